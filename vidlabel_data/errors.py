@@ -1,0 +1,76 @@
+"""The errors that users meet, and helpers that word them. Each says what, where and the fix."""
+
+import difflib
+import importlib
+import inspect
+import warnings
+from collections.abc import Iterable
+from pathlib import Path
+from types import ModuleType
+
+
+class VidlabelError(Exception):
+    """Base of every error that bad input causes.
+
+    A subclass must be constructible from its message alone: a DataLoader rebuilds worker errors that way.
+    """
+
+
+class DatasetError(VidlabelError, ValueError):
+    """A dataset, a release, or something to be written to one, is not valid."""
+
+
+class ConfigError(VidlabelError, ValueError):
+    """An option, config, lock or loader state is not valid, or does not fit the data."""
+
+
+class VideoError(VidlabelError):
+    """A video is missing, is another file than recorded, or cannot give a frame exactly."""
+
+
+class LabelFileError(VidlabelError, ValueError):
+    """Another tool's label file cannot be imported or exported."""
+
+
+class MissingExtraError(VidlabelError, ImportError):
+    """An optional dependency is not installed."""
+
+
+class VidlabelWarning(UserWarning):
+    """The work goes on, but the user should know."""
+
+
+def warn(message: str) -> None:
+    """Issue a `VidlabelWarning` that points at the first caller outside this package."""
+    package, frame, level = str(Path(__file__).parent), inspect.currentframe(), 1
+    while frame is not None and frame.f_code.co_filename.startswith(package):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, VidlabelWarning, stacklevel=level)
+
+
+def some(items: Iterable[object], most: int = 5) -> str:
+    """List the first few items: `'a', 'b' and 7 more`. Quoting keeps control characters inert."""
+    listed = list(items)
+    shown = ", ".join(repr(item) for item in listed[:most])
+    return f"{shown} and {len(listed) - most} more" if len(listed) > most else shown or "none"
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """A sentence that offers the names nearest to `name`, or else says which there are."""
+    names = list(known)
+    by_lower = {item.lower(): item for item in names}
+    near = [by_lower[match] for match in difflib.get_close_matches(name.lower(), by_lower, n=3)]
+    if near:
+        return f"Did you mean {' or '.join(map(repr, near))}?"
+    return f"Choose from {some(names, 10)}." if names else "There are none."
+
+
+def require(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or say how to install it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise MissingExtraError(
+            f"This needs {module}, which cannot be imported ({error}). "
+            f'Install it with: pip install "vidlabel-data[{extra}]"'
+        ) from error

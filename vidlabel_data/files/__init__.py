@@ -1,0 +1,1 @@
+"""Local and remote bytes: reading, atomic writes, locks, hashes, the user's cache folder."""

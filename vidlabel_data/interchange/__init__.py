@@ -1,0 +1,1 @@
+"""Other tools' label files to rows and back, one module per format."""

@@ -1,0 +1,1 @@
+"""Torch datasets, targets, collation, the frame cache and the loader."""

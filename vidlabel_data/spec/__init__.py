@@ -1,0 +1,1 @@
+"""The vidlabel format as types: documents, the table schema, the mask codec, view geometry."""

@@ -1,0 +1,79 @@
+"""What every document shares: strict keys, id and hash patterns, and errors that name the field."""
+
+from collections.abc import Iterator
+from typing import Annotated, Any, ClassVar, Self, get_args
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, StringConstraints, ValidationError
+
+from vidlabel_data.errors import DatasetError, suggest
+
+SPEC_VERSION = "0.6.0"
+_ID_CHARACTERS = frozenset("ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789._-")
+
+
+def is_id(text: str) -> bool:
+    """Whether `text` may name a video, a view or a release. Such a name cannot leave its folder."""
+    return text not in ("", ".", "..") and _ID_CHARACTERS.issuperset(text)
+
+
+def _checked_id(text: str) -> str:
+    if not is_id(text):
+        raise ValueError("an id holds only letters, digits, '.', '_' and '-', and is not '.' or '..'")
+    return text
+
+
+Id = Annotated[str, AfterValidator(_checked_id)]
+Hash = Annotated[str, StringConstraints(pattern=r"^[a-z0-9]+:[0-9a-f]+\n?$")]
+
+
+class Document(BaseModel):
+    """A JSON document of the format, or a part of one."""
+
+    model_config = ConfigDict(extra="forbid")
+    writes_nulls: ClassVar[bool] = True
+    indent: ClassVar[int | None] = 2
+
+    @classmethod
+    def from_json(cls, data: bytes, where: str) -> Self:
+        """Parse a file's bytes; `where` names the file in errors."""
+        try:
+            return cls.model_validate_json(data.decode("utf-8-sig"))
+        except UnicodeDecodeError as error:
+            raise DatasetError(f"{where} is not UTF-8 text ({error.reason}). Save it as UTF-8.") from None
+        except ValidationError as error:
+            raise DatasetError(f"{where} is not valid: {explain(error, cls)}") from None
+
+    def to_json(self) -> bytes:
+        return self.model_dump_json(indent=self.indent, exclude_none=not self.writes_nulls).encode()
+
+
+def explain(error: ValidationError, model: type[BaseModel], most: int = 5) -> str:
+    """Word pydantic's findings for a user: the field, the value and what is allowed."""
+    findings = []
+    for found in error.errors()[:most]:
+        place = ".".join(str(part) for part in found["loc"])
+        message = found["msg"].removeprefix("Value error, ").rstrip(".")
+        if found["type"] == "extra_forbidden":
+            known = _keys_at(model, found["loc"][:-1])
+            findings.append(f"unknown key {place!r}. {suggest(str(found['loc'][-1]), known)}")
+        elif found["type"] == "missing":
+            findings.append(f"{place!r} is required.")
+        elif not place:
+            findings.append(f"{message}.")
+        else:
+            findings.append(f"{place!r} is {found['input']!r:.80}: {message[0].lower()}{message[1:]}.")
+    return " ".join(findings)
+
+
+def _keys_at(model: type[BaseModel], path: tuple[int | str, ...]) -> list[str]:
+    for part in path:
+        if part in model.model_fields:
+            model = next(_models_in(model.model_fields[str(part)].annotation), model)
+    return list(model.model_fields)
+
+
+def _models_in(annotation: Any) -> Iterator[type[BaseModel]]:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        yield annotation
+    for argument in get_args(annotation):
+        yield from _models_in(argument)

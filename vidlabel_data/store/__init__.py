@@ -1,0 +1,1 @@
+"""The dataset folder: read, write, validate, build, open a release."""

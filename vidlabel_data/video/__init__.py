@@ -1,0 +1,1 @@
+"""Frame numbers to pixels: probe, timeline, seek, decode, check, crop and resize."""
