@@ -1,0 +1,4 @@
+from collections.abc import Callable
+
+PANEL = "Datasets"
+COMMANDS: dict[str, Callable[..., None]] = {}

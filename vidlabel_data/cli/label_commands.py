@@ -1,0 +1,4 @@
+from collections.abc import Callable
+
+PANEL = "Other tools' labels"
+COMMANDS: dict[str, Callable[..., None]] = {}
