@@ -28,3 +28,7 @@ def remembered_hash(location: str) -> str:
     with suppress(OSError):  # a read-only cache only costs time
         write_atomically(note, content_hash.encode())
     return content_hash
+
+
+def hash_bytes(data: bytes) -> str:
+    return f"sha256:{hashlib.sha256(data).hexdigest()}"

@@ -2,8 +2,11 @@
 
 import os
 import posixpath
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, BinaryIO, cast
+from typing import BinaryIO, cast
+
+from vidlabel_data.files.remote import RemoteFile, StorageError, request
 
 
 def is_url(location: str) -> bool:
@@ -12,7 +15,7 @@ def is_url(location: str) -> bool:
 
 def as_location(path: str | os.PathLike[str]) -> str:
     """A URL as it is, a path made absolute, so that it survives a change of working directory."""
-    text = os.fspath(path)
+    text = os.fspath(path).removeprefix("file://")
     return text.rstrip("/") if is_url(text) else str(Path(text).expanduser().absolute())
 
 
@@ -20,37 +23,85 @@ def join(location: str, *names: str) -> str:
     return (posixpath if is_url(location) else os.path).join(location, *names)
 
 
+def parent(location: str) -> str:
+    return location.rpartition("/")[0] if is_url(location) else str(Path(location).parent)
+
+
+def writable_path(location: str) -> Path:
+    """The location as a path to write under. Object stores have no rename and no lock, so a URL is refused."""
+    if is_url(location):
+        raise StorageError(
+            f"Cannot write to {location}: URLs are read-only. Work on a local copy and upload it."
+        )
+    return Path(location)
+
+
 def exists(location: str) -> bool:
     if not is_url(location):
         return Path(location).exists()
-    filesystem, path = _remote(location)
-    return bool(filesystem.exists(path))
+    try:
+        # Not `filesystem.exists`, which answers "no" to a network fault.
+        request(location, lambda filesystem, path: filesystem.info(path))
+    except FileNotFoundError:
+        return False
+    return True
 
 
 def open_binary(location: str) -> BinaryIO:
     """Open for reading. A remote file is seekable and fetched in ranges."""
-    if not is_url(location):
-        return Path(location).open("rb")
-    filesystem, path = _remote(location)
-    return cast(BinaryIO, filesystem.open(path, "rb"))
+    return cast(BinaryIO, RemoteFile(location)) if is_url(location) else Path(location).open("rb")
 
 
 def read_bytes(location: str) -> bytes:
-    with open_binary(location) as file:
-        return file.read()
+    if not is_url(location):
+        return Path(location).read_bytes()
+    return bytes(request(location, lambda filesystem, path: filesystem.cat_file(path)))
+
+
+def file_size(location: str) -> int:
+    if not is_url(location):
+        return Path(location).stat().st_size
+    return int(request(location, lambda filesystem, path: filesystem.size(path)))
 
 
 def file_stamp(location: str) -> str:
-    """Text that changes when the file does: its size and time, or the store's own tag."""
+    """Text that changes when the file does: its size and times, or the store's own tag."""
     if not is_url(location):
         status = Path(location).stat()
-        return f"{status.st_size}-{status.st_mtime_ns}"
-    filesystem, path = _remote(location)
-    return str(filesystem.ukey(path))
+        # The change time also tells of a copy that kept the modification time.
+        return f"{status.st_size}-{status.st_mtime_ns}-{status.st_ctime_ns}"
+    info = request(location, lambda filesystem, path: filesystem.info(path))
+    # Named facts only: the rest of the answer depends on whether it came from a listing.
+    tag = next((info[key] for key in ("ETag", "etag", "mtime", "created") if info.get(key)), None)
+    return f"{info['size']}-{tag}"
 
 
-def _remote(url: str) -> tuple[Any, str]:
-    import fsspec
+def list_folder(location: str) -> dict[str, bool]:
+    """Each name in a folder, sorted, and whether it is a folder itself. A missing folder is empty."""
+    try:
+        if not is_url(location):
+            with os.scandir(location) as entries:
+                return dict(sorted((entry.name, entry.is_dir()) for entry in entries))
+        listing = request(location, lambda filesystem, path: filesystem.ls(path, detail=True, refresh=True))
+    except (FileNotFoundError, NotADirectoryError):
+        return {}
+    return dict(
+        sorted((posixpath.basename(x["name"].rstrip("/")), x["type"] == "directory") for x in listing)
+    )
 
-    # fsspec keeps one client per process, so asking anew each time is safe after a fork.
-    return cast(tuple[Any, str], fsspec.url_to_fs(url))
+
+def walk_files(location: str) -> Iterator[str]:
+    """Every file under a folder, in a fixed order. Links to folders are followed, each folder once."""
+    if is_url(location):
+        yield from request(
+            location, lambda filesystem, path: [filesystem.unstrip_protocol(x) for x in filesystem.find(path)]
+        )
+        return
+    seen = set()
+    for folder, folders, files in os.walk(location, followlinks=True):
+        if (real := os.path.realpath(folder)) in seen:
+            folders.clear()
+            continue
+        seen.add(real)
+        folders.sort()
+        yield from (join(folder, name) for name in sorted(files))

@@ -77,3 +77,13 @@ def _models_in(annotation: Any) -> Iterator[type[BaseModel]]:
         yield annotation
     for argument in get_args(annotation):
         yield from _models_in(argument)
+
+
+def version_problem(spec_version: str) -> str | None:
+    """Why data of this version cannot be used, or None. Only the major version has to match."""
+    if spec_version.partition(".")[0] == SPEC_VERSION.partition(".")[0]:
+        return None
+    return (
+        f"has spec version {spec_version!r}, but this package implements {SPEC_VERSION}, another major "
+        "version. Use a release of vidlabel-data that supports it."
+    )

@@ -49,19 +49,18 @@ def read_mask_header(data: bytes) -> MaskHeader:
         raise DatasetError("the mask's header is cut short, or is not of version 1")
     header = MaskHeader(*HEADER.unpack_from(data)[1:])
     frame = f"{header.frame_width}x{header.frame_height}"
-    if header.frame_height * header.frame_width > MAX_FRAME_PIXELS:
+    if max(header.frame_height, 1) * max(header.frame_width, 1) > MAX_FRAME_PIXELS:
         raise DatasetError(f"the mask's frame of {frame} is over the limit of {MAX_FRAME_PIXELS:,} pixels")
     if header.box[2] > header.frame_width or header.box[3] > header.frame_height:
         raise DatasetError(f"the mask claims the box {header.box}, which is outside its frame of {frame}")
     return header
 
 
-def decode_mask_crop(data: bytes) -> tuple[MaskHeader, NDArray[np.uint8]]:
-    """The header, and the (height, width) pixels of its rectangle as 0 and 1."""
+def unpack_payload(data: bytes) -> tuple[MaskHeader, bytes]:
+    """The header, and the rows of its rectangle at eight pixels a byte."""
     header = read_mask_header(data)
-    if not header.height or not header.width:
-        return header, np.zeros((0, 0), np.uint8)
-    size = header.height * -(-header.width // 8)
+    if not (size := header.height * -(-header.width // 8)):
+        return header, b""
     try:
         # A bounded read ignores the size that the zstd frame declares for itself.
         packed = zstandard.ZstdDecompressor().stream_reader(data[HEADER.size :]).read(size + 1)
@@ -69,6 +68,14 @@ def decode_mask_crop(data: bytes) -> tuple[MaskHeader, NDArray[np.uint8]]:
         raise DatasetError(f"the mask's payload is damaged ({error})") from None
     if len(packed) != size:
         raise DatasetError(f"the mask's payload is not the {size} bytes that its header implies")
+    return header, packed
+
+
+def decode_mask_crop(data: bytes) -> tuple[MaskHeader, NDArray[np.uint8]]:
+    """The header, and the (height, width) pixels of its rectangle as 0 and 1."""
+    header, packed = unpack_payload(data)
+    if not packed:
+        return header, np.zeros((0, 0), np.uint8)
     rows = np.frombuffer(packed, np.uint8).reshape(header.height, -1)
     return header, np.unpackbits(rows, axis=1, count=header.width)
 

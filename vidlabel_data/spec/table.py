@@ -34,3 +34,6 @@ ANNOTATION_COLUMNS: tuple[str, ...] = tuple(ANNOTATION_SCHEMA.names)
 BOX_COLUMNS = ("x0", "y0", "x1", "y1")
 ORIGIN_PATTERN = r"^(human|model|imported|other|x-[a-z0-9][a-z0-9._-]{0,62})$"
 EXTRA_KEY = "vidlabel_data"  # the one key of any `extra` under which this package keeps its own data
+KINDS = ("marker", "box", "mask")
+STATUSES = ("unreviewed", "approved", "rejected")
+ROW_GROUP_SIZE = 20_000

@@ -1,1 +1,9 @@
 """The dataset folder: read, write, validate, build, open a release."""
+
+from vidlabel_data.store.compiled import Compiled
+from vidlabel_data.store.dataset import Dataset
+from vidlabel_data.store.issues import Issue
+from vidlabel_data.store.locator import VideoLocator, verify_video
+from vidlabel_data.store.transaction import Transaction
+
+__all__ = ["Compiled", "Dataset", "Issue", "Transaction", "VideoLocator", "verify_video"]

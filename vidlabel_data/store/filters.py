@@ -1,0 +1,84 @@
+"""Choosing rows of an annotation table by their values."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, TypedDict
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from vidlabel_data.errors import DatasetError, suggest
+from vidlabel_data.spec.table import ANNOTATION_SCHEMA, KINDS, STATUSES
+from vidlabel_data.store.parquet import convert_column
+
+Texts = str | Iterable[str | None] | None
+Numbers = int | Iterable[int | None] | None
+
+
+class RowFilter(TypedDict, total=False):
+    """A row must meet every filter given. Each takes one value or several, and `None` filters nothing.
+
+    `None` among several stands for null: `view_id=[None]` picks the rows that have no view.
+    `frames=(first, last)` picks the rows that overlap those frames, both ends included.
+    """
+
+    annotation_id: Numbers
+    video_id: Texts
+    view_id: Texts
+    kind: Texts
+    label: Texts
+    track_id: Numbers
+    origin: Texts
+    tool: Texts
+    tool_version: Texts
+    author: Texts
+    status: Texts
+    frames: tuple[int, int] | None
+
+
+class RowSelector:
+    """A `RowFilter`, checked once and then applied to any number of tables."""
+
+    def __init__(self, filters: Mapping[str, Any]) -> None:
+        for name in filters:
+            if name not in RowFilter.__annotations__:
+                raise DatasetError(f"Unknown filter {name!r}. {suggest(name, RowFilter.__annotations__)}")
+        given = {name: value for name, value in filters.items() if value is not None}
+        self.frames: tuple[int, int] | None = given.pop("frames", None)
+        self.values = {name: _as_array(name, value) for name, value in given.items()}
+        self.check_names("kind", KINDS)
+        self.check_names("status", STATUSES)
+
+    def listed(self, name: str) -> list[Any] | None:
+        """The values that the filter on this column admits, or None if there is no such filter."""
+        return list(dict.fromkeys(self.values[name].to_pylist())) if name in self.values else None
+
+    def check_names(self, name: str, known: Iterable[str]) -> None:
+        """Refuse a misspelt value, which would otherwise just select nothing."""
+        names = dict.fromkeys(known)
+        for value in self.listed(name) or []:
+            if value is not None and value not in names:
+                raise DatasetError(f"Unknown {name} {value!r}. {suggest(value, names)}")
+
+    def matches(self, table: pa.Table) -> NDArray[np.bool_]:
+        chosen = np.ones(len(table), bool)
+        for name, values in self.values.items():
+            chosen &= np.asarray(pc.is_in(table[name], values), bool)
+        if self.frames is not None:
+            first, last = self.frames
+            chosen &= (table["end_frame"].to_numpy() >= first) & (table["start_frame"].to_numpy() <= last)
+        return chosen
+
+    def select(self, table: pa.Table) -> pa.Table:
+        chosen = self.matches(table)
+        return table if chosen.all() else table.filter(chosen)
+
+
+def _as_array(name: str, value: Any) -> pa.Array:
+    several = isinstance(value, Iterable) and not isinstance(value, str)
+    try:
+        values = pa.array(list(value) if several else [value])
+    except (pa.ArrowException, OverflowError) as error:
+        raise DatasetError(f"The filter {name!r} has values of mixed or unusable types: {error}.") from None
+    return convert_column(name, values, ANNOTATION_SCHEMA.field(name).type)

@@ -1,0 +1,190 @@
+"""Finding a video's file. Its hash is its identity; the recorded paths are only hints."""
+
+import os
+import re
+import threading
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+from vidlabel_data.errors import VideoError, some
+from vidlabel_data.files.hashing import remembered_hash
+from vidlabel_data.files.locations import as_location, exists, is_url, join, walk_files
+from vidlabel_data.spec.documents import VideoMetadata
+
+_TAIL_PARTS = 3  # the file's name and two folders: enough to tell cam1/day2/video.mp4 from its namesakes
+
+
+def verify_video(location: str, metadata: VideoMetadata) -> None:
+    """Refuse a local file that is not the recorded video. A remote one is not fetched whole for this."""
+    if is_url(location) or (recorded := _sha256(metadata)) is None:
+        return
+    try:
+        actual = remembered_hash(location)
+    except OSError as error:
+        raise VideoError(f"The video {metadata.video_id!r} cannot be read from {location}: {error}") from None
+    if actual != recorded:
+        raise VideoError(
+            f"{location} is not the file that the video {metadata.video_id!r} was labelled on: its hash is "
+            f"{actual}, but {recorded} is recorded. Was it re-encoded or swapped? Put the original back, or "
+            "name its folder in `roots`. If the frames are surely the same, set verify=False."
+        )
+
+
+class VideoLocator:
+    """Finds videos at their recorded paths, by name under `roots`, and by name inside the dataset.
+
+    Each folder is scanned at most once, and a file is hashed only if there is a choice to make.
+    A URL in the metadata is followed only if it lies under one of `allow_urls` or `roots`, or in the
+    dataset's own bucket or host: otherwise someone else's dataset could direct requests anywhere.
+    """
+
+    def __init__(
+        self, dataset_root: str, roots: Sequence[str] = (), allow_urls: Sequence[str] | bool = False
+    ) -> None:
+        self._dataset_root = dataset_root
+        self._roots = [as_location(root) for root in _several(roots)]
+        self._any_url = allow_urls is True
+        self._prefixes = [*self._roots, *([] if isinstance(allow_urls, bool) else _several(allow_urls))]
+        if is_url(dataset_root):
+            self._prefixes.append("/".join(dataset_root.split("/")[:3]))
+        self._scans: dict[str, dict[tuple[str, ...], list[str]]] = {}
+        self._scanning = threading.Lock()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_scanning"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _scanning=threading.Lock())
+
+    def locate(self, metadata: VideoMetadata) -> str:
+        """The path or URL of this video. A lone candidate is not hashed: `verify_video` does that."""
+        hints = list(dict.fromkeys(hint for source in metadata.sources for hint in _readings(source.uri)))
+        recorded = [place for hint in hints for place in self._places(hint) if _is_file(place)]
+        if (wanted := _sha256(metadata)) is None:
+            return recorded[0] if recorded else self._closest_namesake(metadata, hints)
+
+        candidates = _distinct(chain(recorded, *self._namesakes(self._roots, hints)))
+        if not (first := list(islice(candidates, 2))):
+            candidates = _distinct(chain(*self._namesakes([self._dataset_root], hints)))
+            first = list(islice(candidates, 2))
+        if len(first) == 1:
+            return first[0]
+        tried = []
+        for candidate in chain(first, candidates):
+            if remembered_hash(candidate) == wanted:
+                return candidate
+            tried.append(candidate)
+        if recorded:
+            return recorded[0]
+        if tried:
+            raise VideoError(
+                f"The video {metadata.video_id!r} has the hash {wanted}, but none of the files of its name does: "
+                f"{some(tried)}. Name the folder that holds the original in `roots`."
+            )
+        raise self._not_found(metadata, hints)
+
+    def _closest_namesake(self, metadata: VideoMetadata, hints: list[str]) -> str:
+        """With no hash to go by, accept only a file whose path ends more like the recorded one than any other."""
+        for folders in (self._roots, [self._dataset_root]):
+            for group in self._namesakes(folders, hints):
+                if len(found := list(_distinct(group))) > 1:
+                    raise VideoError(
+                        f"The video {metadata.video_id!r} has no recorded hash, so it could be any of "
+                        f"{some(found)}. Narrow `roots` to the folder of the right one."
+                    )
+                if found:
+                    return found[0]
+        raise self._not_found(metadata, hints)
+
+    def _places(self, hint: str) -> list[str]:
+        if is_url(hint):
+            return [hint] if self._allows(hint) else []
+        if Path(hint).is_absolute():
+            return [hint]
+        in_dataset = join(self._dataset_root, hint.replace("\\", "/"))
+        if is_url(in_dataset) and (re.match(r"[A-Za-z]:", hint) or not self._allows(in_dataset)):
+            return []
+        return [in_dataset, str(Path(hint).absolute())]
+
+    def _allows(self, url: str) -> bool:
+        if self._any_url:
+            return True
+        # "::" chains another URL on in fsspec, and ".." climbs out of a prefix.
+        if "::" in url or ".." in _parts(unquote(url)):
+            return False
+        return any(
+            f"{url}/".startswith(x if x.endswith("/") else f"{x}/") for x in self._prefixes if is_url(x)
+        )
+
+    def _namesakes(self, folders: list[str], hints: list[str]) -> list[Iterable[str]]:
+        """Groups of files that have a hint's name: first those whose folders are named alike too."""
+        scans = [self._scan(folder) for folder in folders]
+        return [
+            chain(*(scan.get(_parts(hint)[-length:], ()) for hint in hints for scan in scans))
+            for length in range(_TAIL_PARTS, 0, -1)
+        ]
+
+    def _scan(self, folder: str) -> dict[tuple[str, ...], list[str]]:
+        with self._scanning:
+            if folder not in self._scans:
+                by_tail = defaultdict(list)
+                for file in walk_files(folder):
+                    parts = _parts(file)
+                    for length in range(1, _TAIL_PARTS + 1):
+                        by_tail[parts[-length:]].append(file)
+                self._scans[folder] = dict(by_tail)
+            return self._scans[folder]
+
+    def _not_found(self, metadata: VideoMetadata, hints: list[str]) -> VideoError:
+        if not hints:
+            return VideoError(
+                f"The video {metadata.video_id!r} has no `sources` in its metadata to find it by."
+            )
+        roots = [root if exists(root) else f"{root} (which does not exist)" for root in self._roots]
+        message = (
+            f"The video {metadata.video_id!r} was not found. It is recorded at {some(hints)}, and no file of that "
+            f"name is under {some([*roots, self._dataset_root], 20)}. Name the folder that holds it in `roots`."
+        )
+        if refused := [hint for hint in hints if is_url(hint) and not self._allows(hint)]:
+            message += f" {some(refused)} was not tried: to follow it, list its prefix in `allow_urls`."
+        return VideoError(message)
+
+
+def _several(values: Sequence[str]) -> Sequence[str]:
+    return [values] if isinstance(values, str | os.PathLike) else values
+
+
+def _sha256(metadata: VideoMetadata) -> str | None:
+    recorded = (metadata.content_hash or "").strip()
+    return recorded if recorded.startswith("sha256:") else None
+
+
+def _readings(uri: str) -> list[str]:
+    """What a recorded source may mean. Writers differ on whether file:// is percent-encoded."""
+    if not uri.startswith("file://"):
+        return [uri]
+    path = re.sub(r"^file://(localhost)?(/(?=[A-Za-z]:))?", "", uri)
+    return [path, unquote(path)]
+
+
+def _parts(location: str) -> tuple[str, ...]:
+    return tuple(re.split(r"[/\\]", location))
+
+
+def _is_file(location: str) -> bool:
+    # Unlike Path.is_file, this does not raise for a folder that may not be entered or a name that is too long.
+    return exists(location) if is_url(location) else os.path.isfile(location)  # noqa: PTH113
+
+
+def _distinct(locations: Iterable[str]) -> Iterator[str]:
+    """Each file once, however many links lead to it. Broken links, pipes and devices are left out."""
+    seen = set()
+    for location in locations:
+        identity = location if is_url(location) else os.path.realpath(location)
+        if identity not in seen and (is_url(location) or _is_file(location)):
+            seen.add(identity)
+            yield location

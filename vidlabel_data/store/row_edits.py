@@ -1,0 +1,163 @@
+"""The part of a transaction that adds, deletes and reviews rows."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import Any, Literal, Unpack
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from vidlabel_data.errors import DatasetError, some, suggest, warn
+from vidlabel_data.spec.documents import Status
+from vidlabel_data.spec.table import ANNOTATION_SCHEMA, STATUSES
+from vidlabel_data.spec.view import View
+from vidlabel_data.store.draft import Draft
+from vidlabel_data.store.filters import RowFilter, RowSelector
+from vidlabel_data.store.folder import TABLE, video_file
+from vidlabel_data.store.issues import raise_errors
+from vidlabel_data.store.new_rows import NewRows, as_table, with_defaults
+from vidlabel_data.store.parquet import read_overlapping
+from vidlabel_data.store.validation.rows import Flags, Integers, Rows, group_positions, repeated
+from vidlabel_data.store.validation.rules import RULES, Rule, check_rows
+from vidlabel_data.store.view_coords import to_source_pixels
+
+Coords = Literal["source", "view"]
+_TRACK_RULES = [rule for rule in RULES if rule.code == "duplicate_track_in_frame"]
+
+
+class RowEdits(Draft):
+    def add_annotations(
+        self,
+        rows: NewRows,
+        video_id: str | None = None,
+        *,
+        view_id: str | None = None,
+        coords: Coords = "source",
+    ) -> list[int]:
+        """Append rows, all or none, and return their ids in order.
+
+        A row needs `label`, `start_frame` and `origin`. A dict may hold any column, and also `box`
+        (x0, y0, x1, y1), `mask` as a 2-D array, `keypoints` (K, 3) and `extra` as a dict. `video_id` and
+        `view_id` apply to every row. With `coords="view"`, geometry is in the pixels of each row's view.
+        """
+        if coords not in ("source", "view"):
+            raise DatasetError(f"coords is {coords!r}, but must be 'source' or 'view'.")
+        table = _filled(_filled(as_table(rows), "video_id", video_id), "view_id", view_id)
+        views = self._views_named_in(table)
+        table = _with_videos_of_views(table, views)
+        labels = self.vocab.names
+
+        ids, merged, warnings = np.zeros(len(table), np.int64), {}, []
+        for each_video, positions in _group_by_video(table):
+            self.check_listed(each_video)
+            metadata = self.metadata(each_video)
+            part = table if len(positions) == len(table) else table.take(positions)
+            if coords == "view":
+                part = to_source_pixels(part, views, metadata.display_size)
+            part = with_defaults(part)
+            issues = list(check_rows(Rows(part, metadata, labels, views), RULES, new=True))
+            raise_errors(issues, "The rows were not added")
+            warnings += [issue.message for issue in issues]
+            ids[positions] = part["annotation_id"].to_numpy()
+            stored = self._rows(each_video)
+            merged[each_video] = pa.concat_tables([stored, part.cast(ANNOTATION_SCHEMA)])
+            if len(stored):
+                self._check_again(each_video, merged[each_video], _TRACK_RULES, "The rows were not added")
+        # Drawn ids have 63 random bits, so only the caller's own can collide.
+        self._check_ids_are_free(table["annotation_id"].drop_null().to_numpy())
+        for message in warnings:
+            warn(f"The {message}")
+        self._stage_rows(merged)
+        return list(ids.tolist())
+
+    def delete_annotations(self, **filters: Unpack[RowFilter]) -> int:
+        """Delete the rows that meet the filters (see `RowFilter`), and return how many."""
+        found = list(self._matching(filters))
+        self._stage_rows({video_id: table.filter(~chosen) for video_id, table, chosen in found})
+        return sum(int(chosen.sum()) for _, _, chosen in found)
+
+    def set_status(self, new_status: Status, /, **filters: Unpack[RowFilter]) -> int:
+        """Give the rows that meet the filters (see `RowFilter`) another status, and return how many."""
+        if new_status not in STATUSES:
+            raise DatasetError(f"Unknown status {new_status!r}. {suggest(str(new_status), STATUSES)}")
+        field, changed, count = ANNOTATION_SCHEMA.field("status"), {}, 0
+        for video_id, table, chosen in self._matching(filters):
+            statuses = pc.if_else(chosen, new_status, table["status"])
+            changed[video_id] = table.set_column(table.column_names.index("status"), field, statuses)
+            count += int(chosen.sum())
+            if new_status != "rejected":  # a rejected row may have been replaced in its track since
+                self._check_again(video_id, changed[video_id], _TRACK_RULES, "No status was changed")
+        self._stage_rows(changed)
+        return count
+
+    def _matching(self, filters: Mapping[str, Any]) -> Iterator[tuple[str, pa.Table, Flags]]:
+        selector = RowSelector(filters)
+        if not selector.values and selector.frames is None:
+            raise DatasetError("Say which rows to change with a filter, such as annotation_id= or video_id=.")
+        for video_id in self._videos_for(selector):
+            table = self._rows(video_id)
+            if (chosen := selector.matches(table)).any():
+                yield video_id, table, chosen
+
+    def _check_again(
+        self, video_id: str, table: pa.Table, rules: Sequence[Rule], outcome: str, *views: View
+    ) -> None:
+        rows = Rows(table, self.metadata(video_id), None, {view.view_id: view for view in views})
+        raise_errors(check_rows(rows, rules), outcome)
+
+    def _views_named_in(self, table: pa.Table) -> dict[str, View]:
+        views = {}
+        for view_id in table["view_id"].unique().drop_null().to_pylist():
+            if (view := self.find_view(view_id)) is None:
+                raise DatasetError(
+                    f"The rows name an unknown view, {view_id!r}. {suggest(view_id, self.views())}"
+                )
+            views[view_id] = view
+        return views
+
+    def _check_ids_are_free(self, ids: Integers) -> None:
+        if not len(ids):
+            return
+        used = repeated(ids)
+        for video_id in self.video_ids:
+            with suppress(FileNotFoundError):
+                if (table := self._tables.get(video_id)) is None:
+                    bounds = {"annotation_id": (int(ids.min()), int(ids.max()))}
+                    table = read_overlapping(self.location(video_file(video_id, TABLE)), bounds, list(bounds))
+                if len(table):
+                    used |= np.asarray(pc.is_in(ids, table["annotation_id"].cast(pa.int64())), bool)
+        if used.any():
+            raise DatasetError(
+                f"The rows were not added: the annotation ids {some(np.unique(ids[used]).tolist(), 3)} are "
+                "already in use. Leave annotation_id out to have new ones drawn."
+            )
+
+
+def _filled(table: pa.Table, name: str, value: str | None) -> pa.Table:
+    if value is None:
+        return table
+    if not isinstance(value, str):
+        raise DatasetError(f"{name} must be an id, not {value!r:.60}.")
+    if others := [x for x in table[name].unique().drop_null().to_pylist() if x != value]:
+        raise DatasetError(f"{name} is {value!r}, but some rows name {some(others)}. Give it in one place.")
+    return table.set_column(table.column_names.index(name), name, table[name].fill_null(value))
+
+
+def _with_videos_of_views(table: pa.Table, views: Mapping[str, View]) -> pa.Table:
+    """A row that names a view need not name the video too."""
+    if not table["video_id"].null_count:
+        return table
+    positions = pc.index_in(table["view_id"], pa.array(list(views), pa.string()))
+    of_views = pa.array([view.video_id for view in views.values()], pa.string()).take(positions)
+    if (video_ids := pc.coalesce(table["video_id"], of_views)).null_count:
+        raise DatasetError("Say which video the rows belong to: pass video_id=, or give each row a video_id.")
+    return table.set_column(table.column_names.index("video_id"), "video_id", video_ids)
+
+
+def _group_by_video(table: pa.Table) -> Iterator[tuple[str, Integers]]:
+    if len(table):
+        encoded = table["video_id"].combine_chunks().dictionary_encode()
+        yield from zip(
+            encoded.dictionary.to_pylist(), group_positions(encoded.indices.to_numpy()), strict=True
+        )

@@ -1,0 +1,89 @@
+"""Changes to a dataset that are checked as they are made, and written together or not at all."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, nullcontext
+
+from pydantic import ValidationError
+
+from vidlabel_data.errors import DatasetError, suggest
+from vidlabel_data.files.locations import writable_path
+from vidlabel_data.spec.base import explain
+from vidlabel_data.spec.documents import Label, Vocabulary
+from vidlabel_data.spec.view import View
+from vidlabel_data.store.commit import commit, writing
+from vidlabel_data.store.folder import VOCAB, Folder, view_file
+from vidlabel_data.store.ingest import check_new_id
+from vidlabel_data.store.issues import raise_errors
+from vidlabel_data.store.row_edits import RowEdits
+from vidlabel_data.store.validation.dataset import check_view
+from vidlabel_data.store.validation.rules import RULES
+from vidlabel_data.store.video_edits import VideoEdits
+
+_VIEW_CODES = ("view_wrong_video", "box_outside_view", "frame_outside_view", "label_not_allowed_in_view")
+_VIEW_RULES = [rule for rule in RULES if rule.code in _VIEW_CODES]
+
+
+class Transaction(VideoEdits, RowEdits):
+    """What `Dataset.transaction` yields. A call that raises has changed nothing, and reads see all changes."""
+
+    def add_labels(self, labels: Iterable[str | Label]) -> list[str]:
+        """Append labels and return the names that were new. A known name keeps its place and its fields."""
+        known = {label.name: label for label in self.vocab.labels}
+        count = len(known)
+        for label in [labels] if isinstance(labels, str | Label) else labels:
+            if not isinstance(label, str | Label):
+                raise DatasetError(f"A label is a name or a Label, not {label!r:.60}.")
+            new = Label(name=label) if isinstance(label, str) else label.model_copy(deep=True)
+            known.setdefault(new.name, new)
+        if len(known) > count:
+            self._stage_labels(known.values())
+        return list(known)[count:]
+
+    def set_label(self, label: Label) -> None:
+        """Replace the parent, description and extra of the label of this name. Its class index stays."""
+        known = {each.name: each for each in self.vocab.labels}
+        if label.name not in known:
+            raise DatasetError(f"Unknown label {label.name!r}. {suggest(label.name, known)}")
+        self._stage_labels((known | {label.name: label.model_copy(deep=True)}).values())
+
+    def add_view(self, view: View, *, replace: bool = False) -> View:
+        """Store a view. Another one of its id is refused, or with `replace` gives way if its rows still fit."""
+        check_new_id(view.view_id, "view")
+        self.check_listed(view.video_id)
+        metadata, outcome = self.metadata(view.video_id), f"The view {view.view_id!r} was not stored"
+        raise_errors(check_view(view, metadata, self.vocab.names), outcome)
+        if view.windows and 0 < metadata.frame_count <= view.windows[-1][1]:
+            raise DatasetError(
+                f"{outcome}: it ends at frame {view.windows[-1][1]}, but the last frame of {view.video_id!r} "
+                f"is {metadata.frame_count - 1}. Frame ranges count from 0 and include both ends."
+            )
+        listed = self.manifest.views
+        if view.view_id not in listed and view.view_id.lower() in map(str.lower, listed):
+            raise DatasetError(f"{outcome}: its id differs only in case from another's. Choose another id.")
+        if (old := self.find_view(view.view_id)) is not None and old != view:
+            if not replace:
+                raise DatasetError(f"{outcome}: another view has that id. Choose a new id, or replace it.")
+            if old.video_id in self.manifest.videos:
+                self._check_again(old.video_id, self._rows(old.video_id), _VIEW_RULES, outcome, view)
+        self._stage(view_file(view.view_id), view.model_copy(deep=True))
+        self._stage_manifest(views=[*listed, view.view_id])
+        return view
+
+    def _stage_labels(self, labels: Iterable[Label]) -> None:
+        try:
+            self._stage(VOCAB, Vocabulary(version=self.vocab.version, labels=list(labels)))
+        except ValidationError as error:
+            raise DatasetError(f"The labels were not stored: {explain(error, Vocabulary)}") from None
+
+
+@contextmanager
+def transaction(folder: Folder, *, dry_run: bool) -> Iterator[Transaction]:
+    _ = folder.manifest  # before a lock file is made in a folder that is no dataset of ours
+    with nullcontext() if dry_run else writing(writable_path(folder.root)):
+        change = Transaction(folder.root)
+        try:
+            yield change
+        finally:
+            files = change.close()
+        if not dry_run:
+            commit(writable_path(folder.root), files)
