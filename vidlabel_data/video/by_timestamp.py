@@ -1,0 +1,172 @@
+"""The fast path: seek to a keyframe by its timestamp, and decode only what the wanted frames need."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice, pairwise
+
+import av
+
+from vidlabel_data.video.bitstream import KEYS, Bitstream, Role
+from vidlabel_data.video.demuxer import MP4, Demuxer, Packet
+from vidlabel_data.video.faults import IndexMismatchError, UnsoundTableError
+from vidlabel_data.video.packet_table import FALSE_KEYFRAMES, MADE_UP_TIMESTAMPS
+from vidlabel_data.video.stretch import Stretch
+from vidlabel_data.video.timeline import Timeline
+
+_NEARBY = 32  # frames: a request this close behind the last one suggests that more will follow
+
+
+class TimestampDecoder:
+    """Checks all that it relies on, and raises `UnsoundTableError` or `IndexMismatchError` if that fails."""
+
+    def __init__(self, location: str, timeline: Timeline) -> None:
+        pts = timeline.pts()
+        assert pts is not None
+        self.packets_decoded = 0
+        self._location, self._timeline = location, timeline
+        self._pts: Sequence[int] = pts.data
+        self._stretch: Stretch | None = None
+        self._reorders = False
+        self._last_frame: int | None = None
+        self._lost: set[int] = set()
+        self._key_numbers: dict[int, int] = {}  # an MP4 keyframe's byte position -> samples shown before it
+        self._open()
+        try:
+            if timeline.from_index:
+                self._check_index()
+        except BaseException:
+            self.close()
+            raise
+
+    def _open(self) -> None:
+        self.demuxer = Demuxer(self._location, quick=True)
+        self._is_at_start = True
+        try:
+            self._bitstream = Bitstream(self.demuxer)
+        except UnsoundTableError:
+            self.close()
+            raise
+        if self.demuxer.codec == "h264":
+            # If the stream does not say how far it reorders, assume the worst rather than drop a picture.
+            self.demuxer.decoder.options["strict"] = "strict"
+
+    def _check_index(self) -> None:
+        first = self.demuxer.peek()
+        if first is not None and self._bitstream.role(first) not in (*KEYS, Role.BROKEN):
+            raise UnsoundTableError("it does not begin with a keyframe")
+        if self.demuxer.timebase != self._timeline.timebase:
+            raise IndexMismatchError(f"its timestamps count in {self.demuxer.timebase} s")
+        if first is not None and not first.is_discard and first.pts != self._pts[0]:
+            raise IndexMismatchError(f"its first timestamp is {first.pts}, not {self._pts[0]}")
+        if self.demuxer.format != MP4 or not self.demuxer.stream.frames:  # fragments have no full table
+            return
+        entries, shown = self.demuxer.stream.index_entries, 0
+        for entry in entries:
+            if entry.is_keyframe:
+                self._key_numbers[entry.pos] = shown
+            shown += not entry.is_discard
+        if shown != len(self._pts) == len(entries):
+            raise UnsoundTableError("its index lists packets that its edit list discards")
+        if shown != len(self._pts):
+            raise IndexMismatchError(f"it has {shown} frames, not {len(self._pts)}")
+
+    def decode(self, frames: Sequence[int]) -> Iterator[av.VideoFrame | None]:
+        wanted, last = set(frames), frames[-1]
+        follows = self._last_frame is not None and 0 < last - self._last_frame <= _NEARBY
+        hurry = len(frames) == 1 and not follows
+        self._last_frame = last
+        for frame in frames:
+            yield self._picture(frame, wanted, last, hurry)
+
+    def _picture(self, frame: int, wanted: set[int], last: int, hurry: bool) -> av.VideoFrame | None:
+        run = self._timeline.run_of(frame)
+        while frame not in self._lost:
+            stretch = self._stretch
+            is_new = stretch is None or not stretch.can_give(frame, int(self._timeline.run_starts[run]))
+            if is_new and (stretch := self._enter(run)) is None:
+                self._lost.update(self._timeline.frames_of(run))
+                break
+            assert stretch is not None
+            before = stretch.packets_decoded
+            try:
+                # Frames past the last are kept for the next call, which often goes on from here.
+                picture = stretch.advance(frame, lambda x: x in wanted or x > last, hurry)
+            finally:
+                self.packets_decoded += stretch.packets_decoded - before
+                self._reorders = stretch.reorders
+            if picture is not None:
+                return picture
+            self._note_loss(stretch, frame, run, is_new)
+        return None
+
+    def _note_loss(self, stretch: Stretch, frame: int, run: int, began_here: bool) -> None:
+        """Remember what cannot be had, so that the run is not decoded again for each of its frames."""
+        frames = self._timeline.frames_of(run)
+        if not began_here and stretch.damaged is not None and stretch.damaged < self._pts[frames[0]]:
+            self._stretch = None  # the damage lay in the run before
+            return
+        self._lost.add(frame)
+        if stretch.ended:
+            self._lost.update(x for x in frames if not stretch.is_sound(x))
+
+    def _enter(self, run: int) -> Stretch | None:
+        """Start decoding at a run's keyframe. None if that packet is gone."""
+        self._stretch = None
+        start = int(self._timeline.run_starts[run])
+        if self._bitstream.changed_parameters or (run == 0 and not self._is_at_start):
+            self._reopen()
+        packet = self.demuxer.peek() if run == 0 else self._find_keyframe(run)
+        self._is_at_start = False
+        if packet is None:
+            return None
+        if run:
+            self._check_keyframe(packet, start)
+        self.demuxer.decoder.flush_buffers()
+        self._stretch = Stretch(self.demuxer, self._bitstream, self._pts, start, self._reorders)
+        return self._stretch
+
+    def _find_keyframe(self, run: int) -> "Packet | None":
+        """Seek ever further back, at worst to the file's start, until the keyframe lies ahead."""
+        starts = self._timeline.run_starts
+        pts = self._pts[starts[run]]
+        packet = self.demuxer.peek()
+        if packet is not None and packet.pts == pts:
+            return packet
+        for hint in (run, run - 1, run - 4):
+            if hint > 0 and self.demuxer.seek(self._pts[starts[hint]]) and (packet := self._skip_to(pts)):
+                return packet
+        self._reopen()
+        return self._skip_to(pts)
+
+    def _skip_to(self, pts: int) -> "Packet | None":
+        while (packet := self.demuxer.peek()) is not None and packet.pts != pts:
+            if packet.is_keyframe and packet.pts is not None and packet.pts > pts:
+                return None
+            self._bitstream.role(packet)  # raises if the packet brings settings that later ones need
+            self.demuxer.take()
+        return packet
+
+    def _check_keyframe(self, packet: Packet, frame: int) -> None:
+        role = self._bitstream.role(packet)
+        if role not in (*KEYS, Role.BROKEN):
+            if packet.is_keyframe:
+                raise UnsoundTableError(FALSE_KEYFRAMES)
+            raise IndexMismatchError(f"frame {frame} is no keyframe")
+        if role is Role.CLOSED_KEY and self._key_numbers.get(packet.pos or -1, frame) != frame:
+            raise IndexMismatchError(f"the keyframe listed as frame {frame} is another frame")
+        if role is Role.OPEN_KEY and self._timeline.from_index and not self._reorders:
+            self._check_order()
+
+    def _check_order(self) -> None:
+        """With made-up timestamps, an open keyframe would pass for the first of its leading pictures."""
+        with Demuxer(self._location) as demuxer:
+            pts = [packet.pts or 0 for packet in islice(demuxer, 64)]
+            if demuxer.decoder.reorder_depth and all(a < b for a, b in pairwise(pts)):
+                raise UnsoundTableError(MADE_UP_TIMESTAMPS)
+        self._reorders = True
+
+    def _reopen(self) -> None:
+        self.close()
+        self._open()
+
+    def close(self) -> None:
+        self.demuxer.close()

@@ -1,0 +1,174 @@
+"""The packets of a file's first video stream. FFmpeg gets the file's bytes and can open nothing else."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from fractions import Fraction
+from pathlib import Path
+from typing import Self, TypeAlias
+
+import av
+from av.container import InputContainer
+from av.stream import Discard, Disposition
+
+from vidlabel_data.files.locations import is_url, open_binary
+from vidlabel_data.video.faults import UnreadableError
+
+Packet: TypeAlias = "av.Packet[av.VideoStream]"
+
+MAX_PIXELS = 8192 * 8192
+MP4, MATROSKA = "mov", "matroska"
+# No playlists, scripts or session descriptions: those name other files and hosts.
+_FORMATS = (
+    "mov,matroska,avi,mpegts,mpeg,flv,asf,ogg,mxf,nut,rm,dv,dhav,wtv,ivf,obu,av1,h261,h263,h264,hevc,vvc,m4v,"
+    "mpegvideo,vc1,mjpeg,mpjpeg,yuv4mpegpipe,gif,apng,png_pipe,jpeg_pipe,bmp_pipe,tiff_pipe,webp_pipe,"
+    "mp3,wav,flac,aac"
+)
+# These decoders hide errors unless told to stop at them. Others mark the picture, and would stop at quirks.
+_STRICT_DECODERS = frozenset({"hevc", "mjpeg", "png", "ffv1"})
+
+
+class _Bytes:
+    """The file as FFmpeg sees it. It has no name, so the content alone decides the format."""
+
+    def __init__(self, location: str) -> None:
+        if not is_url(location) and Path(location).exists() and not Path(location).is_file():
+            raise UnreadableError("it is not a regular file. Name a video file.")  # a pipe would block
+        self.file = open_binary(location)
+        self.size = self.file.seek(0, os.SEEK_END)
+        self.file.seek(0)
+        self.blank_until = 0
+
+    def read(self, size: int) -> bytes:
+        if self.blank_until and (blank := min(size, self.blank_until - self.file.tell())) > 0:
+            self.file.seek(blank, os.SEEK_CUR)
+            return bytes(blank)
+        return self.file.read(size)
+
+    def seek(self, offset: int, whence: int) -> int:
+        position = offset + (0, self.file.tell(), self.size)[whence]
+        # A damaged header may point anywhere. FFmpeg takes -1 as a refusal.
+        return self.file.seek(position) if 0 <= position < 1 << 40 else -1
+
+    def tell(self) -> int:
+        return self.file.tell()
+
+
+class Demuxer:
+    """An open file with a one-packet look-ahead and a single-threaded decoder.
+
+    `quick` leaves out FFmpeg's trial decode of each stream, which costs more than a frame does. Only MP4 and
+    Matroska headers say enough without it.
+    """
+
+    def __init__(self, location: str, *, quick: bool = False) -> None:
+        self._bytes = _Bytes(location)
+        try:
+            self.container = self._open(quick)
+            self.stream = self._first_video_stream()
+        except BaseException:
+            self._bytes.file.close()
+            raise
+        self.format = self.container.format.name.partition(",")[0]
+        self.timebase = Fraction(self.stream.time_base or 1)
+        self.decoder = self.stream.codec_context
+        self.codec = self.decoder.codec.canonical_name
+        # Workers are the unit of parallelism, and a threaded decoder hangs a forked process.
+        self.decoder.thread_count = 1
+        self.decoder.options = {"max_pixels": str(MAX_PIXELS)}
+        if self.codec in _STRICT_DECODERS:
+            self.decoder.options["err_detect"] = "crccheck+explode"
+        self._restart()
+
+    def _open(self, quick: bool) -> InputContainer:
+        if not self._bytes.size:
+            raise UnreadableError("the file is empty. Copy or download it again.")
+        allowed = {"format_whitelist": _FORMATS, "protocol_whitelist": "none"}
+        if quick:
+            allowed["codec_whitelist"] = "none"
+        try:
+            return av.open(
+                self._bytes,
+                "r",
+                options={"max_pixels": str(MAX_PIXELS)},
+                container_options=allowed,
+                metadata_errors="ignore",
+            )
+        except av.FFmpegError as error:
+            raise UnreadableError(
+                "it is not a video file, or its header is damaged or cut off. A playlist does not count: "
+                "name the video itself, or copy it again."
+            ) from error
+
+    def _first_video_stream(self) -> av.VideoStream:
+        streams = self.container.streams
+        stream = next((x for x in streams.video if not x.disposition & Disposition.attached_pic), None)
+        if stream is None:
+            raise UnreadableError("it holds no video stream. Name a file with pictures in it.")
+        if stream.codec_context is None:
+            raise UnreadableError("FFmpeg has no decoder for its video. Convert it to H.264.")
+        width, height = stream.codec_context.width, stream.codec_context.height
+        if width * height > MAX_PIXELS:
+            raise UnreadableError(
+                f"its pictures are {width}x{height}, over the limit of {MAX_PIXELS:,} pixels. Scale it down."
+            )
+        for other in streams:
+            if other is not stream:
+                other.discard = Discard.all
+        return stream
+
+    def _restart(self) -> None:
+        self._packets: Iterator[Packet] = self.container.demux(self.stream)
+        self._ahead: Packet | None = None
+
+    def peek(self) -> "Packet | None":
+        """The next packet, or None at the end of the file or of what can be parsed."""
+        if self._ahead is None:
+            with suppress(av.FFmpegError):
+                self._ahead = next((packet for packet in self._packets if packet.size), None)
+        return self._ahead
+
+    def take(self) -> "Packet | None":
+        packet, self._ahead = self.peek(), None
+        return packet
+
+    def __iter__(self) -> Iterator[Packet]:
+        while (packet := self.take()) is not None:
+            yield packet
+
+    def seek(self, target: int, *, by_byte: bool = False) -> bool:
+        """Jump to a timestamp or byte, if the format can. It is a hint: check what comes next."""
+        try:
+            self.container.seek(target, stream=self.stream, unsupported_byte_offset=by_byte)
+        except av.FFmpegError:
+            return False
+        finally:
+            self._restart()
+        return True
+
+    def headers(self) -> Iterator[Packet]:
+        """The remaining packets of an MP4 with true timestamps, flags and sizes, but blank content.
+
+        The demuxer walks its own sample table, edit lists applied, while the samples' bytes are never read.
+        """
+        self._bytes.blank_until = max((x.pos + x.size for x in self.stream.index_entries), default=0)
+        yield from self
+
+    def sample(self, position: int, size: int) -> Packet:
+        """The bytes that an MP4's sample table points at, without moving the demuxer."""
+        file = self._bytes.file
+        resume = file.tell()
+        file.seek(position)
+        data = file.read(size)
+        file.seek(resume)
+        return av.Packet(data)
+
+    def close(self) -> None:
+        self.container.close()
+        self._bytes.file.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

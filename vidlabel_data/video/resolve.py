@@ -1,0 +1,84 @@
+"""Find a video's timeline the cheapest way that is safe: stored index, packet table, or one decode."""
+
+from fractions import Fraction
+
+import numpy as np
+
+from vidlabel_data.errors import warn
+from vidlabel_data.files.locations import file_size, is_url
+from vidlabel_data.spec.documents import FrameIndex, VideoMetadata
+from vidlabel_data.video import timeline_cache
+from vidlabel_data.video.faults import UnsoundTableError, as_video_error, name_video
+from vidlabel_data.video.packet_table import read_packet_table
+from vidlabel_data.video.scan import scan_video
+from vidlabel_data.video.timeline import DAMAGED, Timeline, seconds_from_first
+
+NOTES_KEY = "vidlabel_data"
+"""Where `probe_video` leaves its findings in `VideoMetadata.extra`."""
+
+_TABLE_SUFFIXES = (".mp4", ".m4v", ".mov", ".mkv", ".webm")
+_ONE_PICTURE_A_PACKET = frozenset({"h264", "hevc", "av1", "prores", "mjpeg", "dnxhd"})
+_SMALL_FILE = 4 << 20  # bytes: its packet table is read about as fast as a cache entry is written
+
+
+def resolve_timeline(
+    location: str, metadata: VideoMetadata | None = None, index: FrameIndex | None = None
+) -> Timeline:
+    """The true timeline of the video at a path or URL, whether `index` is good, stale, misleading or absent.
+
+    A plainly sound index is used without touching the file. A decode is paid for once, then remembered.
+    """
+    if metadata and index and (timeline := _from_sound_index(location, metadata, index)):
+        return timeline
+    name = name_video(location, metadata.video_id if metadata else None)
+    with as_video_error(name):
+        timeline = index_file(location)
+    if timeline.ledger and (damaged := np.flatnonzero(timeline.ledger.frames["checksum"] == DAMAGED)).size:
+        warn(
+            f"{len(damaged)} of the {len(timeline)} frames of {name} are damaged, from frame {damaged[0]} on. "
+            "If it was labelled before the damage, later frames may have moved: restore the file."
+        )
+    return timeline
+
+
+def index_file(location: str, *, decode_because: str | None = None) -> Timeline:
+    """The timeline that the file itself gives. With `decode_because`, it is one with a ledger."""
+    entry = timeline_cache.entry_path(location)
+    timeline = timeline_cache.load(entry)
+    if timeline and (timeline.ledger or not decode_because):
+        return timeline
+    try:
+        timeline = scan_video(location, decode_because) if decode_because else read_packet_table(location)
+    except UnsoundTableError as reason:
+        timeline = scan_video(location, str(reason))
+    if timeline.ledger or is_url(location) or file_size(location) > _SMALL_FILE:
+        timeline_cache.save(entry, timeline)
+    return timeline
+
+
+def _from_sound_index(location: str, metadata: VideoMetadata, index: FrameIndex) -> Timeline | None:
+    hashes = {metadata.content_hash, index.content_hash} - {None}
+    if len(hashes) > 1 or len(index.pts) != metadata.frame_count or index.timebase.num <= 0:
+        return None
+    if max(-index.pts[0], index.pts[-1]) >= 1 << 50:  # seconds would no longer give the ticks back
+        return None
+    timebase = Fraction(index.timebase.num, index.timebase.den)
+    timeline = Timeline(
+        seconds_from_first(np.array(index.pts, np.int64), timebase),
+        np.array(index.keyframes, np.int64),
+        stored_size=(metadata.width, metadata.height),
+        rotation=metadata.rotation,
+        timebase=timebase,
+        first_pts=index.pts[0],
+        from_index=True,
+    )
+    # Discarded packets before an edit have negative timestamps, and a cut stream starts without a keyframe.
+    if index.keyframes[:1] != [0] or index.pts[0] < 0:
+        return None
+    notes = metadata.extra.get(NOTES_KEY)
+    if isinstance(notes, dict) and "slow_reason" in notes:
+        return timeline if notes["slow_reason"] is None else None
+    # Another tool's index lists packets. Those discarded after an edit lie beyond the duration.
+    overruns = metadata.duration_s is not None and timeline.times_s[-1] > metadata.duration_s - 1e-4 > 0
+    is_ordinary = location.lower().endswith(_TABLE_SUFFIXES) and metadata.codec in _ONE_PICTURE_A_PACKET
+    return timeline if is_ordinary and not overruns else None

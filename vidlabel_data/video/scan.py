@@ -1,0 +1,181 @@
+"""Index a file by decoding it once: the definition of its frames, written down.
+
+Each packet's number travels through the decoder in place of its pts, so every picture names its packet.
+"""
+
+from bisect import bisect_right
+from collections import defaultdict
+from fractions import Fraction
+
+import av
+import numpy as np
+from av.video.frame import PictureType
+from numpy.typing import NDArray
+
+from vidlabel_data.video.checksums import packet_checksum, picture_checksum
+from vidlabel_data.video.demuxer import MAX_PIXELS, Demuxer, Packet
+from vidlabel_data.video.display import rotation_of
+from vidlabel_data.video.faults import UnreadableError
+from vidlabel_data.video.timeline import (
+    DAMAGED,
+    ENTRY_RECORD,
+    FRAME_RECORD,
+    NO_VALUE,
+    Integers,
+    Ledger,
+    Timeline,
+    seconds_from_first,
+)
+
+_FALLBACK_RATE = 25
+
+
+def scan_video(location: str, reason: str) -> Timeline:
+    """The timeline, with a ledger, of any file that FFmpeg decodes. `reason` says why this was needed."""
+    with Demuxer(location) as demuxer:
+        scan = _Scan(demuxer)
+        timebase, rate = demuxer.timebase, frame_rate(demuxer)
+    if scan.first is None:
+        raise UnreadableError(
+            f"no picture in it can be decoded: it is damaged, or over the limit of {MAX_PIXELS:,} pixels. "
+            "Check that the file plays."
+        )
+    frames = np.array(scan.frames(), FRAME_RECORD)
+    starts, entries = scan.runs(frames)
+    pts = np.array(scan.pts, np.int64)[frames["packet"]]
+    pts_are_true = bool((pts != NO_VALUE).all() and (np.diff(pts) > 0).all())
+    return Timeline(
+        seconds_from_first(pts, timebase) if pts_are_true else _plausible_times(pts, timebase, rate),
+        starts,
+        slow_reason=reason,
+        stored_size=(scan.first.width, scan.first.height),
+        rotation=rotation_of(scan.first),
+        timebase=timebase,
+        first_pts=int(pts[0]) if pts_are_true else None,
+        ledger=Ledger(frames, entries),
+    )
+
+
+def frame_rate(demuxer: Demuxer) -> Fraction:
+    stream = demuxer.stream
+    return Fraction(stream.average_rate or stream.guessed_rate or _FALLBACK_RATE)
+
+
+class _Scan:
+    """One sequential decode. Packets are known by their number in the file."""
+
+    def __init__(self, demuxer: Demuxer) -> None:
+        self.first: av.VideoFrame | None = None
+        self.pts: list[int] = []
+        self._decoder = demuxer.decoder
+        self._pictures: list[tuple[int, int]] = []  # packet and checksum, in the order shown
+        self._keys: dict[int, tuple[int, int, int, int, int]] = {}
+        self._intra: set[int] = set()
+        self._discarded: set[int] = set()
+        self._faults: set[int] = set()
+        for number, packet in enumerate(demuxer):
+            self._note(number, packet)
+            packet.pts = number
+            self._decode(number, packet)
+        self._decode(len(self.pts) - 1, None)
+
+    def _note(self, number: int, packet: Packet) -> None:
+        position, pts, dts = (NO_VALUE if x is None else x for x in (packet.pos, packet.pts, packet.dts))
+        self.pts.append(pts)
+        if packet.is_keyframe or number == 0:
+            self._keys[number] = (number, packet_checksum(packet), position, pts, dts)
+        if packet.is_discard:
+            self._discarded.add(number)
+        if packet.is_corrupt:
+            self._faults.add(number)
+
+    def _decode(self, number: int, packet: "Packet | None") -> None:
+        try:
+            pictures = self._decoder.decode(packet)
+        except av.FFmpegError:
+            # Before the first keyframe this is a stream that was cut, not damage.
+            if self._pictures or len(self._keys) > 1 or self._faults or (packet and packet.is_keyframe):
+                self._faults.add(number)
+            return
+        for picture in pictures:
+            source = number if picture.pts is None else picture.pts
+            self.first = self.first or picture
+            self._pictures.append((source, picture_checksum(picture)))
+            if picture.is_corrupt:
+                self._faults.add(source)
+            elif picture.pict_type == PictureType.I:
+                self._intra.add(source)
+
+    def frames(self) -> list[tuple[int, int]]:
+        """(packet, checksum) of each frame. A packet lost to damage keeps its place."""
+        if not self._faults:
+            return self._pictures
+        tainted = self._tainted()
+        lost = tainted - self._discarded - {packet for packet, _ in self._pictures}
+        frames = [(packet, DAMAGED if packet in tainted else checksum) for packet, checksum in self._pictures]
+        sound_pts = [self.pts[packet] for packet, checksum in frames if checksum != DAMAGED]
+        if (
+            NO_VALUE not in self.pts
+            and len(set(self.pts)) == len(self.pts)
+            and sound_pts == sorted(sound_pts)
+        ):
+            return sorted(frames + [(packet, DAMAGED) for packet in lost], key=lambda x: self.pts[x[0]])
+        return _placed_by_packet(frames, sorted(lost), tainted)
+
+    def _tainted(self) -> set[int]:
+        """The damaged packets, and all that may depend on them."""
+        restarts = sorted(self._intra & self._keys.keys() - self._faults)
+        shown_at = {packet: position for position, (packet, _) in enumerate(self._pictures)}
+        tainted: set[int] = set()
+        for fault in sorted(self._faults):
+            if fault in tainted:
+                continue
+            following = bisect_right(restarts, fault)
+            restart = restarts[following] if following < len(restarts) else len(self.pts)
+            tainted.update(range(fault, restart))
+            # An open GOP's leading pictures come after the keyframe, yet refer to the run before.
+            leading = restart + 1
+            while leading < len(self.pts) and shown_at.get(leading, -1) < shown_at[restart]:
+                tainted.add(leading)
+                leading += 1
+        return tainted
+
+    def runs(self, frames: NDArray[np.void]) -> tuple[Integers, NDArray[np.void]]:
+        """The first frame and the first packet of each run. Run 0 starts with the file."""
+        starts, entries = [0], [self._keys[0]]
+        for frame, packet in enumerate(frames["packet"].tolist()):
+            if frame and packet in self._keys and packet > entries[-1][0]:
+                starts.append(frame)
+                entries.append(self._keys[packet])
+        return np.array(starts, np.int64), np.array(entries, ENTRY_RECORD)
+
+
+def _placed_by_packet(
+    frames: list[tuple[int, int]], lost: list[int], tainted: set[int]
+) -> list[tuple[int, int]]:
+    """Put lost packets among the frames when no timestamp says where they belong.
+
+    A lost picture may have been due just before the newest picture decoded ahead of it. That one's number is
+    then uncertain, so it is given up too.
+    """
+    lost_after: defaultdict[int, list[int]] = defaultdict(list)
+    sound = sorted((packet, position) for position, (packet, _) in enumerate(frames) if packet not in tainted)
+    furthest = np.maximum.accumulate([-1, *(position for _, position in sound)])
+    for packet in lost:
+        lost_after[int(furthest[bisect_right(sound, (packet, 0))])].append(packet)
+    placed = [(packet, DAMAGED) for packet in lost_after[-1]]
+    for position, (packet, checksum) in enumerate(frames):
+        placed.append((packet, DAMAGED if lost_after[position] else checksum))
+        placed += [(other, DAMAGED) for other in lost_after[position]]
+    return placed
+
+
+def _plausible_times(pts: Integers, timebase: Fraction, rate: Fraction) -> NDArray[np.float64]:
+    """Rising times from timestamps that are shuffled or partly repeated, or else from the frame rate."""
+    numbers = np.arange(len(pts), dtype=np.float64)
+    distinct, firsts = np.unique(np.sort(pts), return_index=True)
+    if distinct[0] == NO_VALUE or len(distinct) < max(2, 0.9 * len(pts)):
+        return numbers / float(rate)
+    times = seconds_from_first(distinct, timebase)
+    past_the_end = np.maximum(numbers - firsts[-1], 0) / float(rate)
+    return np.asarray(np.interp(numbers, firsts, times) + past_the_end, np.float64)

@@ -1,0 +1,71 @@
+"""A video's true length, the time of each frame, and where decoding can start."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+from numpy.typing import NDArray
+
+Integers = NDArray[np.int64]
+
+NO_VALUE = np.iinfo(np.int64).min
+DAMAGED = 0
+FRAME_RECORD = np.dtype([("packet", "<i8"), ("checksum", "<u8")])
+ENTRY_RECORD = np.dtype(
+    [("packet", "<i8"), ("checksum", "<u8"), ("position", "<i8"), ("pts", "<i8"), ("dts", "<i8")]
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Ledger:
+    """What one sequential decode saw, for a file whose timestamps do not name its pictures."""
+
+    frames: NDArray[np.void]
+    """A `FRAME_RECORD` per frame: the number of the packet that gave it, and its checksum or `DAMAGED`."""
+    entries: NDArray[np.void]
+    """An `ENTRY_RECORD` per run: how to find and recognise its first packet."""
+
+
+@dataclass(frozen=True, eq=False)
+class Timeline:
+    """The frames of one video, as a sequential decode gives them. `len()` is their number."""
+
+    times_s: NDArray[np.float64]
+    """Seconds from the first frame, strictly rising."""
+    run_starts: Integers
+    """Where decoding can start, rising from 0. Run k is `run_starts[k]` to `run_starts[k + 1] - 1`."""
+    slow_reason: str | None = None
+    """Why the file had to be decoded to be indexed, and is read by counting pictures."""
+    stored_size: tuple[int, int] = (0, 0)
+    """(width, height) of the first picture, before rotation."""
+    rotation: int = 0
+    """Degrees clockwise from the stored picture to the displayed one."""
+    timebase: Fraction = Fraction(1)
+    first_pts: int | None = None
+    """None unless `times_s` are the pictures' own timestamps."""
+    from_index: bool = False
+    """Whether this is a stored index, taken on trust until the file is opened."""
+    ledger: Ledger | None = None
+
+    def __len__(self) -> int:
+        return len(self.times_s)
+
+    def pts(self) -> Integers | None:
+        """Each frame's timestamp in ticks of `timebase`, if the pictures have true ones."""
+        if self.first_pts is None:
+            return None
+        return np.rint(self.times_s / float(self.timebase)).astype(np.int64) + self.first_pts
+
+    def run_of(self, frame: int) -> int:
+        return int(self.run_starts.searchsorted(frame, side="right")) - 1
+
+    def frames_of(self, run: int) -> range:
+        is_last = run + 1 == len(self.run_starts)
+        return range(self.run_starts[run], len(self) if is_last else self.run_starts[run + 1])
+
+
+def seconds_from_first(pts: Integers, timebase: Fraction) -> NDArray[np.float64]:
+    seconds: NDArray[np.float64] = (
+        (pts - pts[0]).astype(np.float64) * timebase.numerator / timebase.denominator
+    )
+    return seconds

@@ -1,0 +1,62 @@
+"""Timelines that cost a pass over their file, kept in the user's cache folder."""
+
+import io
+import json
+import platform
+import zipfile
+from contextlib import suppress
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+import av
+import numpy as np
+
+from vidlabel_data.files.atomic import write_atomically
+from vidlabel_data.files.locations import file_stamp
+from vidlabel_data.files.user_cache import user_cache_path
+from vidlabel_data.video.timeline import Ledger, Timeline
+
+_VERSION = 1
+
+
+def entry_path(location: str) -> Path:
+    # Checksums of pictures hold for one build of the decoders.
+    decoders = (av.library_versions["libavcodec"], platform.machine())
+    return user_cache_path("timelines", _VERSION, decoders, location, file_stamp(location))
+
+
+def save(path: Path, timeline: Timeline) -> None:
+    facts = [
+        timeline.slow_reason,
+        timeline.stored_size,
+        timeline.rotation,
+        str(timeline.timebase),
+        timeline.first_pts,
+    ]
+    arrays: dict[str, Any] = {"times_s": timeline.times_s, "run_starts": timeline.run_starts}
+    if timeline.ledger:
+        arrays |= {"frames": timeline.ledger.frames, "entries": timeline.ledger.entries}
+    buffer = io.BytesIO()
+    np.savez(buffer, facts=json.dumps(facts), **arrays)
+    with suppress(OSError):  # a read-only cache only costs time
+        write_atomically(path, buffer.getvalue())
+
+
+def load(path: Path) -> Timeline | None:
+    """None if there is no entry, or a damaged one: the archive has checksums."""
+    try:
+        with np.load(io.BytesIO(path.read_bytes())) as saved:
+            slow_reason, (width, height), rotation, timebase, first_pts = json.loads(str(saved["facts"]))
+            return Timeline(
+                saved["times_s"],
+                saved["run_starts"],
+                slow_reason=slow_reason,
+                stored_size=(width, height),
+                rotation=rotation,
+                timebase=Fraction(timebase),
+                first_pts=first_pts,
+                ledger=None if slow_reason is None else Ledger(saved["frames"], saved["entries"]),
+            )
+    except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
+        return None
