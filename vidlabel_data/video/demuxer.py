@@ -151,8 +151,13 @@ class Demuxer:
 
         The demuxer walks its own sample table, edit lists applied, while the samples' bytes are never read.
         """
-        self._bytes.blank_until = max((x.pos + x.size for x in self.stream.index_entries), default=0)
-        yield from self
+        samples = self.stream.index_entries
+        key_positions = {sample.pos for sample in samples if sample.is_keyframe}
+        end = self._bytes.blank_until = max((sample.pos + sample.size for sample in samples), default=0)
+        for packet in self:
+            if packet.pos is not None and packet.pos < end:  # FFmpeg sets the flag from the content
+                packet.is_keyframe = packet.pos in key_positions
+            yield packet
 
     def sample(self, position: int, size: int) -> Packet:
         """The bytes that an MP4's sample table points at, without moving the demuxer."""

@@ -35,7 +35,7 @@ def read_packet_table(location: str) -> Timeline:
         raise UnsoundTableError("its timestamps repeat")
     if any(pts[0] <= hidden <= pts[-1] for hidden in discarded):
         raise UnsoundTableError("its edit list has several parts")
-    if pts[0] < keys[0]:
+    if not keys or pts[0] < keys[0]:
         raise UnsoundTableError("it was cut at an open GOP")
     starts = np.union1d([0], pts.searchsorted([key for key in keys if key <= pts[-1]])).astype(np.int64)
     return Timeline(

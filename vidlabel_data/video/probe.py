@@ -39,7 +39,7 @@ def probe_video(location: str, video_id: str) -> tuple[VideoMetadata, FrameIndex
             frame_count=len(timeline),
             fps=_rational(rate),
             timebase=_rational(demuxer.timebase),
-            is_vfr=len(steps) > 0 and _varies(steps, demuxer.timebase),
+            is_vfr=timeline.first_pts is not None and len(steps) > 0 and _varies(steps, demuxer.timebase),
             width=timeline.stored_size[0],
             height=timeline.stored_size[1],
             rotation=timeline.rotation,

@@ -58,7 +58,9 @@ def scan_video(location: str, reason: str) -> Timeline:
 
 def frame_rate(demuxer: Demuxer) -> Fraction:
     stream = demuxer.stream
-    return Fraction(stream.average_rate or stream.guessed_rate or _FALLBACK_RATE)
+    # With no timestamps to go by, FFmpeg guesses the clock's rate.
+    guess = stream.guessed_rate if stream.guessed_rate and stream.guessed_rate < 1000 else _FALLBACK_RATE
+    return Fraction(stream.average_rate or guess)
 
 
 class _Scan:
