@@ -28,8 +28,8 @@ class Draft(Folder):
         files = {name: REMOVED if x is None else x.to_json() for name, x in self._documents.items()}
         return files | {video_file(video_id, TABLE): table for video_id, table in self._tables.items()}
 
-    def _rows(self, video_id: str) -> pa.Table:
-        return self._tables[video_id] if video_id in self._tables else super()._rows(video_id)
+    def rows(self, video_id: str) -> pa.Table:
+        return self._tables[video_id] if video_id in self._tables else super().rows(video_id)
 
     def _stage(self, name: str, document: Document | None) -> None:
         self._check_open()

@@ -108,15 +108,16 @@ class Folder:
     def annotations(self, **filters: Unpack[RowFilter]) -> pa.Table:
         """The live rows that meet the filters (see `RowFilter`), video by video."""
         selector = RowSelector(filters)
-        tables = [selector.select(self._rows(video_id)) for video_id in self._videos_for(selector)]
+        tables = [selector.select(self.rows(video_id)) for video_id in self._videos_for(selector)]
         return pa.concat_tables(tables) if tables else ANNOTATION_SCHEMA.empty_table()
 
     def check_listed(self, video_id: str) -> None:
         if video_id not in (known := self.manifest.videos):
             raise DatasetError(f"{self.root} has no video {video_id!r}. {suggest(str(video_id), known)}")
 
-    def _rows(self, video_id: str) -> pa.Table:
-        location = self.location(video_file(video_id, TABLE))
+    def rows(self, video_id: str) -> pa.Table:
+        """All of one video's rows. Unlike `annotations`, this does not read the manifest each time."""
+        location = self.location(self._video_file(video_id, TABLE))
         try:
             return conform(read_table(location), location)
         except FileNotFoundError:

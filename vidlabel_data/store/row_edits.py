@@ -60,7 +60,7 @@ class RowEdits(Draft):
             raise_errors(issues, "The rows were not added")
             warnings += [issue.message for issue in issues]
             ids[positions] = part["annotation_id"].to_numpy()
-            stored = self._rows(each_video)
+            stored = self.rows(each_video)
             merged[each_video] = pa.concat_tables([stored, part.cast(ANNOTATION_SCHEMA)])
             if len(stored):
                 self._check_again(each_video, merged[each_video], _TRACK_RULES, "The rows were not added")
@@ -96,7 +96,7 @@ class RowEdits(Draft):
         if not selector.values and selector.frames is None:
             raise DatasetError("Say which rows to change with a filter, such as annotation_id= or video_id=.")
         for video_id in self._videos_for(selector):
-            table = self._rows(video_id)
+            table = self.rows(video_id)
             if (chosen := selector.matches(table)).any():
                 yield video_id, table, chosen
 

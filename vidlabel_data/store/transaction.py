@@ -64,7 +64,7 @@ class Transaction(VideoEdits, RowEdits):
             if not replace:
                 raise DatasetError(f"{outcome}: another view has that id. Choose a new id, or replace it.")
             if old.video_id in self.manifest.videos:
-                self._check_again(old.video_id, self._rows(old.video_id), _VIEW_RULES, outcome, view)
+                self._check_again(old.video_id, self.rows(old.video_id), _VIEW_RULES, outcome, view)
         self._stage(view_file(view.view_id), view.model_copy(deep=True))
         self._stage_manifest(views=[*listed, view.view_id])
         return view

@@ -114,7 +114,7 @@ class VideoEdits(Draft):
         _report_failures(results, skip=False)
         videos = [result for result in results if isinstance(result, Ingested)]
         for metadata, _ in videos:
-            ends = self._rows(metadata.video_id)["end_frame"].to_numpy()
+            ends = self.rows(metadata.video_id)["end_frame"].to_numpy()
             if late := int((ends >= metadata.frame_count).sum()):
                 raise DatasetError(
                     f"The video {metadata.video_id!r} really has {metadata.frame_count} frames, but {late} of its "
