@@ -105,7 +105,7 @@ class TimestampDecoder:
             self._stretch = None  # the damage lay in the run before
             return
         self._lost.add(frame)
-        if stretch.ended:
+        if stretch.damaged is not None or not stretch.is_sound(frame):
             self._lost.update(x for x in frames if not stretch.is_sound(x))
 
     def _enter(self, run: int) -> Stretch | None:
@@ -153,15 +153,17 @@ class TimestampDecoder:
             raise IndexMismatchError(f"frame {frame} is no keyframe")
         if role is Role.CLOSED_KEY and self._key_numbers.get(packet.pos or -1, frame) != frame:
             raise IndexMismatchError(f"the keyframe listed as frame {frame} is another frame")
-        if role is Role.OPEN_KEY and self._timeline.from_index and not self._reorders:
+        if role is Role.OPEN_KEY and not self._reorders:
             self._check_order()
 
     def _check_order(self) -> None:
         """With made-up timestamps, an open keyframe would pass for the first of its leading pictures."""
-        with Demuxer(self._location) as demuxer:
-            pts = [packet.pts or 0 for packet in islice(demuxer, 64)]
-            if demuxer.decoder.reorder_depth and all(a < b for a, b in pairwise(pts)):
-                raise UnsoundTableError(MADE_UP_TIMESTAMPS)
+        with Demuxer(self._location, quick=True) as demuxer:
+            steps_back = any((a.pts or 0) > (b.pts or 0) for a, b in pairwise(islice(demuxer, 64)))
+        if not steps_back:
+            with Demuxer(self._location) as demuxer:
+                if demuxer.decoder.reorder_depth:
+                    raise UnsoundTableError(MADE_UP_TIMESTAMPS)
         self._reorders = True
 
     def _reopen(self) -> None:

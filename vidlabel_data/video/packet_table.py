@@ -27,7 +27,8 @@ def read_packet_table(location: str) -> Timeline:
         bitstream = Bitstream(demuxer)
         first = _first_picture(demuxer, bitstream)
         shown, discarded, keys, reorders = _list_packets(demuxer, bitstream)
-        if demuxer.decoder.reorder_depth and not reorders and len(keys) < len(shown):
+        # Closed runs of two have nothing to reorder.
+        if demuxer.decoder.reorder_depth and not reorders and len(shown) > 2 * len(keys):
             raise UnsoundTableError("its codec may reorder pictures, but its timestamps do not")
         timebase = demuxer.timebase
     pts = np.sort(np.array(shown, np.int64))

@@ -75,11 +75,16 @@ class _Scan:
         self._intra: set[int] = set()
         self._discarded: set[int] = set()
         self._faults: set[int] = set()
+        self._incomplete: set[int] = set()
+        head = demuxer.peek()
+        self._was_cut = head is not None and not head.is_keyframe
         for number, packet in enumerate(demuxer):
             self._note(number, packet)
             packet.pts = number
             self._decode(number, packet)
         self._decode(len(self.pts) - 1, None)
+        # Where transport streams were joined, the demuxer suspects a loss just before the next keyframe.
+        self._faults |= {x for x in self._incomplete if self._intra.isdisjoint(range(x + 1, x + 4))}
 
     def _note(self, number: int, packet: Packet) -> None:
         position, pts, dts = (NO_VALUE if x is None else x for x in (packet.pos, packet.pts, packet.dts))
@@ -89,14 +94,14 @@ class _Scan:
         if packet.is_discard:
             self._discarded.add(number)
         if packet.is_corrupt:
-            self._faults.add(number)
+            self._incomplete.add(number)
 
     def _decode(self, number: int, packet: "Packet | None") -> None:
         try:
             pictures = self._decoder.decode(packet)
         except av.FFmpegError:
-            # Before the first keyframe this is a stream that was cut, not damage.
-            if self._pictures or len(self._keys) > 1 or self._faults or (packet and packet.is_keyframe):
+            # A stream that was cut fails until its first picture. That is no damage.
+            if self._pictures or not self._was_cut or (packet is not None and packet.is_keyframe):
                 self._faults.add(number)
             return
         for picture in pictures:
@@ -107,6 +112,8 @@ class _Scan:
                 self._faults.add(source)
             elif picture.pict_type == PictureType.I:
                 self._intra.add(source)
+            elif picture.pict_type == PictureType.B and source:  # a packed B-frame, under a copied flag
+                self._keys.pop(source, None)
 
     def frames(self) -> list[tuple[int, int]]:
         """(packet, checksum) of each frame. A packet lost to damage keeps its place."""
@@ -144,11 +151,13 @@ class _Scan:
 
     def runs(self, frames: NDArray[np.void]) -> tuple[Integers, NDArray[np.void]]:
         """The first frame and the first packet of each run. Run 0 starts with the file."""
-        starts, entries = [0], [self._keys[0]]
+        starts, entries, previous = [0], [self._keys[0]], 0
         for frame, packet in enumerate(frames["packet"].tolist()):
-            if frame and packet in self._keys and packet > entries[-1][0]:
+            if frame and packet in self._keys and packet > previous:
                 starts.append(frame)
-                entries.append(self._keys[packet])
+                # Intra refresh takes a whole run to rebuild the picture.
+                entries.append(self._keys[packet if packet in self._intra else previous])
+                previous = packet
         return np.array(starts, np.int64), np.array(entries, ENTRY_RECORD)
 
 

@@ -11,6 +11,7 @@ when every packet before its own has come out sound, and every frame before it i
 
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 import av
 
@@ -48,11 +49,11 @@ class Stretch:
 
     def can_give(self, frame: int, run_start: int) -> bool:
         """Whether `frame` is at hand, or lies ahead with no keyframe to jump to on the way."""
+        if self.ended:
+            return self._is_released(frame)
         pts = self._pts[frame]
-        if pts in self._held or pts in self._pending:
-            return True
         is_ahead = frame >= self.seen_until and pts not in self._order
-        return is_ahead and not self.ended and self._start <= run_start <= self.seen_until
+        return pts in self._held or pts in self._pending or (is_ahead and run_start <= self.seen_until)
 
     def is_sound(self, frame: int) -> bool:
         """Whether the frame's packet came before any damage."""
@@ -70,13 +71,14 @@ class Stretch:
                 self._finish(frame)
                 break
             role = self._bitstream.role(packet)
-            if is_in and (role is Role.CLOSED_KEY or (hurry and self.reorders and self.seen_until > frame)):
+            has_enough = is_in and hurry and (self.reorders or frame == self._start)
+            if (is_in and role is Role.CLOSED_KEY) or (has_enough and self.seen_until > frame):
                 self._finish(frame)
             elif is_in and pts not in self._pending and pts not in self._held:
                 return None
             else:
                 self._demuxer.take()
-                self._read(packet, role, frame, is_needed, only_look=is_in and hurry and self.reorders)
+                self._read(packet, role, frame, is_needed, only_look=has_enough)
         return self._held[pts] if self._is_released(frame) else None
 
     def _is_released(self, frame: int) -> bool:
@@ -129,10 +131,10 @@ class Stretch:
         return pts, frame if is_listed else None
 
     def _enter(self, pts: int, role: Role) -> None:
-        if role in KEYS and len(self._order) > 8 * _DEEPEST_REORDERING:
-            oldest = min(self._last_key_place, self._places - 2 * _DEEPEST_REORDERING)
-            self._order = {key: place for key, place in self._order.items() if place >= oldest}
         if role in KEYS:
+            if len(self._order) > 8 * _DEEPEST_REORDERING:  # a long stretch must not grow without end
+                oldest = min(self._last_key_place, self._places - 2 * _DEEPEST_REORDERING)
+                self._order = {key: place for key, place in self._order.items() if place >= oldest}
             self._last_key_place = self._places
         self._order[pts] = self._places
         self._places += 1
@@ -182,10 +184,8 @@ class Stretch:
         self.ended = True
         if damaged is not None:
             self._blame(damaged)
-        try:
+        with suppress(av.FFmpegError):  # whatever is still pending is blamed below
             self._collect(self._demuxer.decoder.decode(None), self._pts[target])
-        except av.FFmpegError:
-            pass  # whatever is still pending is blamed below
         for pts, role in self._pending.items():
             if role is not Role.DISPOSABLE:
                 self._blame(pts)
