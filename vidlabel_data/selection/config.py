@@ -1,0 +1,149 @@
+"""A YAML config: dataset options, a clip, loader options, and splits that override them."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field, create_model
+
+from vidlabel_data.errors import ConfigError, suggest
+from vidlabel_data.files.locations import is_url
+from vidlabel_data.selection.names import is_list_file, with_list_files_read
+from vidlabel_data.selection.options import Clip, DatasetOptions, Follow, LoaderOptions, Options, Share, Text
+from vidlabel_data.selection.yaml_text import parse_mapping, read_text
+
+ONLY_SPLIT = "all"  # the name of the one split of a config that lists none
+_NESTED = ("clip", "loader", "follow")
+# A split that gives one option of a set replaces whichever of them the top level gave.
+_ALTERNATIVES = ({"output_size", "short_side"}, {"stride", "fps", "spread"}, {"scale", "size"})
+
+
+def _optional_fields(model: type[Options], **replaced: Any) -> dict[str, Any]:
+    """The model's fields with none required and no rule between them: a split supplies only a part."""
+    fields = {
+        name: (field.rebuild_annotation() | None, Field(None, description=field.description))
+        for name, field in model.model_fields.items()
+    }
+    return fields | {name: (kind | None, None) for name, kind in replaced.items()}
+
+
+def _partial(name: str, model: type[Options], **replaced: Any) -> Any:
+    return create_model(name, __base__=Options, __doc__=model.__doc__, **_optional_fields(model, **replaced))
+
+
+_SECTIONS = {
+    "clip": _partial("Clip", Clip),
+    "loader": _partial("Loader", LoaderOptions),
+    "follow": _partial("Follow", Follow) | bool,
+}
+_Split = _partial("Split", DatasetOptions, **_SECTIONS, fraction=Share | tuple[Share, Share])
+_TopLevel = _partial("TopLevel", DatasetOptions, **_SECTIONS)
+
+
+class ConfigFile(_TopLevel):  # type: ignore[misc, valid-type]
+    """A vidlabel-data config."""
+
+    dataset: Text
+    """The dataset's folder or URL. A path is relative to this file."""
+    release: Text
+    """A release id, or `latest`."""
+    splits: dict[Text, _Split | None] = Field({})  # type: ignore[valid-type]
+    """Named selections, each of which may override any option."""
+
+
+@dataclass(frozen=True)
+class Split:
+    options: DatasetOptions
+    clip: Clip | None
+    loader: dict[str, Any]
+
+
+class ConfigText:
+    """A config file, checked, with its paths resolved. Reading it touches no dataset."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(path).expanduser().absolute()
+        self.lock_path = self.path.with_suffix(".lock")
+        self.text = read_text(self.path)
+        parsed = ConfigFile.parse(parse_mapping(self.text, self.path), str(self.path))
+        self._shared: dict[str, Any] = parsed.model_dump(exclude_unset=True)
+        self.dataset_location = self._location(self._shared.pop("dataset"))
+        self.release: str = self._shared["release"]
+        splits = self._shared.pop("splits", {}) or {ONLY_SPLIT: {}}
+        self._splits = _with_fractions_laid_out({name: x or {} for name, x in splits.items()}, self.path)
+        for name, values in self._splits.items():
+            if "release" in values:
+                raise ConfigError(f"{self.path}: split {name!r} names a release. Give one, at the top level.")
+            self.split(name)
+
+    @property
+    def splits(self) -> list[str]:
+        return list(self._splits)
+
+    def split_name(self, name: str | None) -> str:
+        if name is None and len(self._splits) == 1:
+            return self.splits[0]
+        if name not in self._splits:
+            problem = "has several splits, so name one" if name is None else f"has no split {name!r}"
+            raise ConfigError(f"{self.path} {problem}. {suggest(name or '', self._splits)}")
+        return name
+
+    def split(self, name: str | None, **overrides: Any) -> Split:
+        """The split's options. Paths among `overrides` are the caller's own, and stay as they are."""
+        name = self.split_name(name)
+        where = f"{self.path}, split {name!r}"
+        values = _merged(self._with_locations(_merged(self._shared, self._splits[name])), overrides)
+        values = {key: value for key, value in values.items() if value is not None}
+        clip, loader = values.pop("clip", None), values.pop("loader", {})
+        if "fraction" not in values:
+            values.pop("group_by", None)  # given at the top level, for the splits that have a fraction
+        loader = {key: value for key, value in loader.items() if value is not None}
+        LoaderOptions.parse(loader, f"{where}, loader")
+        return Split(
+            with_list_files_read(DatasetOptions.parse(values, where)),
+            None if clip is None else Clip.parse(clip, f"{where}, clip"),
+            loader,
+        )
+
+    def _with_locations(self, values: dict[str, Any]) -> dict[str, Any]:
+        values = dict(values)
+        if values.get("cache"):
+            values["cache"] = self._location(values["cache"])
+        if values.get("roots"):
+            values["roots"] = [self._location(root) for root in values["roots"]]
+        for option in ("videos", "exclude"):
+            if values.get(option):
+                values[option] = [self._location(x) if is_list_file(x) else x for x in values[option]]
+        return values
+
+    def _location(self, text: str) -> str:
+        def variable(match: re.Match[str]) -> str:
+            if match[1] not in os.environ:
+                raise ConfigError(f"{self.path}: {text!r} needs the environment variable {match[1]}. Set it.")
+            return os.environ[match[1]]
+
+        text = re.sub(r"\$\{(\w+)\}", variable, text)
+        return text if is_url(text) else str((self.path.parent / Path(text).expanduser()).resolve())
+
+
+def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    replaced = {key for group in _ALTERNATIVES if group & changes.keys() for key in group}
+    merged = {key: value for key, value in base.items() if key not in replaced} | changes
+    for key in _NESTED:
+        if isinstance(base.get(key), dict) and isinstance(changes.get(key), dict):
+            merged[key] = _merged(base[key], changes[key])
+    return merged
+
+
+def _with_fractions_laid_out(splits: dict[str, dict[str, Any]], path: Path) -> dict[str, dict[str, Any]]:
+    """Turn shares such as 0.8 and 0.2 into the ranges (0, 0.8) and (0.8, 1), in the order written."""
+    used = 0.0
+    for name, values in splits.items():
+        if isinstance(share := values.get("fraction"), float):
+            start, used = used, round(used + share, 9)
+            if used > 1:
+                raise ConfigError(f"{path}: with split {name!r} the fractions add up to {used}, over 1.")
+            values["fraction"] = (start, used)
+    return splits

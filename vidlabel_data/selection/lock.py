@@ -1,0 +1,153 @@
+"""The lock beside a config: what a release id leaves open. A config with a lock runs from the lock."""
+
+from pathlib import Path, PureWindowsPath
+from typing import Any, Literal
+
+from vidlabel_data.errors import ConfigError, DatasetError, VideoError, some, warn
+from vidlabel_data.files.atomic import write_atomically
+from vidlabel_data.files.hashing import remembered_hash
+from vidlabel_data.selection.choice import Choice, choose
+from vidlabel_data.selection.classes import resolve_classes
+from vidlabel_data.selection.config import ConfigText, Split
+from vidlabel_data.selection.options import differences, selecting_options
+from vidlabel_data.selection.yaml_text import with_value
+from vidlabel_data.spec.base import Document, Id
+from vidlabel_data.spec.documents import VideoMetadata, VideoSource, Vocabulary
+from vidlabel_data.spec.view import View
+from vidlabel_data.store import Dataset, VideoLocator, verify_video
+
+
+class LockedSplit(Document):
+    options: dict[str, Any]
+    class_names: list[str]
+    videos: list[Id]
+    views: list[Id] | None = None
+
+
+class Lock(Document):
+    """`<config>.lock`, written by `vidlabel-data pin`. It holds no path, only file names."""
+
+    writes_nulls = False
+
+    lock_version: Literal[1] = 1
+    release: Id
+    table_hash: str
+    vocabulary: Vocabulary
+    splits: dict[str, LockedSplit]
+    videos: dict[Id, VideoMetadata]
+    views: dict[Id, View]
+
+
+def pin(config: ConfigText, release: str | None = None) -> Lock:
+    """Lock the config to the dataset as it is now, and put the release's id in the place of `latest`."""
+    dataset = Dataset.open(config.dataset_location)
+    compiled = dataset.release(release or config.release)
+    lock = Lock(
+        release=compiled.release_id,
+        table_hash=compiled.table_hash,
+        vocabulary=compiled.vocab,
+        splits={},
+        videos={},
+        views={},
+    )
+    for name in config.splits:
+        split = config.split(name, release=lock.release)
+        choice = choose(dataset, split.options)
+        locator = VideoLocator(dataset.root, split.options.roots, split.options.allow_urls)
+        lock.videos |= {video.video_id: _portable(video, locator) for video in choice.videos}
+        lock.views |= {view.view_id: view for view in choice.views or []}
+        lock.splits[name] = LockedSplit(
+            options=selecting_options(split.options, split.clip),
+            class_names=list(resolve_classes(compiled, split.options).names),
+            videos=[video.video_id for video in choice.videos],
+            views=choice.views and [view.view_id for view in choice.views],
+        )
+    text = config.text if config.release == lock.release else with_value(config.text, "release", lock.release)
+    write_atomically(config.lock_path, lock.to_json() + b"\n")
+    if text != config.text:
+        write_atomically(config.path.resolve(), text.encode())
+    return lock
+
+
+def choose_for(config: ConfigText, name: str, split: Split) -> Choice:
+    """The split's release, videos and views: from the lock if there is one, else from the dataset."""
+    dataset = Dataset.open(config.dataset_location)
+    if not config.lock_path.exists():
+        return choose(dataset, split.options)
+    lock = _read_lock(config.lock_path)
+    locked = _require_fit(lock, config, name, split)
+    release = dataset.release(lock.release, vocab=lock.vocabulary)
+    if release.table_hash != lock.table_hash:
+        raise ConfigError(
+            f"Release {lock.release} holds other rows than {config.lock_path} records: its table has the hash "
+            f"{release.table_hash}, not {lock.table_hash}. Restore the release, or pin again."
+        )
+    locator = VideoLocator(dataset.root, split.options.roots, split.options.allow_urls)
+    moved_on: list[str] = []
+    videos = [_restored(lock.videos[video_id], dataset, locator, moved_on) for video_id in locked.videos]
+    views = None if locked.views is None else [lock.views[view_id] for view_id in locked.views]
+    if views:
+        live_views = dataset.views()
+        moved_on += [f"view {view.view_id}" for view in views if live_views.get(view.view_id) != view]
+    if dataset.vocab.names[: len(lock.vocabulary.labels)] != lock.vocabulary.names:
+        moved_on.append("the vocabulary")
+    if moved_on:
+        warn(f"The dataset has changed since {config.lock_path} was written ({some(moved_on)}); using the lock.")
+    return Choice(dataset, release, videos, views)
+
+
+def _read_lock(path: Path) -> Lock:
+    try:
+        lock = Lock.from_json(path.read_bytes(), str(path))
+    except DatasetError as error:
+        raise ConfigError(f"{error} Restore the lock, or write it anew with `vidlabel-data pin`.") from None
+    for split in lock.splits.values():
+        if absent := {*split.videos} - {*lock.videos} | {*(split.views or [])} - {*lock.views}:
+            raise ConfigError(f"{path} lists {some(sorted(absent))} without describing it. Restore the lock.")
+    return lock
+
+
+def _require_fit(lock: Lock, config: ConfigText, name: str, split: Split) -> LockedSplit:
+    if name in lock.splits:
+        before = lock.splits[name].options | {"release": lock.release}
+        now = selecting_options(split.options, split.clip) | {"release": split.options.release}
+        found = differences(before, now)
+    else:
+        found = [f"the lock has only the splits {some(lock.splits)}"]
+    if found:
+        raise ConfigError(
+            f"{config.path} no longer fits its lock in split {name!r}: {'; '.join(found)}. "
+            f"Undo the change, or accept it with `vidlabel-data pin {config.path.name}`."
+        )
+    return lock.splits[name]
+
+
+def _portable(video: VideoMetadata, locator: VideoLocator) -> VideoMetadata:
+    """The metadata with a hash, and with file names in the place of paths."""
+    return video.model_copy(
+        update={
+            "content_hash": video.content_hash or remembered_hash(locator.locate(video)),
+            "sources": [VideoSource(uri=PureWindowsPath(source.uri).name) for source in video.sources],
+            "ingested_at": None,
+        }
+    )
+
+
+def _restored(locked: VideoMetadata, dataset: Dataset, locator: VideoLocator, moved_on: list[str]) -> VideoMetadata:
+    """The locked metadata with today's paths. Adds to `moved_on` if the dataset now says otherwise."""
+    try:
+        live = dataset.metadata(locked.video_id)
+    except DatasetError:
+        moved_on.append(f"video {locked.video_id}")
+        return locked
+    video = locked.model_copy(update={"sources": live.sources or locked.sources})
+    if live.content_hash not in (None, locked.content_hash):
+        video.sources = [*live.sources, *locked.sources]
+        try:
+            verify_video(locator.locate(video), video)
+        except VideoError as error:
+            raise VideoError(f"The dataset now holds another video file than the lock. {error}") from None
+    facts = {"width", "height", "rotation", "frame_count"}
+    if live.model_dump(include=facts) != locked.model_dump(include=facts) or video.sources != live.sources:
+        moved_on.append(f"video {locked.video_id}")
+    return video

@@ -1,0 +1,276 @@
+"""Every option, defined once for Python, YAML, the JSON Schema and the docs."""
+
+import os
+import re
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ByteSize,
+    ConfigDict,
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
+
+from vidlabel_data.errors import ConfigError
+from vidlabel_data.spec.base import explain
+from vidlabel_data.spec.documents import Kind, Status
+from vidlabel_data.spec.table import ORIGIN_PATTERN
+
+MAX_OUTPUT_SIDE = 16384
+MAX_CLIP_LENGTH = 100_000
+
+
+def _as_text(value: Any) -> Any:
+    """Paths and numbers are text here. A number read from YAML remembers its spelling, so 007 stays 007."""
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    return getattr(value, "spelling", str(value)) if isinstance(value, int | float) else value
+
+
+def _as_list(value: Any) -> Any:
+    return [value] if isinstance(value, str | int | os.PathLike) else value
+
+
+Text = Annotated[str, BeforeValidator(_as_text)]
+Texts = Annotated[list[Text], BeforeValidator(_as_list, json_schema_input_type=str | list[str])]
+Origin = Annotated[str, Field(pattern=ORIGIN_PATTERN)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Side = Annotated[int, Field(gt=0, le=MAX_OUTPUT_SIDE)]
+
+
+class Options(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False)
+
+    @classmethod
+    def parse(cls, values: Mapping[str, Any], where: str) -> Self:
+        """Validate `values`; `where` names the call or the file in errors."""
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            raise ConfigError(f"{where}: {explain(error, cls)}") from None
+
+
+class Clip(Options):
+    """The frames that make up one clip."""
+
+    length: int = Field(gt=0, le=MAX_CLIP_LENGTH)
+    """Frames in a clip."""
+    stride: int = Field(1, gt=0, le=MAX_CLIP_LENGTH)
+    """Frames between neighbours: a clip covers `(length - 1) * stride + 1` frames of one time window."""
+    fps: PositiveFloat | None = None
+    """In place of `stride`: take the frames nearest in time to this rate."""
+    spread: bool = False
+    """In place of `stride`: spread the frames evenly over the marker or the video (see `anchor`)."""
+    short: Literal["pad", "drop"] = "pad"
+    """A window too short for a clip repeats its last frame, or gives no clip."""
+
+    @model_validator(mode="after")
+    def _has_one_spacing(self) -> Self:
+        if (self.stride != 1) + (self.fps is not None) + self.spread > 1:
+            raise ValueError("give only one of stride, fps and spread")
+        return self
+
+
+class Follow(Options):
+    """Crops that follow each object."""
+
+    labels: Texts | None = None
+    """The labels to follow. By default the object classes, or every object if the classes are markers."""
+    scale: float = Field(1.5, ge=1, le=100)
+    """The crop's size as a multiple of the box's, which is averaged over neighbouring frames."""
+    size: Side | None = None
+    """In place of `scale`: the crop's width in source pixels."""
+    max_gap: NonNegativeInt = 5
+    """The crop glides across this many frames without a box. A longer gap ends the time window."""
+
+    @model_validator(mode="after")
+    def _has_one_size(self) -> Self:
+        if self.size is not None and self.scale != Follow.model_fields["scale"].default:
+            raise ValueError("give scale or size, not both")
+        return self
+
+
+class DatasetOptions(Options):
+    """What a dataset selects from a release, and how its samples look."""
+
+    release: Text
+    """A release id, or `latest`."""
+    roots: Texts = []
+    """Folders or URLs to search when a video's recorded path is stale."""
+    allow_urls: bool | Texts = False
+    """Follow URLs found in the dataset's metadata: all of them, or those with these prefixes."""
+
+    videos: Texts | None = None
+    """Ids, globs, or `.txt` files that list them. By default the release's videos."""
+    exclude: Texts = []
+    """Videos to leave out, given likewise."""
+    fraction: tuple[Share, Share] | None = None
+    """Keep the videos whose hash falls in this part of 0 to 1, such as `(0, 0.8)`."""
+    group_by: str | None = None
+    """A regular expression. Videos whose ids give the same match stay together under `fraction`."""
+    views: Texts | None = None
+    """Ids or globs. Each view is a source of samples. By default whole frames."""
+    inherit: bool | Literal["auto"] = "auto"
+    """A view also takes whole-frame rows, cut to its region. `auto`: if no row is tagged with it."""
+    min_visibility: Share = 0.25
+    """The share of its box that an object must keep when it is cut."""
+
+    labels: Texts | None = None
+    """The classes, in order. By default the release's vocabulary."""
+    class_map: dict[Text, Text] = {}
+    """Renames labels; those given one name become one class."""
+    classes: Literal["all", "markers", "objects"] = "all"
+    """Keep only the labels that the release uses for markers, or for boxes and masks."""
+    label_rule: Literal["most", "centre", "only"] = "most"
+    """Which marker gives a sample its `label`: the longest in it, the one at its centre, or a sole one."""
+    background_label: Text | None = None
+    """Adds a last class of this name: the `label` of a sample without a marker, which is otherwise -1."""
+    kinds: Annotated[list[Kind], BeforeValidator(_as_list)] | None = None
+    """Keep rows of these kinds: `box`, `mask`, `marker`."""
+    origins: Annotated[list[Origin], BeforeValidator(_as_list)] | None = None
+    """Keep rows of these origins, such as `human` or `model`."""
+    statuses: Annotated[list[Status], BeforeValidator(_as_list)] = ["unreviewed", "approved"]
+    """Keep rows of these statuses."""
+    min_confidence: Share | None = None
+    """Drop rows below this confidence. Rows without one stay."""
+
+    frames: Literal["annotated", "all"] = "annotated"
+    """`annotated`: a sample needs a frame with a box or mask (a marker, if there are only markers)."""
+    anchor: Literal["grid", "video", "marker"] = "grid"
+    """Where samples lie: every `step` frames, `count` in each video, or `count` at each marker."""
+    step: int | None = Field(None, gt=0, lt=2**31)
+    """Frames between the starts of neighbouring samples: 1, or for clips `length * stride`."""
+    count: int = Field(1, gt=0, le=1_000_000)
+    """Samples for each video (each view or followed track, if used) or marker."""
+    background: float = Field(0, ge=0, le=0.999)
+    """With `anchor: marker`, the share of all samples that touch no marker."""
+    jitter: bool = False
+    """Move each sample by a random offset in each epoch, within its own share of the footage."""
+    follow: Follow | None = None
+    """One sample per object, cut around its box: `true`, or the options of `follow`."""
+
+    output_size: tuple[Side, Side] | None = None
+    """`(width, height)`. By default the view's or the video's."""
+    short_side: Side | None = None
+    """In place of `output_size`: the length of the shorter side, keeping the shape."""
+    fit: Literal["letterbox", "stretch", "crop"] = "letterbox"
+    """How a picture of another shape reaches `output_size`."""
+    masks: bool = False
+    """Add `masks` and `has_mask` to each sample."""
+    keypoints: bool = False
+    """Add `keypoints` to each sample."""
+    augment: list[str | dict[str, dict[str, Any] | None]] = []
+    """torchvision v2 transforms by name, each with its arguments. They run before `transform`."""
+
+    cache: Text | None = None
+    """A folder for decoded frames."""
+    cache_size: ByteSize = ByteSize(100 * 2**30)
+    """The most that the cache folder holds."""
+    verify: bool = True
+    """Check each local video against its `content_hash` at first use."""
+    backend: Literal["av", "decord"] = "av"
+    """The decoder."""
+
+    @field_validator("follow", mode="before", json_schema_input_type=bool | Follow | None)
+    @classmethod
+    def _true_means_the_defaults(cls, value: Any) -> Any:
+        return ({} if value else None) if isinstance(value, bool) else value
+
+    @field_validator("group_by")
+    @classmethod
+    def _is_a_pattern(cls, pattern: str | None) -> str | None:
+        try:
+            re.compile(pattern or "")
+        except re.error as error:
+            raise ValueError(f"it is not a regular expression ({error})") from None
+        return pattern
+
+    @model_validator(mode="after")
+    def _go_together(self) -> Self:
+        conflicts = {
+            "give output_size or short_side, not both": self.output_size and self.short_side,
+            "follow needs output_size, since its crops differ in size": self.follow and not self.output_size,
+            "fit has no effect with follow, whose crops have the shape of output_size": self.follow
+            and self.fit != "letterbox",
+            "follow needs boxes or masks, but kinds leaves only markers": self.follow and self.kinds == ["marker"],
+            "step applies only to anchor 'grid'; use count": self.step and self.anchor != "grid",
+            "count needs anchor 'video' or 'marker'": self.count != 1 and self.anchor == "grid",
+            "background needs anchor 'marker'": self.background and self.anchor != "marker",
+            "anchor 'marker' needs markers, but classes is 'objects'": self.anchor == "marker"
+            and self.classes == "objects",
+            "group_by needs fraction": self.group_by and not self.fraction,
+            "fraction is (from, to), with from below to": self.fraction and self.fraction[0] >= self.fraction[1],
+        }
+        if found := [message for message, holds in conflicts.items() if holds]:
+            raise ValueError("; ".join(found))
+        return self
+
+
+# These say where and how the same samples are read, or act after them. Locks and loader states ignore them.
+UNLOCKED_OPTIONS = {"release", "roots", "allow_urls", "augment", "cache", "cache_size", "verify", "backend"}
+
+
+def selecting_options(options: DatasetOptions, clip: Clip | None) -> dict[str, Any]:
+    """The options that decide the samples, as JSON. Defaults are left out, so new options change nothing."""
+    values = options.model_dump(mode="json", exclude=UNLOCKED_OPTIONS, exclude_defaults=True)
+    return values | ({"clip": clip.model_dump(mode="json", exclude_defaults=True)} if clip else {})
+
+
+def differences(before: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:
+    """Word each key whose value has changed."""
+
+    def shown(values: Mapping[str, Any], key: str) -> str:
+        return f"{values[key]!r:.200}" if key in values else "the default"
+
+    changed = [key for key in sorted({*before, *now}) if before.get(key) != now.get(key)]
+    return [f"{key} was {shown(before, key)} and is now {shown(now, key)}" for key in changed]
+
+
+class OrderOptions(Options):
+    """What an epoch draws, and in which order."""
+
+    batch_size: PositiveInt = 1
+    """Samples in a batch, on each rank."""
+    drop_last: bool = False
+    """Leave out the samples that do not fill a batch on every rank."""
+    shuffle: bool | Literal["uniform"] = False
+    """`true`: the keyframe-aware order. `uniform`: the plain shuffle, slow without a cache."""
+    seed: int = 0
+    """Fixes the order, the offsets of `jitter` and random transforms."""
+    memory: Annotated[ByteSize, Field(gt=0)] = ByteSize(2**30)
+    """Decoded frames that a worker may hold. It shapes the order, so it never adapts to the machine."""
+    num_workers: NonNegativeInt = 0
+    """Worker processes, on each rank."""
+    samples_per_epoch: PositiveInt | None = None
+    """Samples in an epoch, over all ranks. By default the dataset's length."""
+    balance: bool = False
+    """Draw each class equally often."""
+    weights: dict[Text, float] | None = None
+    """Relative weights by class name; a class not named has 1. From Python also one number per sample."""
+
+
+class LoaderOptions(OrderOptions):
+    """The order, and how batches are delivered."""
+
+    on_error: Literal["raise", "skip"] = "raise"
+    """`skip`: a repeat marked `is_padding` takes the place of a sample that cannot be read."""
+    max_skipped: Share = 0.1
+    """Stop once more than this share of a rank's epoch has been skipped."""
+    prefetch_factor: PositiveInt | None = None
+    """Batches that a worker prepares ahead. By default up to 16, as far as they fit in 128 MiB; at least 2."""
+    pin_memory: bool = False
+    """As in `DataLoader`."""
+    persistent_workers: bool = False
+    """As in `DataLoader`."""
+    timeout: float = Field(0, ge=0)
+    """As in `DataLoader`."""
+    multiprocessing_context: Literal["fork", "spawn", "forkserver"] | None = None
+    """As in `DataLoader`."""

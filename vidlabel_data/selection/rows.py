@@ -1,0 +1,175 @@
+"""A release's rows as NumPy columns, which forked workers share without copying."""
+
+import json
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from numpy.typing import NDArray
+
+from vidlabel_data.errors import DatasetError, some
+from vidlabel_data.files.locations import open_binary
+from vidlabel_data.selection.choice import Choice
+from vidlabel_data.selection.intervals import Bools, Ints, frame_key
+from vidlabel_data.selection.options import DatasetOptions
+from vidlabel_data.spec.keypoints import read_keypoints
+from vidlabel_data.spec.table import BOX_COLUMNS
+
+MARKER, BOX, MASK = range(3)
+WHOLE_FRAME = -1  # the view code of a row that is tagged with none
+_KINDS = {"marker": MARKER, "box": BOX, "mask": MASK}
+_NAMES = ["video_id", "kind", "label", "view_id", "origin", "status"]
+_NUMBERS = ["annotation_id", "start_frame", "end_frame", "track_id", "confidence", *BOX_COLUMNS]
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Rows in the order of `key`."""
+
+    key: Ints  # frame key of the video and the first frame
+    length: NDArray[np.int32]  # frames covered
+    kind: NDArray[np.int8]
+    label: NDArray[np.int32]  # position in the vocabulary
+    track: NDArray[np.int32]  # -1 for none
+    view: NDArray[np.int32]  # position among the chosen views; other views follow
+    id: Ints
+    box: NDArray[np.float32]  # (n, 4)
+    mask_row: Ints  # the row of the release that holds the mask; -1 for none
+    keypoints: NDArray[np.float32]  # (n, K, 3); K is 0 unless they are asked for
+
+    def __len__(self) -> int:
+        return len(self.key)
+
+    def take(self, which: Ints | Bools) -> "Rows":
+        if which.dtype == bool and which.all():
+            return self
+        return Rows(*(getattr(self, field.name)[which] for field in fields(self)))
+
+
+@dataclass(frozen=True)
+class Reading:
+    rows: Rows
+    copies: Ints  # (n, 3): id, original's id and view code of each row copied into a view
+    tagged_views: set[int]  # the codes of the views that have rows, before any row filter
+    removed: Counter[str]  # rows that each filter took away
+
+
+def read_rows(choice: Choice, options: DatasetOptions, keypoint_count: int, posed: Bools) -> Reading:
+    """Read the chosen videos' rows one row group at a time, so that memory holds little but the result.
+
+    Keypoints are read for the vocabulary labels that are `posed`.
+    """
+    videos = {video.video_id: code for code, video in enumerate(choice.videos)}
+    labels = {name: code for code, name in enumerate(choice.release.vocab.names)}
+    views = {view.view_id: code for code, view in enumerate(choice.views or [])}
+    columns: dict[str, list[NDArray[Any]]] = {field.name: [] for field in fields(Rows)}
+    copies, tagged, removed = [np.zeros((0, 3), np.int64)], set(), Counter[str]()
+
+    for first_row, table in _row_groups(choice, keypoints=keypoint_count > 0):
+        for view_id in table["view_id"].dictionary.to_pylist():
+            views.setdefault(view_id, len(views))
+        video, view = _codes(table["video_id"], videos), _codes(table["view_id"], views)
+        keep = video >= 0
+        tagged.update(np.unique(view[keep & (view != WHOLE_FRAME)]).tolist())
+        for option, passes in _filters(table, options):
+            removed[option] += int((keep & ~passes).sum())
+            keep &= passes
+        row = np.flatnonzero(keep)
+        table, view = (table if keep.all() else table.take(row)), view[row]
+
+        label, kind = _codes(table["label"], labels), _codes(table["kind"], _KINDS).astype(np.int8)
+        if (label < 0).any():
+            unknown = some(set(table["label"].filter(label < 0).to_pylist()))
+            raise DatasetError(
+                f"Release {choice.release.release_id} uses the label {unknown}, which its vocabulary lacks. "
+                "Add the label to the dataset and build again."
+            )
+        start, ids = table["start_frame"].to_numpy(), table["annotation_id"].to_numpy()
+        group = Rows(
+            key=frame_key(video[row], start),
+            length=table["end_frame"].to_numpy() - start + 1,
+            kind=kind,
+            label=label,
+            track=table["track_id"].fill_null(-1).to_numpy(),
+            view=view,
+            id=ids,
+            box=np.stack([table[name].to_numpy(zero_copy_only=False) for name in BOX_COLUMNS], axis=1),
+            mask_row=np.where(kind == MASK, first_row + row, -1),
+            keypoints=read_keypoints(pc.if_else(posed[label], table["extra"], None), keypoint_count)
+            if keypoint_count
+            else np.zeros((len(row), 0, 3), np.float32),
+        )
+        for name, parts in columns.items():
+            parts.append(getattr(group, name))
+        if (view != WHOLE_FRAME).any():
+            copies.append(_copies(table["extra"], ids, view))
+
+    rows = Rows(**{name: np.concatenate(columns.pop(name)) for name in list(columns)})
+    return Reading(_in_order(rows), np.concatenate(copies), tagged, +removed)
+
+
+def _row_groups(choice: Choice, keypoints: bool) -> Iterator[tuple[int, pa.RecordBatch]]:
+    """An empty batch, then each row group that may hold a chosen video, with the number of its first row."""
+    video_ids = [video.video_id for video in choice.videos]
+    with open_binary(choice.release.table_location) as file:
+        parquet = pq.ParquetFile(file, read_dictionary=_NAMES)
+        position = parquet.schema_arrow.get_field_index
+        yield 0, pa.RecordBatch.from_pylist([], parquet.schema_arrow)
+        first_row = 0
+        for number in range(parquet.num_row_groups):
+            group = parquet.metadata.row_group(number)
+            first_row += group.num_rows
+            span = group.column(position("video_id")).statistics
+            if span is not None and span.has_min_max:
+                nearest = bisect_left(video_ids, span.min)
+                if nearest == len(video_ids) or video_ids[nearest] > span.max:
+                    continue
+            tags = group.column(position("view_id")).statistics
+            needs_extra = keypoints or tags is None or tags.null_count != group.num_rows
+            names = _NAMES + _NUMBERS + ["extra"] * needs_extra
+            for batch in parquet.read_row_group(number, names, use_threads=False).combine_chunks().to_batches():
+                yield first_row - group.num_rows, batch
+
+
+def _codes(column: pa.DictionaryArray, codes: Mapping[str, int]) -> NDArray[np.int32]:
+    """Each value's code; -1 for a null or an unknown value."""
+    lookup = np.array([*(codes.get(name, -1) for name in column.dictionary.to_pylist()), -1], np.int32)
+    result: NDArray[np.int32] = lookup[column.indices.fill_null(-1).to_numpy()]
+    return result
+
+
+def _filters(table: pa.RecordBatch, options: DatasetOptions) -> Iterator[tuple[str, Bools]]:
+    for option, column in (("statuses", "status"), ("origins", "origin"), ("kinds", "kind")):
+        if (allowed := getattr(options, option)) is not None:
+            yield option, _codes(table[column], dict.fromkeys(allowed, 0)) == 0
+    if options.min_confidence is not None:
+        yield (
+            "min_confidence",
+            table["confidence"].fill_null(1).to_numpy() >= np.float32(options.min_confidence),
+        )
+
+
+def _copies(extra: pa.Array, ids: Ints, view: NDArray[np.int32]) -> Ints:
+    mentions = pc.match_substring(extra, '"derived_from"').fill_null(False).to_numpy(zero_copy_only=False)
+    rows = np.flatnonzero(mentions & (view != WHOLE_FRAME))
+    originals = (json.loads(text).get("derived_from") for text in extra.take(rows).to_pylist())
+    found = [
+        (ids[row], original, view[row])
+        for row, original in zip(rows, originals, strict=True)
+        if isinstance(original, int) and abs(original) < 2**63
+    ]
+    return np.array(found, np.int64).reshape(-1, 3)
+
+
+def _in_order(rows: Rows) -> Rows:
+    if (rows.key[1:] >= rows.key[:-1]).all():
+        return rows
+    # Another tool builds such a release, with every row twice, from a manifest that lists a video twice.
+    rows = rows.take(np.unique(rows.id, return_index=True)[1])
+    return rows.take(np.argsort(rows.key, kind="stable"))

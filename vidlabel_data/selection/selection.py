@@ -1,0 +1,122 @@
+"""Options, resolved: videos, sources, classes and labels. It holds no pixels and no open file."""
+
+import hashlib
+import json
+from typing import Any
+
+import numpy as np
+
+from vidlabel_data.errors import ConfigError, some, warn
+from vidlabel_data.selection.choice import Choice, no_samples
+from vidlabel_data.selection.classes import check_labels, resolve_classes
+from vidlabel_data.selection.intervals import Bools, Ints, frame_key, frame_of, owner_of
+from vidlabel_data.selection.labels import Labels
+from vidlabel_data.selection.mask_bytes import MaskBytes
+from vidlabel_data.selection.options import DatasetOptions
+from vidlabel_data.selection.rows import Rows, read_rows
+from vidlabel_data.selection.sources import make_sources
+from vidlabel_data.selection.streams import FixedCrops, FollowedCrops, Streams
+from vidlabel_data.selection.videos import Video, find_videos, require_videos
+
+
+class Selection:
+    def __init__(self, choice: Choice, options: DatasetOptions, videos: list[Video] | None = None) -> None:
+        """`videos` are the choice's files, if the caller has found them already."""
+        self.options, self.release_id = options, choice.release.release_id
+        self.table_location = choice.release.table_location
+        self.vocabulary = choice.release.vocab.names
+        self.classes = resolve_classes(choice.release, options)
+        self.videos = videos or require_videos(find_videos(choice, options))
+        self.lengths = np.array([len(video.timeline) for video in self.videos], np.int64)
+        self.display_sizes = np.array([video.metadata.display_size for video in self.videos], np.int64)
+
+        followed = self._followed_labels()
+        in_use = (self.classes.of_label >= 0) | followed
+        keypoint_count = self._keypoint_count(in_use) if options.keypoints else 0
+        self.flip_orders = self.classes.flip_orders(keypoint_count)
+        reading = read_rows(choice, options, keypoint_count, in_use)
+        self._warn_of_rows_past_the_end(reading.rows)
+        self._row_count, self._removed = len(reading.rows), reading.removed
+        self.sources = make_sources(choice, options, self.lengths, reading.tagged_views)
+        self.labels = Labels(reading, self.sources, self.classes, options)
+        self.masks = MaskBytes(choice.release) if options.masks else None
+        self._views_digest = digest([view.model_dump(exclude={"name", "extra"}) for view in choice.views or []])
+
+        self.streams: Streams = FixedCrops(self.sources, self.labels)
+        if options.follow and options.output_size:
+            if options.follow.labels is None and not followed[self.labels.objects.label].any():
+                followed[:] = True
+            self.streams = FollowedCrops(self.sources, self.labels, options.follow, followed, options.output_size)
+            if not len(self.streams.source):
+                raise no_samples(f"follow finds no box or mask to follow{self.why_no_rows()}")
+        self.stream_video = self.sources.video[self.streams.source]
+
+    def names_of(self, stream: int) -> tuple[str, str | None]:
+        """The stream's video id and view id."""
+        view_ids = self.sources.view_ids
+        video_id = self.videos[self.stream_video[stream]].metadata.video_id
+        return video_id, view_ids[self.streams.source[stream]] if view_ids else None
+
+    def marker_spans(self, first: Ints, last: Ints) -> tuple[Ints, Ints, Ints, Ints]:
+        """The markers in ranges of frame keys: each one's range, its first and last key there, and its class."""
+        which, row = self.streams.markers_over(first, last)
+        markers = self.labels.markers
+        begin = frame_key(owner_of(first[which]), frame_of(markers.key[row]))
+        end = np.minimum(begin + markers.length[row] - 1, last[which])
+        return which, np.maximum(begin, first[which]), end, self.classes.of_label[markers.label[row]]
+
+    def fingerprint(self) -> dict[str, Any]:
+        """What decides the samples, apart from the options. It holds no path."""
+        videos = [
+            (
+                video.metadata.video_id,
+                video.metadata.content_hash,
+                video.metadata.rotation,
+                len(video.timeline),
+            )
+            for video in self.videos
+        ]
+        return {
+            "release": self.release_id,
+            "classes": f"{len(self.classes.names)} with digest {digest(self.classes.names)}",
+            "video files": f"{len(videos)} with digest {digest(videos)}",
+            "keyframes": digest([video.timeline.run_starts.tolist() for video in self.videos]),
+            "view definitions": self._views_digest,
+        }
+
+    def why_no_rows(self) -> str:
+        """A clause that names the row filters which removed something."""
+        removed = [f"{option} removed {count}" for option, count in self._removed.items()]
+        kept = f"the chosen videos have {self._row_count} rows in release {self.release_id}"
+        return f" ({kept}{' after ' + ' and '.join(removed) if removed else ''})"
+
+    def _followed_labels(self) -> Bools:
+        follow = self.options.follow
+        if follow is None:
+            return np.zeros(len(self.vocabulary), bool)
+        if follow.labels is None:
+            return (self.classes.of_label >= 0) | (self.options.classes == "markers")
+        check_labels(follow.labels, self.vocabulary, "follow.labels")
+        return np.isin(self.vocabulary, follow.labels)
+
+    def _keypoint_count(self, in_use: Bools) -> int:
+        skeletons = [x for x, used in zip(self.classes.skeletons, in_use, strict=True) if used and x]
+        if not skeletons:
+            raise ConfigError(
+                f"keypoints is true, but none of the classes ({some(self.classes.names)}) names any keypoints "
+                f"in release {self.release_id}. Import pose labels and build again."
+            )
+        return max(len(skeleton.names) for skeleton in skeletons)
+
+    def _warn_of_rows_past_the_end(self, rows: Rows) -> None:
+        videos = np.arange(len(self.videos))
+        last_row = np.searchsorted(rows.key, (videos + 1) << 32) - 1
+        last_key = rows.key[last_row[last_row >= 0]]
+        overrun = np.unique(owner_of(last_key[frame_of(last_key) >= self.lengths[owner_of(last_key)]]))
+        if len(overrun):
+            names = some(self.videos[code].metadata.video_id for code in overrun)
+            warn(f"Some rows of {names} lie past the last frame that the video really has; no sample gets them.")
+
+
+def digest(value: object, digits: int = 12) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:digits]
