@@ -4,3 +4,102 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from vidlabel_data.errors import (
+        ConfigError,
+        DatasetError,
+        LabelFileError,
+        VideoError,
+        VidlabelError,
+        VidlabelWarning,
+    )
+    from vidlabel_data.interchange import export_labels, import_labels
+    from vidlabel_data.loading.augment import Augment
+    from vidlabel_data.loading.batch import Batch, collate
+    from vidlabel_data.loading.config import Config, load_config
+    from vidlabel_data.loading.conventions import to_detection, to_source
+    from vidlabel_data.loading.datasets import ClipDataset, FrameDataset
+    from vidlabel_data.loading.loader import Loader, make_loader
+    from vidlabel_data.loading.predictions import to_rows
+    from vidlabel_data.loading.sampler import BatchSampler
+    from vidlabel_data.spec.documents import Label
+    from vidlabel_data.spec.keypoints import Skeleton
+    from vidlabel_data.spec.table import ANNOTATION_COLUMNS
+    from vidlabel_data.spec.view import Region, View
+    from vidlabel_data.store import Compiled, Dataset, Issue
+    from vidlabel_data.tools.preview import preview
+    from vidlabel_data.video import VideoReader, probe_frame_index
+
+_MODULES = {
+    "errors": [
+        "ConfigError",
+        "DatasetError",
+        "LabelFileError",
+        "VideoError",
+        "VidlabelError",
+        "VidlabelWarning",
+    ],
+    "interchange": ["export_labels", "import_labels"],
+    "loading.augment": ["Augment"],
+    "loading.batch": ["Batch", "collate"],
+    "loading.config": ["Config", "load_config"],
+    "loading.conventions": ["to_detection", "to_source"],
+    "loading.datasets": ["ClipDataset", "FrameDataset"],
+    "loading.loader": ["Loader", "make_loader"],
+    "loading.predictions": ["to_rows"],
+    "loading.sampler": ["BatchSampler"],
+    "spec.documents": ["Label"],
+    "spec.keypoints": ["Skeleton"],
+    "spec.table": ["ANNOTATION_COLUMNS"],
+    "spec.view": ["Region", "View"],
+    "store": ["Compiled", "Dataset", "Issue"],
+    "tools.preview": ["preview"],
+    "video": ["VideoReader", "probe_frame_index"],
+}
+__all__ = [
+    "ANNOTATION_COLUMNS",
+    "Augment",
+    "Batch",
+    "BatchSampler",
+    "ClipDataset",
+    "Compiled",
+    "Config",
+    "ConfigError",
+    "Dataset",
+    "DatasetError",
+    "FrameDataset",
+    "Issue",
+    "Label",
+    "LabelFileError",
+    "Loader",
+    "Region",
+    "Skeleton",
+    "VideoError",
+    "VideoReader",
+    "VidlabelError",
+    "VidlabelWarning",
+    "View",
+    "collate",
+    "export_labels",
+    "import_labels",
+    "load_config",
+    "make_loader",
+    "preview",
+    "probe_frame_index",
+    "to_detection",
+    "to_rows",
+    "to_source",
+]
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _MODULES.items():
+        if name in names:
+            globals()[name] = getattr(importlib.import_module(f"{__name__}.{module}"), name)
+            return globals()[name]
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,45 @@
+import numpy as np
+import pytest
+import torch
+
+import vidlabel_data as vd
+from tests.datasets import box, make_dataset, mask
+
+
+@pytest.mark.parametrize("style", ["torchvision", "detr"])
+@pytest.mark.parametrize(
+    "options",
+    [{"output_size": (50, 50)}, {"views": "right", "short_side": 33}, {"follow": True, "output_size": (20, 30)}],
+)
+def test_targets_come_back_to_their_source_boxes(street, style, options):
+    clips = vd.ClipDataset(street, release="latest", videos="a", length=2, stride=2, step=1, **options)
+    batch = vd.collate([clips[50], clips[55]])
+    images, targets = vd.to_detection(batch, style)
+    assert len(images) == 4 and images[0].dtype == torch.float32 and images[0].max() <= 1
+    assert targets[0]["labels"].tolist() == [1 if style == "torchvision" else 0]
+    results = vd.to_source(batch, targets, style)
+    assert [result["frame_index"] for result in results] == [50, 52, 55, 57]
+    for result in results:
+        assert (result["video_id"], result["labels"]) == ("a", ["car"])
+        assert result["boxes"][0].tolist() == pytest.approx([result["frame_index"], 36, result["frame_index"] + 20, 56])
+
+
+def test_detr_boxes_are_normalised_centres(street):
+    batch = vd.collate([vd.FrameDataset(street, release="latest")[14]])
+    assert vd.to_detection(batch, "detr")[1][0]["boxes"][0].tolist() == pytest.approx([0.25, 46 / 64, 20 / 96, 20 / 64])
+
+
+@pytest.mark.filterwarnings("ignore::vidlabel_data.VidlabelWarning")
+def test_masks_come_back_and_boxes_without_area_are_left_out(tmp_path):
+    pixels = np.zeros((64, 96), bool)
+    pixels[40:50, 50:61] = True
+    dataset = make_dataset(tmp_path, {"a": [mask(0, pixels), box(0, (100, 0, 110, 5))]}, frames=1)
+    batch = vd.collate([vd.FrameDataset(dataset, release="latest", masks=True, short_side=128)[0]])
+    (result,) = vd.to_source(batch, vd.to_detection(batch)[1])
+    assert np.array_equal(result["masks"], pixels[None])
+
+
+def test_a_wrong_style_is_caught(street):
+    batch = vd.collate([vd.FrameDataset(street, release="latest")[0]])
+    with pytest.raises(vd.ConfigError, match="count from 1"):
+        vd.to_source(batch, vd.to_detection(batch, "detr")[1])

@@ -1,0 +1,55 @@
+"""Datasets and loaders from a YAML config."""
+
+import os
+from typing import Any
+
+from vidlabel_data.loading.datasets import ClipDataset, FrameDataset, VideoDataset
+from vidlabel_data.loading.fetcher import Transform
+from vidlabel_data.loading.loader import Loader, make_loader
+from vidlabel_data.selection.config import ConfigText
+from vidlabel_data.selection.lock import choose_for
+from vidlabel_data.selection.options import Clip, DatasetOptions
+from vidlabel_data.selection.selection import Selection
+
+
+def load_config(path: str | os.PathLike[str]) -> "Config":
+    """Read and check a config. If `vidlabel-data pin` has written a lock beside it, it runs from the lock."""
+    return Config(ConfigText(path))
+
+
+class Config:
+    def __init__(self, text: ConfigText) -> None:
+        self.text = text
+
+    @property
+    def splits(self) -> list[str]:
+        return self.text.splits
+
+    @property
+    def dataset_location(self) -> str:
+        """The dataset's folder or URL."""
+        return self.text.dataset_location
+
+    @property
+    def is_pinned(self) -> bool:
+        return self.text.lock_path.exists()
+
+    def dataset(self, split: str | None = None, *, transform: Transform | None = None, **options: Any) -> VideoDataset:
+        """The split's frames or clips. `options` override the file's, as far as its lock allows."""
+        clip = {key: options.pop(key) for key in Clip.model_fields if key in options}
+        name = self.text.split_name(split)
+        resolved = self.text.split(name, **options | ({"clip": clip} if clip else {}))
+        selection = Selection(choose_for(self.text, name, resolved), resolved.options)
+        return dataset_of(selection, resolved.clip, transform)
+
+    def loader(self, split: str | None = None, *, transform: Transform | None = None, **options: Any) -> Loader:
+        """The split's loader. `options` override the file's, for the loader or for the dataset."""
+        for_dataset = {
+            key: options.pop(key) for key in DatasetOptions.model_fields | Clip.model_fields if key in options
+        }
+        dataset = self.dataset(split, transform=transform, **for_dataset)
+        return make_loader(dataset, **self.text.split(split).loader | options)
+
+
+def dataset_of(selection: Selection, clip: Clip | None, transform: Transform | None = None) -> VideoDataset:
+    return (FrameDataset if clip is None else ClipDataset).of_selection(selection, clip, transform)

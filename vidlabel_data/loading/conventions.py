@@ -1,0 +1,124 @@
+"""Detection models' conventions: batches to their inputs, and their outputs back to the source video."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
+
+import torch
+from torch import Tensor
+
+from vidlabel_data.errors import ConfigError, suggest
+
+Style = Literal["torchvision", "detr"]
+_FIRST_CLASS = {"torchvision": 1, "detr": 0}  # torchvision keeps 0 for the background
+
+
+def to_detection(batch: Mapping[str, Any], style: Style = "torchvision") -> tuple[Any, list[dict[str, Tensor]]]:
+    """`(images, targets)` with float pixels from 0 to 1 and one target per image. A clip gives its T images.
+
+    - `torchvision`: a list of images; `boxes` as x0, y0, x1, y1 in pixels; `labels` from 1.
+    - `detr`: one (B, 3, H, W) tensor; `boxes` as centre x, centre y, width, height from 0 to 1; `labels`
+      (also as `class_labels`) from 0.
+
+    Boxes are cut to the image, and one that has no area there is left out. `masks` and `keypoints` come along.
+    """
+    first_class, pixels = _first_class(style), _images(batch)
+    images = pixels / 255 if pixels.dtype == torch.uint8 else pixels
+    size = _size(images).repeat(2)
+    boxes = batch["boxes"].clamp(min=torch.zeros_like(size), max=size)
+    has_area = (boxes[:, 2:] > boxes[:, :2]).all(dim=1)
+    fields = {"boxes": boxes, "labels": batch["labels"] + first_class}
+    if style == "detr":
+        centred = torch.cat([(boxes[:, :2] + boxes[:, 2:]) / 2, boxes[:, 2:] - boxes[:, :2]], dim=1)
+        fields |= {"boxes": centred / size, "class_labels": fields["labels"]}
+    fields |= {key: batch[key] for key in ("masks", "keypoints") if key in batch}
+
+    image = batch["sample_index"]
+    if "video" in batch:
+        image = image * batch["video"].shape[1] + batch["clip_position"]
+    rows = (has_area & (image == at) for at in range(len(images)))
+    targets = [{key: value[keep] for key, value in fields.items()} for keep in rows]
+    return images if style == "detr" else list(images), targets
+
+
+def to_source(
+    batch: Mapping[str, Any], predictions: Sequence[Mapping[str, Tensor]], style: Style = "torchvision"
+) -> list[dict[str, Any]]:
+    """Predictions in the conventions of `to_detection`, one per image, in source pixels and with label names.
+
+    Each result has `video_id`, `view_id`, `frame_index`, `is_padding`, `boxes` (cut to the picture) and `labels`
+    (names). `masks` become bool (N, height, width) over the whole picture, `keypoints` are mapped, and other
+    keys such as `scores` come along. All tensors are on the CPU.
+    """
+    first_class, images = _first_class(style), _images(batch)
+    if len(predictions) != len(images):
+        raise ConfigError(f"The batch has {len(images)} images, but there are {len(predictions)} predictions.")
+    length, size = len(images) // len(batch["video_id"]), _size(images).cpu()
+    matrices = batch["source_matrix"].reshape(-1, 3, 3).cpu().double()
+    frames, source_sizes = batch["frame_index"].flatten().tolist(), batch["source_size"].cpu()
+    is_padding = batch["is_padding"].repeat_interleave(length)
+    if "valid" in batch:
+        is_padding = is_padding | ~batch["valid"].flatten()
+
+    results = []
+    for at, (prediction, matrix) in enumerate(zip(predictions, matrices, strict=True)):
+        result: dict[str, Any] = {key: value.detach().cpu() for key, value in prediction.items()}
+        boxes, source_size = result["boxes"], source_sizes[at // length]
+        if style == "detr":
+            boxes = torch.cat([boxes[:, :2] - boxes[:, 2:] / 2, boxes[:, :2] + boxes[:, 2:] / 2], dim=1) * size.repeat(
+                2
+            )
+        corners = _mapped(boxes[:, [0, 1, 2, 1, 2, 3, 0, 3]].reshape(-1, 4, 2), matrix)
+        boxes = torch.cat([corners.amin(dim=1), corners.amax(dim=1)], dim=1)
+        result["boxes"] = torch.minimum(boxes.clamp(min=0), source_size.repeat(2))
+        labels = result.pop("class_labels", None)
+        result["labels"] = _names(result.get("labels", labels), batch["class_names"], first_class, style)
+        if (points := result.get("keypoints")) is not None:
+            is_absent = (points == 0).all(dim=-1, keepdim=True)
+            result["keypoints"] = torch.cat([_mapped(points[..., :2], matrix), points[..., 2:]], dim=-1) * ~is_absent
+        if "masks" in result:
+            result["masks"] = _source_masks(result["masks"], matrix, source_size.tolist())
+        where = {key: batch[key][at // length] for key in ("video_id", "view_id")}
+        results.append(where | {"frame_index": frames[at], "is_padding": bool(is_padding[at])} | result)
+    return results
+
+
+def _first_class(style: str) -> int:
+    if style not in _FIRST_CLASS:
+        raise ConfigError(f"style is {style!r}. {suggest(style, _FIRST_CLASS)}")
+    return _FIRST_CLASS[style]
+
+
+def _images(batch: Mapping[str, Any]) -> Tensor:
+    if "sample_index" not in batch:
+        raise ConfigError("This needs a batch. For one sample, pass vd.collate([sample]).")
+    images: Tensor = batch["video"].flatten(0, 1) if "video" in batch else batch["image"]
+    return images
+
+
+def _size(images: Tensor) -> Tensor:
+    return torch.tensor([images.shape[-1], images.shape[-2]], dtype=torch.float32, device=images.device)
+
+
+def _names(labels: Tensor, class_names: Sequence[str], first_class: int, style: str) -> list[str]:
+    if wrong := [label for label in labels.tolist() if not 0 <= label - first_class < len(class_names)]:
+        raise ConfigError(
+            f"A prediction has the label {wrong[0]}, but in the style {style!r} the {len(class_names)} classes "
+            f"count from {first_class}. Pass the style that `to_detection` was given."
+        )
+    return [class_names[label - first_class] for label in labels.tolist()]
+
+
+def _mapped(points: Tensor, matrix: Tensor) -> Tensor:
+    moved = points.double() @ matrix[:, :2].T + matrix[:, 2]
+    return (moved[..., :2] / moved[..., 2:]).float()
+
+
+def _source_masks(masks: Tensor, matrix: Tensor, source_size: list[int]) -> Tensor:
+    """Each source pixel takes the mask pixel under its centre. Probabilities are cut at a half."""
+    masks = (masks.flatten(1, 2) if masks.ndim == 4 else masks) > 0.5
+    width, height = source_size
+    centres = torch.stack(torch.meshgrid(torch.arange(width), torch.arange(height), indexing="xy"), dim=-1) + 0.5
+    x, y = _mapped(centres, matrix.inverse()).floor().long().unbind(-1)
+    rows, columns = masks.shape[-2:]
+    inside = (x >= 0) & (x < columns) & (y >= 0) & (y < rows)
+    return masks[:, y.clamp(0, rows - 1), x.clamp(0, columns - 1)] & inside

@@ -1,0 +1,164 @@
+"""Decoded frames on disk, shared by workers, ranks and jobs. Whatever goes wrong here costs only time."""
+
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import cached_property
+from importlib.metadata import version
+from pathlib import Path
+
+import filelock
+import numpy as np
+from xxhash import xxh3_64_intdigest
+
+from vidlabel_data.errors import ConfigError, VideoError, warn
+from vidlabel_data.files.locations import file_stamp, is_url
+from vidlabel_data.loading.cache_entry import ENTRY_SUFFIX, TABLE_ROW, Spot
+from vidlabel_data.loading.cache_space import CacheSpace
+from vidlabel_data.loading.costs import Costs
+from vidlabel_data.loading.renderer import Image, Renderer
+from vidlabel_data.sampling.samples import Samples
+from vidlabel_data.selection.intervals import Ints, frame_key, frame_of, group_starts, owner_of
+from vidlabel_data.selection.placement import IMAGE
+from vidlabel_data.selection.selection import Selection, digest
+
+PIXELS_VERSION = 1  # raised whenever the same frame and crop would give other pixels
+_SHORTEST_RUN = 8  # shorter runs share an entry, or intra-only video would take a file for each frame
+_LOCK_FILES = 4096  # runs are hashed to these, so that locks do not pile up
+_LOCK_PATIENCE_S = 600
+
+
+class FrameCache:
+    def __init__(self, folder: str, selection: Selection, samples: Samples, renderer: Renderer) -> None:
+        if is_url(folder) or Path(folder).expanduser().is_file():
+            raise ConfigError(f"cache is {folder!r}, but it must be a folder on a local or mounted disk.")
+        self.folder = Path(folder).expanduser().absolute() / "frames-v1"
+        self.is_full = False
+        self._selection, self._samples, self._renderer = selection, samples, renderer
+        self._space = CacheSpace(self.folder, selection.options.cache_size, self._own_folders)
+        self._decoder = [PIXELS_VERSION, selection.options.backend, version(selection.options.backend)]
+        self._source_folders: dict[int, str] = {}
+
+        runs = samples.footage.run_starts
+        self.run_starts = runs[group_starts(runs - frame_of(runs) % _SHORTEST_RUN)]
+        video_ends = frame_key(owner_of(self.run_starts), selection.lengths[owner_of(self.run_starts)])
+        self._run_ends = np.minimum(np.append(self.run_starts[1:], video_ends[-1]), video_ends)
+
+    def read(self, images: Mapping[int, Image]) -> list[int]:
+        """Fill the image of each key, and return the keys that are not in the cache."""
+        keys = np.fromiter(images, np.int64, len(images))
+        spots = self._spots(keys)
+        return [key for key, image in images.items() if key not in spots or not spots[key].read(image)]
+
+    def absent(self, keys: Ints) -> Ints:
+        """Those of the keys that are not in the cache."""
+        sizes = self._selection.streams.placements(keys)[:, IMAGE].prod(axis=1).tolist()
+        scratch = np.empty(3 * max(sizes, default=0), np.uint8)
+        images = {key: scratch[: 3 * size] for key, size in zip(keys.tolist(), sizes, strict=True)}
+        return np.array(self.read(images), np.int64)
+
+    def fill_for(self, images: Mapping[int, Image], costs: Costs) -> list[int]:
+        """Store the runs of these keys, and then `read` them."""
+        keys = np.fromiter(images, np.int64, len(images))
+        runs = np.unique(self._run_of(keys)).tolist()
+        # Leave for last the runs that others are at: by then they are likely done.
+        for run in [run for run in runs if not self.fill(run, costs, patience_s=0)]:
+            self.fill(run, costs)
+        return self.read(images)
+
+    def fill(self, run: int, costs: Costs, patience_s: float = _LOCK_PATIENCE_S) -> bool:
+        """Store each frame of the run that the dataset uses. False if another process is at it."""
+        if self.is_full:
+            return True
+        try:
+            name = f"{self._identity(int(owner_of(self.run_starts[run])))} {frame_of(self.run_starts[run])}"
+            lock = self.folder / "locks" / f"{xxh3_64_intdigest(name.encode()) % _LOCK_FILES}.lock"
+            lock.parent.mkdir(parents=True, exist_ok=True)
+            with filelock.FileLock(lock, timeout=patience_s):
+                self._store(self.absent(self.keys_in(run)), costs)
+        except filelock.Timeout:
+            return False
+        except VideoError:
+            pass  # the sample that needs the frame reports it
+        except OSError as error:
+            self._stop(f"cannot be written ({error})")
+        return True
+
+    def keys_in(self, run: int) -> Ints:
+        """The frame keys that the dataset uses in a run."""
+        low, high = self.run_starts[run], self._run_ends[run]
+        earliest, furthest = self._extents
+        index = np.arange(np.searchsorted(furthest, low), np.searchsorted(earliest, high))
+        keys = self._samples.frames_used(index)
+        in_video = self._samples.footage.video_keys(keys)
+        return keys[np.flatnonzero((low <= in_video) & (in_video < high))]
+
+    def _store(self, keys: Ints, costs: Costs) -> None:
+        if not (spots := self._spots(keys)):
+            return
+        entries = {Path(spot.path): spot.rows * TABLE_ROW.size for spot in spots.values()}
+        size = int(self._samples.footage.frame_bytes[owner_of(keys)].sum()) + sum(entries.values())
+        if not self._space.reserve(size):
+            self._stop(f"is full: raise cache_size above {self._selection.options.cache_size.human_readable()}")
+            return
+        for folder in {entry.parent for entry in entries}:
+            folder.mkdir(exist_ok=True)
+        for key, image in self._renderer.render(keys, {}, costs):
+            if not isinstance(image, VideoError):
+                spots[key].write(image)
+
+    def _stop(self, reason: str) -> None:
+        self.is_full = True
+        warn(f"The cache {self.folder.parent} {reason}. Frames that it lacks are decoded each time.")
+
+    def _spots(self, keys: Ints) -> dict[int, Spot]:
+        """Where each key belongs. A key of a video that fails verification has no spot."""
+        streams, run = self._selection.streams, self._run_of(keys)
+        stream, first, rows = (
+            owner_of(keys),
+            frame_of(self.run_starts[run]),
+            self._run_ends[run] - self.run_starts[run],
+        )
+        content = np.column_stack([frame_of(keys), streams.placements(keys)])
+        columns = (keys, streams.source[stream], streams.tag[stream], first, rows, frame_of(keys) - first)
+        spots = {}
+        for what, (key, source, tag, begin, count, row) in zip(content, np.column_stack(columns).tolist(), strict=True):
+            with suppress(VideoError, OSError):
+                folder = self._source_folders.get(source) or self._verified_folder(source)
+                path = f"{folder}{os.sep}{tag}-{begin}-{count}{ENTRY_SUFFIX}"
+                spots[key] = Spot(path, row, count, xxh3_64_intdigest(what.data, int(folder[-15:], 16)))
+        return spots
+
+    def _run_of(self, keys: Ints) -> Ints:
+        return np.searchsorted(self.run_starts, self._samples.footage.video_keys(keys), side="right") - 1
+
+    def _verified_folder(self, source: int) -> str:
+        self._renderer.verify(int(self._selection.sources.video[source]))
+        self._source_folders[source] = str(self._folder_of(source))
+        return self._source_folders[source]
+
+    def _folder_of(self, source: int) -> Path:
+        sources, follow = self._selection.sources, self._selection.options.follow
+        crop = [sources.placement[source].tolist(), follow and follow.model_dump(exclude={"labels"})]
+        return self.folder / digest([self._identity(int(sources.video[source])), crop, self._decoder], 32)
+
+    def _identity(self, code: int) -> str:
+        """A hash names the file only if it is checked; else a swapped file could fill another's entries."""
+        video = self._selection.videos[code]
+        is_checked = self._selection.options.verify and not is_url(video.location)
+        content_hash = (video.metadata.content_hash or "") if is_checked else ""
+        name = content_hash if content_hash.startswith("sha256:") else f"{video.location} {file_stamp(video.location)}"
+        return f"{name} {video.metadata.rotation}"
+
+    def _own_folders(self) -> set[Path]:
+        folders = set()
+        for source in range(len(self._selection.sources)):
+            with suppress(VideoError, OSError):
+                folders.add(self._folder_of(source))
+        return folders
+
+    @cached_property
+    def _extents(self) -> tuple[Ints, Ints]:
+        """For each sample: the first frame that it or a later one can take, and the last of it or an earlier one."""
+        first, last = map(self._samples.footage.video_keys, self._samples.extent(np.arange(len(self._samples))))
+        return np.minimum.accumulate(first[::-1])[::-1].copy(), np.maximum.accumulate(last)

@@ -1,0 +1,149 @@
+"""The epoch's order as a torch batch sampler."""
+
+import hashlib
+import secrets
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from torch.utils.data import DistributedSampler
+
+from vidlabel_data.errors import ConfigError
+from vidlabel_data.loading.datasets import VideoDataset
+from vidlabel_data.loading.keys import Key, Later, Pass
+from vidlabel_data.loading.progress import Progress
+from vidlabel_data.loading.ranks import find_rank
+from vidlabel_data.loading.weights import resolve_weights, take_sample_weights
+from vidlabel_data.sampling.epoch import Epoch, Lane
+from vidlabel_data.sampling.lanes import Layout
+from vidlabel_data.sampling.report import OrderReport, report_on
+from vidlabel_data.selection.intervals import Ints
+from vidlabel_data.selection.options import OrderOptions
+
+
+class BatchSampler:
+    """The order of `make_loader`, for a `DataLoader` of your own.
+
+    The options are those of `OrderOptions`. Give the `DataLoader` the same `num_workers`: with another number
+    the samples are the same, but runs are decoded more than once. Each iteration is a new epoch, unless
+    `set_epoch` names one. The rank is found at that time, unless `rank` and `world_size` are given.
+    """
+
+    def __init__(
+        self, dataset: VideoDataset, *, rank: int | None = None, world_size: int | None = None, **options: Any
+    ) -> None:
+        if not isinstance(dataset, VideoDataset):
+            raise ConfigError(
+                f"This needs a FrameDataset or a ClipDataset, not a {type(dataset).__name__}. Select with their "
+                "options (videos, views, fraction), or use a stock DataLoader with collate_fn=vd.collate."
+            )
+        if (rank, world_size) != (None, None) and (rank is None or not 0 <= rank < (world_size or 0)):
+            raise ConfigError(f"rank is {rank} and world_size is {world_size}. Give both, with 0 <= rank < world_size.")
+        per_sample = take_sample_weights(options)
+        self.dataset, self.options = dataset, OrderOptions.parse(options, type(self).__name__)
+        self._weights = resolve_weights(dataset, self.options, per_sample)
+        self._given_rank = None if rank is None or world_size is None else (rank, world_size)
+        self.progress = Progress()
+        self.steps_in_leg = 0
+        self.sampler = EpochRelay(self)
+        if not len(self):
+            raise ConfigError(
+                f"drop_last leaves no batch: an epoch has {self.samples_per_epoch} samples, and one step takes "
+                f"{self.layout.ranks * self.options.batch_size}. Lower batch_size."
+            )
+
+    @property
+    def samples_per_epoch(self) -> int:
+        return self.options.samples_per_epoch or len(self.dataset)
+
+    @property
+    def rank(self) -> int:
+        return (self._given_rank or find_rank())[0]
+
+    @property
+    def layout(self) -> Layout:
+        options, ranks = self.options, (self._given_rank or find_rank())[1]
+        if options.shuffle == "uniform":  # it holds nothing, so neither workers nor memory shape it
+            return Layout(ranks, 1, options.batch_size, 1, options.drop_last)
+        return Layout(ranks, max(options.num_workers, 1), options.batch_size, int(options.memory), options.drop_last)
+
+    @cached_property
+    def fingerprint(self) -> dict[str, Any]:
+        """What decides each epoch's draws, under any layout."""
+        draws = self.options.model_dump(include={"shuffle", "seed", "samples_per_epoch"}, exclude_defaults=True)
+        if self._weights is not None:
+            draws["weights"] = hashlib.sha256(self._weights.tobytes()).hexdigest()[:12]
+        return self.dataset.fingerprint | draws
+
+    def set_epoch(self, epoch: int) -> None:
+        if epoch < 0:
+            raise ConfigError(f"The epoch is {epoch}, but epochs count from 0.")
+        self.progress = self.progress.named(int(epoch))
+
+    def report(self) -> OrderReport:
+        """How well this rank's share of the current epoch mixes, and what it costs to decode."""
+        epoch, layout = self._epoch(self.progress), self.layout
+        lanes = epoch.lanes(layout, epoch.line(layout), self.rank)
+        return report_on(lanes, self.dataset.samples.footage, layout.batch_size)
+
+    def __len__(self) -> int:
+        return self.layout.steps(self.samples_per_epoch)
+
+    def __iter__(self) -> Iterator[list[Key]]:
+        # A generator: DataLoader makes iterators that it never starts, and those must not cost an epoch.
+        layout = self.layout
+        self.progress = progress = self.progress.begun(layout)
+        if progress.finished:
+            return
+        epoch, done = self._epoch(progress), progress.legs[-1].steps
+        line = epoch.line(layout, progress.legs[:-1])
+        self.steps_in_leg, this_pass = layout.steps(len(line)), Pass(secrets.randbits(63), layout.memory)
+        lanes = [
+            _batches(epoch, lane, layout.taken(done, worker), layout.batch_size, this_pass)
+            for worker, lane in enumerate(epoch.lanes(layout, line, self.rank))
+        ]
+        for step in range(done, self.steps_in_leg):
+            yield next(lanes[step % layout.workers])
+
+    def _epoch(self, progress: Progress) -> Epoch:
+        return Epoch(self.dataset.samples, self.options, self._weights, progress.epoch)
+
+
+class EpochRelay(DistributedSampler[int]):
+    """Stands where frameworks look for a sampler: they call `set_epoch` on it, and leave its kind unsharded."""
+
+    def __init__(self, batch_sampler: BatchSampler) -> None:
+        self._batch_sampler = batch_sampler
+        self.shuffle = bool(batch_sampler.options.shuffle)
+
+    def set_epoch(self, epoch: int) -> None:
+        self._batch_sampler.set_epoch(epoch)
+
+    def __iter__(self) -> Iterator[int]:
+        return (key for batch in self._batch_sampler for key in batch)
+
+    def __len__(self) -> int:
+        return self._batch_sampler.layout.samples_per_rank(self._batch_sampler.samples_per_epoch)
+
+
+def _batches(epoch: Epoch, lane: Lane, done: int, batch_size: int, this_pass: Pass) -> Iterator[list[Key]]:
+    """The lane's batches after its first `done` draws. Of each visit, the first draw left names the others."""
+    draw, is_padding, visit = lane.draw[done:], lane.is_padding[done:], lane.visit[done:]
+    by_visit = np.argsort(visit, kind="stable")
+    bounds = np.append(0, np.cumsum(np.bincount(visit)))
+    for begin in range(0, len(draw), batch_size):
+        part = slice(begin, begin + batch_size)
+        low, high = bounds[visit[part]], bounds[visit[part] + 1]
+        columns: list[Ints] = [epoch.index[draw[part]], epoch.start[draw[part]], by_visit[low], low, high]
+        seeds = epoch.seeds(draw[part]).tolist()
+        keys = []
+        for at, (index, start, opener, first, end) in enumerate(np.column_stack(columns).tolist(), begin):
+            key = Key(index)
+            key.of_pass, key.start, key.seed = this_pass, start, seeds[at - begin]
+            key.is_padding, key.is_named = bool(is_padding[at]), at != opener
+            if at == opener and end - first > 1:
+                others = draw[by_visit[first + 1 : end]]
+                key.later = Later(epoch.index[others], epoch.start[others])
+            keys.append(key)
+        yield keys

@@ -1,0 +1,38 @@
+"""The weight of each sample in an epoch's draw."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vidlabel_data.errors import ConfigError
+from vidlabel_data.loading.datasets import VideoDataset
+from vidlabel_data.sampling.draws import balancing_weights
+from vidlabel_data.selection.classes import check_labels
+from vidlabel_data.selection.options import OrderOptions
+
+
+def take_sample_weights(values: dict[str, Any]) -> Any:
+    """Remove `weights` from the options if it is one number per sample, which is no value for a config."""
+    return None if isinstance(values.get("weights"), Mapping) else values.pop("weights", None)
+
+
+def resolve_weights(dataset: VideoDataset, options: OrderOptions, per_sample: Any) -> NDArray[np.float64] | None:
+    """The product of the class balance and the user's weights; None if all samples are alike."""
+    if per_sample is None and not options.balance and not options.weights:
+        return None
+    if not options.shuffle:
+        raise ConfigError("balance and weights draw at random, so they need shuffle=True.")
+    weights = np.ones(len(dataset)) if per_sample is None else np.array(per_sample, np.float64)
+    if weights.shape != (len(dataset),):
+        raise ConfigError(f"weights has the shape {weights.shape}. Give one for each of the {len(dataset)} samples.")
+    if options.balance:
+        weights *= balancing_weights(dataset.sample_classes)
+    if options.weights:
+        check_labels(list(options.weights), dataset.class_names, "weights")
+        by_class = [options.weights.get(name, 1.0) for name in dataset.class_names]
+        weights *= np.array([*by_class, 1.0])[dataset.sample_classes]
+    if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.max() > 0):
+        raise ConfigError("weights must be finite and not negative, and above 0 for at least one sample.")
+    return weights
