@@ -5,10 +5,9 @@ from collections.abc import Iterator, Sequence
 import av
 import numpy as np
 
-from vidlabel_data.files.hashing import remembered_hash
-from vidlabel_data.files.locations import is_url
 from vidlabel_data.video.by_ledger import LedgerDecoder
 from vidlabel_data.video.by_timestamp import TimestampDecoder
+from vidlabel_data.video.changed_files import matches_hash
 from vidlabel_data.video.display import surprises
 from vidlabel_data.video.faults import IndexMismatchError, UnreadableError, UnsoundTableError
 from vidlabel_data.video.resolve import index_file
@@ -64,8 +63,8 @@ class AvBackend:
 
     def _is_the_recorded_file(self, truth: Timeline) -> bool:
         """Whether the index is at fault, and not the file."""
-        if self._content_hash and self._content_hash.startswith("sha256:") and not is_url(self._location):
-            return remembered_hash(self._location) == self._content_hash.strip()
+        if (verdict := matches_hash(self._location, self._content_hash)) is not None:
+            return verdict
         same_times = len(truth) == len(self.timeline) and np.allclose(truth.times_s, self.timeline.times_s)
         return same_times and bool(np.isin(self.timeline.run_starts, truth.run_starts).all())
 

@@ -106,6 +106,19 @@ class Bitstream:
         return Role.BROKEN
 
 
+def has_hole(packet: Packet, codec: str) -> bool:
+    """Whether zeros stand where data should, as after a broken download. The decoder may not notice.
+
+    These codecs escape every third zero, so a longer row can only be padding: at the packet's end, before a
+    start code, or between the headers of an H.264 keyframe.
+    """
+    if codec != "hevc" and (codec != "h264" or packet.is_keyframe):
+        return False
+    data = bytes(packet)
+    start = data.find(bytes(12))
+    return start >= 0 and data[start:].lstrip(b"\0")[:1] > b"\1"
+
+
 def _promises_exact_recovery(sei: memoryview) -> bool:
     """Whether an H.264 SEI unit has a recovery point with a count of 0. Intra refresh has a higher one."""
     data, start = bytes(sei).replace(b"\0\0\3", b"\0\0"), 1

@@ -22,9 +22,7 @@ class LedgerDecoder:
         self.demuxer = Demuxer(location)
         self._location, self._timeline = location, timeline
         self._frames, self._entries = timeline.ledger.frames, timeline.ledger.entries
-        self._longest_run = int(
-            np.diff(self._entries["packet"], append=self._frames["packet"].max() + 1).max()
-        )
+        self._longest_run = int(np.diff(self._entries["packet"], append=self._frames["packet"].max() + 1).max())
         self._entry_for: dict[int, int] = {}  # run -> the earlier run from which it decodes exactly
         self._hints = ["pts", "dts", "position"]  # the one that worked last comes first
         self._lost: set[int] = set()

@@ -21,7 +21,7 @@ from vidlabel_data.video.demuxer import Demuxer
 from vidlabel_data.video.faults import UnreadableError, UnsoundTableError
 from vidlabel_data.video.picture import Picture
 from vidlabel_data.video.scan import scan_video
-from vidlabel_data.video.timeline import DAMAGED, Timeline
+from vidlabel_data.video.timeline import Timeline
 
 _COLOUR_TOLERANCE = 3.0  # mean levels between the two decoders' first pictures
 _inherited: list[Any] = []  # freeing a decord reader that came through a fork kills the process
@@ -59,10 +59,7 @@ class DecordBackend:
         """decord rotates by the file's own matrix. Its first picture must then be the one that PyAV gives."""
         turns = round(-first.rotation / 90) % 4
         expected, image = Picture(first, 90 * turns).interleaved(), self._image(0)
-        if (
-            image.shape != expected.shape
-            or np.abs(image - expected.astype(np.int16)).mean() > _COLOUR_TOLERANCE
-        ):
+        if image.shape != expected.shape or np.abs(image - expected.astype(np.int16)).mean() > _COLOUR_TOLERANCE:
             _refuse("decord gives it other colours or another orientation")
         return turns
 
@@ -79,13 +76,11 @@ class DecordBackend:
 
     def _image(self, frame: int) -> np.ndarray[Any, Any]:
         start = self.timeline.frames_of(self.timeline.run_of(frame)).start
-        self.packets_decoded += (
-            frame + 1 - (self._next_frame if start <= self._next_frame <= frame else start)
-        )
+        self.packets_decoded += frame + 1 - (self._next_frame if start <= self._next_frame <= frame else start)
         self._next_frame = frame + 1
         self._reader.seek_accurate(frame)
-        # Not `next()`, whose result depends on the bridge that the user has set for all of decord.
-        with self._decord.bridge.bridge._BridgeScope("native"):
+        # The user may have set all of decord to return another library's tensors.
+        with self._decord.bridge._BridgeScope("native"):
             return np.asarray(self._reader.next().asnumpy())
 
     def close(self) -> None:
@@ -105,8 +100,7 @@ def _vet(location: str, timeline: Timeline) -> None:
         _vet_packets(location)
         decoded = scan_video(location, "it was vetted for decord")
         timeline_cache.save(entry, decoded)
-    assert decoded.ledger is not None
-    if (decoded.ledger.frames["checksum"] == DAMAGED).any():
+    if decoded.damaged_frames().size:
         _refuse("it is damaged")
     if decoded.first_pts is None or len(decoded) != len(timeline):
         _refuse("its packets are not its pictures")

@@ -34,7 +34,5 @@ def as_video_error(subject: str) -> Iterator[None]:
     except FileNotFoundError as error:
         raise VideoError(f"Cannot read {subject}: there is no such file. Check the path.") from error
     except (av.FFmpegError, OSError) as error:
-        reason = (
-            error if isinstance(error, VidlabelError) else f"{error.strerror}. Check that the file plays."
-        )
+        reason = error if isinstance(error, VidlabelError) else f"{error.strerror}. Check that the file plays."
         raise VideoError(f"Cannot read {subject}: {reason}") from error

@@ -29,9 +29,7 @@ class ReaderPool:
             return self._readers[key]
         reader = make()
         room = self._max_pixels - _area(reader)
-        while self._readers and (
-            len(self) >= self._max_open or sum(map(_area, self._readers.values())) > room
-        ):
+        while self._readers and (len(self) >= self._max_open or sum(map(_area, self._readers.values())) > room):
             self._close_oldest()
         self._readers[key] = reader
         return reader

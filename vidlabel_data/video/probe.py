@@ -60,9 +60,7 @@ def _frame_index(timeline: Timeline) -> FrameIndex | None:
     pts = timeline.pts()
     if pts is None:
         return None
-    return FrameIndex(
-        timebase=_rational(timeline.timebase), pts=pts.tolist(), keyframes=timeline.run_starts.tolist()
-    )
+    return FrameIndex(timebase=_rational(timeline.timebase), pts=pts.tolist(), keyframes=timeline.run_starts.tolist())
 
 
 def _first_picture(demuxer: Demuxer) -> av.VideoFrame:

@@ -85,9 +85,7 @@ class VideoReader:
     def _rotation(self) -> int:
         return (self._metadata or self.timeline).rotation
 
-    def read(
-        self, frames: Iterable[int], *, region: Region | None = None, size: Size | None = None
-    ) -> Pixels:
+    def read(self, frames: Iterable[int], *, region: Region | None = None, size: Size | None = None) -> Pixels:
         """uint8 RGB (n, height, width, 3) of `frames`, in the order asked and the displayed orientation.
 
         `region` is (x, y, width, height) in displayed pixels, and `size` the (width, height) to resize it to.
@@ -180,9 +178,7 @@ class VideoReader:
 
     def _frame_error(self, frame: int) -> VideoError:
         if 0 <= frame < len(self):
-            why = (
-                "it is damaged or cut off, or depends on a frame that is. Restore the file, or leave it out."
-            )
+            why = "it is damaged or cut off, or depends on a frame that is. Restore the file, or leave it out."
         else:
             why = f"the video has {len(self)} frames. Ask for 0 to {len(self) - 1}."
         return VideoError(f"Cannot read frame {frame} of {self._name}: {why}")

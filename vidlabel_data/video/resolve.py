@@ -8,35 +8,39 @@ from vidlabel_data.errors import warn
 from vidlabel_data.files.locations import file_size, is_url
 from vidlabel_data.spec.documents import FrameIndex, VideoMetadata
 from vidlabel_data.video import timeline_cache
+from vidlabel_data.video.changed_files import keep_recorded_numbers
 from vidlabel_data.video.faults import UnsoundTableError, as_video_error, name_video
 from vidlabel_data.video.packet_table import read_packet_table
 from vidlabel_data.video.scan import scan_video
-from vidlabel_data.video.timeline import DAMAGED, Timeline, seconds_from_first
+from vidlabel_data.video.timeline import Timeline, seconds_from_first
 
 NOTES_KEY = "vidlabel_data"
 """Where `probe_video` leaves its findings in `VideoMetadata.extra`."""
 
 _TABLE_SUFFIXES = (".mp4", ".m4v", ".mov", ".mkv", ".webm")
 _ONE_PICTURE_A_PACKET = frozenset({"h264", "hevc", "av1", "prores", "mjpeg", "dnxhd"})
+_MOST_TICKS = 1 << 50  # beyond this, seconds would not give the ticks back
 _SMALL_FILE = 4 << 20  # bytes: its packet table is read about as fast as a cache entry is written
 
 
-def resolve_timeline(
-    location: str, metadata: VideoMetadata | None = None, index: FrameIndex | None = None
-) -> Timeline:
+def resolve_timeline(location: str, metadata: VideoMetadata | None = None, index: FrameIndex | None = None) -> Timeline:
     """The true timeline of the video at a path or URL, whether `index` is good, stale, misleading or absent.
 
     A plainly sound index is used without touching the file. A decode is paid for once, then remembered.
     """
+    if metadata is None or (index and _is_stale(index, metadata)):
+        index = None
     if metadata and index and (timeline := _from_sound_index(location, metadata, index)):
         return timeline
     name = name_video(location, metadata.video_id if metadata else None)
     with as_video_error(name):
         timeline = index_file(location)
-    if timeline.ledger and (damaged := np.flatnonzero(timeline.ledger.frames["checksum"] == DAMAGED)).size:
+        if metadata:
+            timeline = keep_recorded_numbers(timeline, location, metadata, index)
+    if (damaged := timeline.damaged_frames()).size:
         warn(
-            f"{len(damaged)} of the {len(timeline)} frames of {name} are damaged, from frame {damaged[0]} on. "
-            "If it was labelled before the damage, later frames may have moved: restore the file."
+            f"{len(damaged)} of the {len(timeline)} frames of {name} cannot be read, because of damage at "
+            f"frame {damaged[0]}. Restore the file, or leave those frames out."
         )
     return timeline
 
@@ -56,12 +60,13 @@ def index_file(location: str, *, decode_because: str | None = None) -> Timeline:
     return timeline
 
 
-def _from_sound_index(location: str, metadata: VideoMetadata, index: FrameIndex) -> Timeline | None:
+def _is_stale(index: FrameIndex, metadata: VideoMetadata) -> bool:
     hashes = {metadata.content_hash, index.content_hash} - {None}
-    if len(hashes) > 1 or len(index.pts) != metadata.frame_count or index.timebase.num <= 0:
-        return None
-    if max(-index.pts[0], index.pts[-1]) >= 1 << 50:  # seconds would no longer give the ticks back
-        return None
+    is_in_range = index.timebase.num > 0 and max(-index.pts[0], index.pts[-1]) < _MOST_TICKS
+    return len(hashes) > 1 or len(index.pts) != metadata.frame_count or not is_in_range
+
+
+def _from_sound_index(location: str, metadata: VideoMetadata, index: FrameIndex) -> Timeline | None:
     timebase = Fraction(index.timebase.num, index.timebase.den)
     timeline = Timeline(
         seconds_from_first(np.array(index.pts, np.int64), timebase),

@@ -3,8 +3,7 @@
 Each packet's number travels through the decoder in place of its pts, so every picture names its packet.
 """
 
-from bisect import bisect_right
-from collections import defaultdict
+from bisect import bisect_left, bisect_right
 from fractions import Fraction
 
 import av
@@ -12,8 +11,9 @@ import numpy as np
 from av.video.frame import PictureType
 from numpy.typing import NDArray
 
+from vidlabel_data.video.bitstream import has_hole
 from vidlabel_data.video.checksums import packet_checksum, picture_checksum
-from vidlabel_data.video.demuxer import MAX_PIXELS, Demuxer, Packet
+from vidlabel_data.video.demuxer import MATROSKA, MAX_PIXELS, MP4, Demuxer, Packet
 from vidlabel_data.video.display import rotation_of
 from vidlabel_data.video.faults import UnreadableError
 from vidlabel_data.video.timeline import (
@@ -28,6 +28,8 @@ from vidlabel_data.video.timeline import (
 )
 
 _FALLBACK_RATE = 25
+_MOST_HELD = 32  # pictures inside a decoder
+_FORMATS_WITH_PTS = (MP4, MATROSKA, "mpegts", "flv")  # for others, FFmpeg makes some up
 
 
 def scan_video(location: str, reason: str) -> Timeline:
@@ -69,8 +71,10 @@ class _Scan:
     def __init__(self, demuxer: Demuxer) -> None:
         self.first: av.VideoFrame | None = None
         self.pts: list[int] = []
-        self._decoder = demuxer.decoder
+        self._decoder, self._codec = demuxer.decoder, demuxer.codec
         self._pictures: list[tuple[int, int]] = []  # packet and checksum, in the order shown
+        self._given_at: list[int] = []  # the packet that pushed each picture out
+        self._stores_pts = demuxer.format in _FORMATS_WITH_PTS
         self._keys: dict[int, tuple[int, int, int, int, int]] = {}
         self._intra: set[int] = set()
         self._discarded: set[int] = set()
@@ -95,6 +99,8 @@ class _Scan:
             self._discarded.add(number)
         if packet.is_corrupt:
             self._incomplete.add(number)
+        if has_hole(packet, self._codec):
+            self._faults.add(number)
 
     def _decode(self, number: int, packet: "Packet | None") -> None:
         try:
@@ -108,6 +114,7 @@ class _Scan:
             source = number if picture.pts is None else picture.pts
             self.first = self.first or picture
             self._pictures.append((source, picture_checksum(picture)))
+            self._given_at.append(number)
             if picture.is_corrupt:
                 self._faults.add(source)
             elif picture.pict_type == PictureType.I:
@@ -122,14 +129,21 @@ class _Scan:
         tainted = self._tainted()
         lost = tainted - self._discarded - {packet for packet, _ in self._pictures}
         frames = [(packet, DAMAGED if packet in tainted else checksum) for packet, checksum in self._pictures]
-        sound_pts = [self.pts[packet] for packet, checksum in frames if checksum != DAMAGED]
-        if (
-            NO_VALUE not in self.pts
-            and len(set(self.pts)) == len(self.pts)
-            and sound_pts == sorted(sound_pts)
-        ):
+        if self._pts_order_pictures(frames):
             return sorted(frames + [(packet, DAMAGED) for packet in lost], key=lambda x: self.pts[x[0]])
-        return _placed_by_packet(frames, sorted(lost), tainted)
+        # A lost picture may have been due before any that the decoder still held, so those are given up too.
+        for packet in sorted(lost, reverse=True):
+            place = bisect_left(self._given_at, packet)
+            for position, (held, _) in enumerate(frames[place : place + _MOST_HELD], place):
+                if held < packet:
+                    frames[position] = (held, DAMAGED)
+            frames.insert(place, (packet, DAMAGED))
+        return frames
+
+    def _pts_order_pictures(self, frames: list[tuple[int, int]]) -> bool:
+        sound = [self.pts[packet] for packet, checksum in frames if checksum != DAMAGED]
+        are_distinct = NO_VALUE not in self.pts and len(set(self.pts)) == len(self.pts)
+        return self._stores_pts and are_distinct and sound == sorted(sound)
 
     def _tainted(self) -> set[int]:
         """The damaged packets, and all that may depend on them."""
@@ -159,26 +173,6 @@ class _Scan:
                 entries.append(self._keys[packet if packet in self._intra else previous])
                 previous = packet
         return np.array(starts, np.int64), np.array(entries, ENTRY_RECORD)
-
-
-def _placed_by_packet(
-    frames: list[tuple[int, int]], lost: list[int], tainted: set[int]
-) -> list[tuple[int, int]]:
-    """Put lost packets among the frames when no timestamp says where they belong.
-
-    A lost picture may have been due just before the newest picture decoded ahead of it. That one's number is
-    then uncertain, so it is given up too.
-    """
-    lost_after: defaultdict[int, list[int]] = defaultdict(list)
-    sound = sorted((packet, position) for position, (packet, _) in enumerate(frames) if packet not in tainted)
-    furthest = np.maximum.accumulate([-1, *(position for _, position in sound)])
-    for packet in lost:
-        lost_after[int(furthest[bisect_right(sound, (packet, 0))])].append(packet)
-    placed = [(packet, DAMAGED) for packet in lost_after[-1]]
-    for position, (packet, checksum) in enumerate(frames):
-        placed.append((packet, DAMAGED if lost_after[position] else checksum))
-        placed += [(other, DAMAGED) for other in lost_after[position]]
-    return placed
 
 
 def _plausible_times(pts: Integers, timebase: Fraction, rate: Fraction) -> NDArray[np.float64]:

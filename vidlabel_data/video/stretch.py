@@ -15,7 +15,7 @@ from contextlib import suppress
 
 import av
 
-from vidlabel_data.video.bitstream import KEYS, Bitstream, Role
+from vidlabel_data.video.bitstream import KEYS, Bitstream, Role, has_hole
 from vidlabel_data.video.demuxer import Demuxer, Packet
 from vidlabel_data.video.faults import IndexMismatchError, UnsoundTableError
 from vidlabel_data.video.packet_table import INTERLACED, MADE_UP_TIMESTAMPS, may_be_a_field
@@ -26,9 +26,7 @@ _DEEPEST_REORDERING = 64  # packets: a frame that is later than this is missing
 class Stretch:
     """Decodes from the demuxer's next packet, the keyframe of frame `start`. Packets are known by their pts."""
 
-    def __init__(
-        self, demuxer: Demuxer, bitstream: Bitstream, pts: Sequence[int], start: int, reorders: bool
-    ) -> None:
+    def __init__(self, demuxer: Demuxer, bitstream: Bitstream, pts: Sequence[int], start: int, reorders: bool) -> None:
         self.packets_decoded = 0
         self.ended = False
         self.reorders = reorders
@@ -90,9 +88,7 @@ class Stretch:
         oldest = next((key for key, role in self._pending.items() if role is not Role.DISPOSABLE), None)
         return oldest is None or self._order[oldest] > self._order[pts]
 
-    def _read(
-        self, packet: Packet, role: Role, target: int, is_needed: Callable[[int], bool], only_look: bool
-    ) -> None:
+    def _read(self, packet: Packet, role: Role, target: int, is_needed: Callable[[int], bool], only_look: bool) -> None:
         pts, frame = self._identify(packet)
         if self._floor is None:
             self._floor = pts
@@ -144,9 +140,11 @@ class Stretch:
     def _decode(self, packet: Packet, pts: int, role: Role, target: int) -> None:
         self.packets_decoded += 1
         self._pending[pts] = role
-        try:
-            pictures = self._demuxer.decoder.decode(packet)
-        except av.FFmpegError:
+        pictures = None
+        if not has_hole(packet, self._demuxer.codec):
+            with suppress(av.FFmpegError):
+                pictures = self._demuxer.decoder.decode(packet)
+        if pictures is None:
             if role is Role.DISPOSABLE:
                 del self._pending[pts]
             else:

@@ -11,9 +11,7 @@ Integers = NDArray[np.int64]
 NO_VALUE = np.iinfo(np.int64).min
 DAMAGED = 0
 FRAME_RECORD = np.dtype([("packet", "<i8"), ("checksum", "<u8")])
-ENTRY_RECORD = np.dtype(
-    [("packet", "<i8"), ("checksum", "<u8"), ("position", "<i8"), ("pts", "<i8"), ("dts", "<i8")]
-)
+ENTRY_RECORD = np.dtype([("packet", "<i8"), ("checksum", "<u8"), ("position", "<i8"), ("pts", "<i8"), ("dts", "<i8")])
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +54,10 @@ class Timeline:
             return None
         return np.rint(self.times_s / float(self.timebase)).astype(np.int64) + self.first_pts
 
+    def damaged_frames(self) -> Integers:
+        """The frames known to be damaged. Only a file that was decoded to be indexed knows of any."""
+        return np.flatnonzero(self.ledger.frames["checksum"] == DAMAGED if self.ledger else [])
+
     def run_of(self, frame: int) -> int:
         return int(self.run_starts.searchsorted(frame, side="right")) - 1
 
@@ -65,7 +67,5 @@ class Timeline:
 
 
 def seconds_from_first(pts: Integers, timebase: Fraction) -> NDArray[np.float64]:
-    seconds: NDArray[np.float64] = (
-        (pts - pts[0]).astype(np.float64) * timebase.numerator / timebase.denominator
-    )
+    seconds: NDArray[np.float64] = (pts - pts[0]).astype(np.float64) * timebase.numerator / timebase.denominator
     return seconds
