@@ -1,4 +1,136 @@
+"""`import` and `export`."""
+
 from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from vidlabel_data.cli.console import print_json, progress_bar, say
+from vidlabel_data.errors import ConfigError
 
 PANEL = "Other tools' labels"
-COMMANDS: dict[str, Callable[..., None]] = {}
+Folder = Annotated[str, Argument(metavar="DIR", help="The dataset's folder.")]
+AsJson = Annotated[bool, Option("--json", help="Print the summary as JSON.")]
+
+
+def _in(panel: str) -> Callable[..., Any]:
+    return lambda help, *names, **settings: Option(*names, help=help, rich_help_panel=panel, **settings)
+
+
+_rows, _boxes, _particular = _in("Rows"), _in("Boxes from keypoints"), _in("For some formats")
+
+
+def import_(
+    folder: Folder,
+    files: Annotated[list[Path], Argument(metavar="FILE...", help="Label files or folders.")],
+    format: Annotated[str | None, Option(help="The format, if it is not recognised.")] = None,
+    video: Annotated[str | None, Option(metavar="ID", help="The video, if no name matches.")] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Show the summary, and write nothing.")] = False,
+    replace: Annotated[bool, Option("--replace", help="Swap out the rows from a file of this name.")] = False,
+    allow_pickle: Annotated[bool, Option("--allow-pickle", help="Load pickles, which can run code.")] = False,
+    as_json: AsJson = False,
+    label: Annotated[str | None, _rows("The label of a tracker's objects.")] = None,
+    rename: Annotated[list[str] | None, _rows("Rename a label. Repeatable.", metavar="OLD=NEW")] = None,
+    frame_offset: Annotated[int | None, _rows("Add this to every frame number.")] = None,
+    origin: Annotated[str | None, _rows("human, model, ... Default: as the file says, or imported.")] = None,
+    author: Annotated[str | None, _rows("Who made the labels.")] = None,
+    status: Annotated[str | None, _rows("unreviewed (the default), approved or rejected.")] = None,
+    box_policy: Annotated[
+        str | None, _boxes("tight, isotropic or oriented, with settings: oriented,head_index=0,tail_index=4")
+    ] = None,
+    box_size: Annotated[float | None, _boxes("Side of the box around a lone point. Default: 32 px.")] = None,
+    min_score: Annotated[float | None, _boxes("Keypoints that score less count as missing.")] = None,
+    subject: Annotated[
+        list[str] | None, _particular("BORIS: tie a subject to a track's id or name.", metavar="NAME=TRACK")
+    ] = None,
+    root: Annotated[Path | None, _particular("The folder of the images or videos that a file names.")] = None,
+    cm_per_pixel: Annotated[float | None, _particular("The scale of positions in centimetres.")] = None,
+    schema: Annotated[str | None, _particular("mosaic tracks: the table's schema.")] = None,
+    strict_schema: Annotated[bool, _particular("mosaic tracks: refuse missing columns.", "--strict-schema")] = False,
+    run: Annotated[str | None, _particular("mosaic tracks: the run to take.")] = None,
+    revision: Annotated[int | None, _particular("Pose annotations: the revision. Default: newest.")] = None,
+) -> None:
+    """Bring in labels from SLEAP, DeepLabCut, TRex, BORIS, CVAT, COCO, MOT, mosaic or class folders."""
+    from vidlabel_data.interchange import import_labels
+
+    options: dict[str, Any] = {
+        "dry_run": dry_run,
+        "replace": replace,
+        "allow_pickle": allow_pickle,
+        "label": label,
+        "rename": _pairs("--rename", rename),
+        "frame_offset": frame_offset,
+        "origin": origin,
+        "author": author,
+        "status": status,
+        "box_policy": _box_policy(box_policy),
+        "box_size": box_size,
+        "min_score": min_score,
+        "subjects": _pairs("--subject", subject),
+        "root": root,
+        "cm_per_pixel": cm_per_pixel,
+        "track_schema": schema,
+        "strict_schema": strict_schema,
+        "run": run,
+        "revision": revision,
+    }
+    given = {name: value for name, value in options.items() if value is not None}
+    with progress_bar("Importing") as report:
+        summary = import_labels(folder, files, format=format, video=video, progress=report, **given)
+    if as_json:
+        print_json(vars(summary) | {"rows_added": summary.rows_added})
+    else:
+        say(summary)
+
+
+def export(
+    folder: Folder,
+    out: Annotated[Path, Argument(help="A mosaic dataset's folder, or a COCO file that ends in .json.")],
+    format: Annotated[str | None, Option(help="mosaic-pose-annotations or coco. Default: by OUT.")] = None,
+    release: Annotated[str | None, Option(help="A release's id, or latest. Default: the live rows.")] = None,
+    video: Annotated[list[str] | None, Option(metavar="ID", help="An id or a glob. Repeatable.")] = None,
+    key: Annotated[str | None, Option(help="The name of the set of revisions. Default: that of DIR.")] = None,
+    images: Annotated[bool, Option(help="Save the labelled frames as PNG files.")] = True,
+    root: Annotated[list[str] | None, Option(help="A folder to search for moved videos. Repeatable.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write boxes and keypoints as a new revision of pose annotations, or as COCO Keypoints."""
+    from vidlabel_data.interchange import export_labels
+
+    with progress_bar("Saving frames") as report:
+        summary = export_labels(
+            folder,
+            out,
+            format=format,
+            release=release,
+            videos=video or (),
+            key=key,
+            images=images,
+            roots=root or (),
+            progress=report,
+        )
+    if as_json:
+        print_json(vars(summary) | {"path": str(summary.path)})
+    else:
+        say(summary)
+
+
+def _pairs(option: str, items: list[str] | None) -> dict[str, str]:
+    pairs = {}
+    for item in items or ():
+        name, _, value = (part.strip() for part in item.rpartition("="))
+        if not name or not value:
+            raise ConfigError(f"{option} takes NAME=VALUE, not {item!r}.")
+        pairs[name] = value
+    return pairs
+
+
+def _box_policy(text: str | None) -> dict[str, str] | None:
+    if text is None:
+        return None
+    method, *settings = text.split(",")
+    return {"method": method.strip(), **_pairs("A setting of --box-policy", settings)}
+
+
+COMMANDS: dict[str, Callable[..., None]] = {"import": import_, "export": export}

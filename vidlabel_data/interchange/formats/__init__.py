@@ -1,0 +1,1 @@
+"""One module per format. Each defines its `Format`s, which `registry.py` lists."""

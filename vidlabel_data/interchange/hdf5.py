@@ -1,0 +1,64 @@
+"""Looking into HDF5 files, without letting them run code."""
+
+import io
+import pickle
+from typing import Any
+
+from vidlabel_data.errors import require
+from vidlabel_data.interchange.reading import LabelFile
+
+HDF5_SUFFIXES = (".h5", ".hdf5", ".hdf")
+
+
+def open_hdf5(path: Any) -> Any:
+    return require("h5py", "import").File(path, "r")
+
+
+def pandas_keys(file: Any) -> list[str]:
+    """The top-level groups of an open file that pandas wrote."""
+    return [key for key, node in file.items() if node is not None and "pandas_type" in node.attrs]
+
+
+def holds_data_frame(file: LabelFile) -> bool:
+    with open_hdf5(file.path) as opened:
+        return bool(pandas_keys(opened))
+
+
+def could_run_code(file: Any) -> bool:
+    """Whether PyTables, which unpickles attributes and object arrays unasked, might run code.
+
+    pandas keeps its column names as pickled lists and tuples. Those name no class or function, and are safe.
+    """
+    h5py = require("h5py", "import")
+    groups, seen = [file], {file.id}
+    while groups:
+        group = groups.pop()
+        if any(not isinstance(group.get(key, getlink=True), h5py.HardLink) for key in group):
+            return True  # a link leads to nodes that this walk does not see
+        for node in (group, *group.values()):
+            if isinstance(node, h5py.Dataset) and node.dtype.hasobject:
+                return True
+            if any(_names_code(value) for value in node.attrs.values()):
+                return True
+            if isinstance(node, h5py.Group) and node.id not in seen:
+                seen.add(node.id)
+                groups.append(node)
+    return False
+
+
+class _PlainUnpickler(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> Any:
+        raise PermissionError
+
+
+def _names_code(value: Any) -> bool:
+    data = value.encode(errors="surrogateescape") if isinstance(value, str) else value
+    if not isinstance(data, bytes) or not data.endswith(b"."):  # how PyTables tells a pickle
+        return False
+    try:
+        _PlainUnpickler(io.BytesIO(data), encoding="latin1").load()
+    except PermissionError:
+        return True
+    except Exception:  # Ordinary text may end in a full stop too.
+        return b"\n" in data or not data.isascii()
+    return False

@@ -1,0 +1,117 @@
+"""`import_labels`: other tools' files into a dataset, all or nothing."""
+
+import configparser
+import csv
+import os
+import pickle
+import zipfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from xml.etree.ElementTree import ParseError
+
+from ruamel.yaml.error import YAMLError
+
+from vidlabel_data.errors import LabelFileError, VidlabelError, some, warn
+from vidlabel_data.interchange.labelled_views import SUFFIX
+from vidlabel_data.interchange.merging import Merger
+from vidlabel_data.interchange.options import ImportOptions
+from vidlabel_data.interchange.reading import LabelFile, Reading
+from vidlabel_data.interchange.registry import FORMATS, format_of
+from vidlabel_data.interchange.summary import ImportSummary
+from vidlabel_data.interchange.videos import Videos
+from vidlabel_data.store import Dataset
+from vidlabel_data.store.ingest import PathLike, Progress
+
+# What the formats' libraries, and a reader's look-ups, raise for a file that is damaged or of another kind.
+_MALFORMED = (
+    *(ValueError, TypeError, LookupError, AttributeError, OverflowError, EOFError, OSError, RuntimeError),
+    *(csv.Error, configparser.Error, pickle.PickleError, zipfile.BadZipFile, ParseError, YAMLError),
+)
+
+
+def import_labels(
+    dataset: Dataset | PathLike,
+    files: PathLike | Iterable[PathLike],
+    *,
+    format: str | None = None,
+    video: str | None = None,
+    progress: Progress | None = None,
+    **options: Any,
+) -> ImportSummary:
+    """Add the labels in other tools' files or folders to a dataset. After an error, nothing has changed.
+
+    Each file's format is recognised unless `format` names one, and its video is found by name unless `video`
+    gives the id. `options` are the fields of `ImportOptions`, such as `dry_run`, `replace` and `label`.
+    `progress(done, total)` is called as videos are registered and as files are read.
+
+    >>> print(import_labels("flies", "pair.slp", video="pair", label="fly"))
+    """
+    checked = ImportOptions.checked({"format": format, "video": video, **options})
+    paths = [Path(file).expanduser() for file in ([files] if isinstance(files, str | os.PathLike) else files)]
+    if not paths:
+        raise LabelFileError("There is no file to import.")
+    if missing := [str(path) for path in paths if not (path.is_file() or path.is_dir())]:
+        raise LabelFileError(f"There is no file or folder {some(missing)}.")
+    summary = ImportSummary(dry_run=checked.dry_run)
+    labels: set[str] = set()
+    folder = dataset if isinstance(dataset, Dataset) else Dataset.open(dataset)
+    with folder.transaction(dry_run=checked.dry_run) as change:
+        if video is not None:
+            change.check_listed(video)
+        before, videos, merger = set(change.video_ids), Videos(change, progress), Merger(change)
+        for done, path in enumerate(paths, start=1):
+            reading = _read(LabelFile(path, checked), videos, summary)
+            merger.merge(reading)
+            summary.videos += reading.drafts
+            labels |= reading.labels.keys()
+            if progress:
+                progress(done, len(paths))
+        if checked.replace and not summary.replaced and merger.other_sources:
+            raise LabelFileError(
+                f"--replace found no rows from a file of that name, only from "
+                f"{some(sorted(merger.other_sources))}. Give the corrected file the name of the one that it "
+                "replaces, or leave out --replace to add it."
+            )
+        summary.videos = list(dict.fromkeys(summary.videos))
+        summary.videos_added = sorted(set(change.video_ids) - before)
+    _warn_of_unused_options(checked, summary, labels)
+    if summary.negative_frames:
+        views = f'views=["*{SUFFIX}"], ' if summary.views else ""
+        summary.note(
+            f"True negatives (labelled frames with no object): {summary.negative_frames:,}. "
+            f'To train on them too, load with {views}frames="all".'
+        )
+    return summary
+
+
+def _read(file: LabelFile, videos: Videos, summary: ImportSummary) -> Reading:
+    with _malformed_as_error(file.path, "a label file"):
+        reading = Reading(file, format_of(file), videos, summary)
+    summary.formats[str(file.path)] = reading.format.name
+    with _malformed_as_error(file.path, reading.format.name):
+        reading.format.read(reading)
+    return reading
+
+
+@contextmanager
+def _malformed_as_error(path: Path, kind: str) -> Iterator[None]:
+    try:
+        yield
+    except VidlabelError:
+        raise
+    except _MALFORMED as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error) or type(error).__name__
+        raise LabelFileError(
+            f"{path} cannot be read as {kind}: {cause:.300}. If it is of another format, pass --format."
+        ) from error
+
+
+def _warn_of_unused_options(options: ImportOptions, summary: ImportSummary, labels: set[str]) -> None:
+    particular = {name for format in FORMATS.values() for name in format.options}
+    taken = {name for used in summary.formats.values() for name in FORMATS[used].options}
+    if unused := sorted(options.model_dump(exclude_defaults=True).keys() & particular - taken):
+        warn(f"{some(unused)} had no effect on {some(dict.fromkeys(summary.formats.values()))}.")
+    if unknown := [old for old, new in options.rename.items() if new not in labels]:
+        warn(f"There was no label {some(unknown)} to rename. The labels are {some(sorted(labels), 10)}.")

@@ -1,0 +1,148 @@
+"""Putting what one file held into a transaction: its labels, its rows once only, its true negatives."""
+
+import json
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+import xxhash
+
+from vidlabel_data.errors import some, warn
+from vidlabel_data.interchange.labelled_views import record_inspected
+from vidlabel_data.interchange.reading import Reading
+from vidlabel_data.interchange.rows import DRAFT_SCHEMA, concatenated
+from vidlabel_data.interchange.track_ids import (
+    free_shift,
+    repeats_in_frame,
+    shape_tracks,
+    shifted,
+    with_tracks,
+)
+from vidlabel_data.interchange.videos import rows_by_video
+from vidlabel_data.spec.keypoints import Skeleton, read_field
+from vidlabel_data.spec.table import ANNOTATION_SCHEMA, EXTRA_KEY
+from vidlabel_data.store.transaction import Transaction
+
+
+class Merger:
+    """Each row records `source`: its file's name, `#`, and a digest of that file's rows for the video.
+
+    The digest tells rows that are already there, under any name. The name tells which rows `replace` removes.
+    """
+
+    def __init__(self, change: Transaction) -> None:
+        self._change = change
+        self._written: set[tuple[str, str]] = set()  # (video, source) of this import
+        self.other_sources: set[str] = set()  # earlier imports of the same tool, which stay
+
+    def merge(self, reading: Reading) -> None:
+        drafts = {video_id: _checked(reading, video_id) for video_id in reading.drafts}
+        self._merge_labels(reading)
+        stored = rows_by_video(self._change.annotations(video_id=list(drafts))) if drafts else {}
+        empty = ANNOTATION_SCHEMA.empty_table()
+        new = [self._new_rows(reading, name, draft, stored.get(name, empty)) for name, draft in drafts.items()]
+        if tables := [table for table in new if table is not None]:
+            rows = pa.concat_tables(tables)
+            self._change.add_annotations(rows)
+            reading.summary.added.update({x["values"]: x["counts"] for x in rows["kind"].value_counts().to_pylist()})
+        record_inspected(self._change, reading, drafts)
+
+    def _merge_labels(self, reading: Reading) -> None:
+        known = {label.name: label for label in self._change.vocab.labels}
+        for name, label in reading.labels.items():
+            if name in known and (skeleton := Skeleton.of(label)):
+                if (present := Skeleton.of(known[name])) is None:
+                    self._change.set_label(known[name].model_copy(update={"extra": known[name].extra | label.extra}))
+                elif present.names != skeleton.names:
+                    raise reading.error(
+                        f"its {name!r} has the keypoints {some(skeleton.names, 30)}, but the dataset's has "
+                        f"{some(present.names, 30)}. Give it a label of its own with --rename {name}=NEW."
+                    )
+        reading.summary.labels_added += self._change.add_labels(reading.labels.values())
+
+    def _new_rows(self, reading: Reading, video_id: str, draft: pa.Table, stored: pa.Table) -> pa.Table | None:
+        """The rows to add to one video, once those that they replace are deleted."""
+        digest, is_repeat = _digest(draft), (video_id, reading.source) in self._written
+        self._written.add((video_id, reading.source))
+        if len(stored):
+            earlier = stored.filter(pc.field("view_id").is_null() & (pc.field("tool") == reading.format.tool))
+            tags = read_field(earlier["extra"], "source", pa.string())
+            sources = {tag: tag.rpartition("#")[::2] for tag in tags.unique().drop_null().to_pylist()}
+            ours = [tag for tag, (name, of) in sources.items() if name == reading.source or of == digest]
+            self.other_sources.update(name for tag, (name, _) in sources.items() if tag not in ours)
+            if ours and reading.options.replace and not is_repeat:
+                ids = earlier["annotation_id"].filter(pc.is_in(tags, pa.array(ours)))
+                reading.summary.replaced += self._change.delete_annotations(
+                    video_id=video_id, annotation_id=ids.to_pylist()
+                )
+                stored = stored.filter(~pc.field("annotation_id").isin(ids))
+            elif any(sources[tag][1] == digest for tag in ours):
+                reading.leave_out("already imported", len(draft))
+                return None
+            elif ours:
+                advice = "" if is_repeat else "Pass --replace to swap them for these. "
+                raise reading.error(
+                    f"the video {video_id!r} already has other rows from a file named {reading.source!r}. "
+                    f"{advice}To keep both, rename the file."
+                )
+        if not len(draft):
+            return None
+        if len(stored) and (shift := free_shift(shape_tracks(draft), shape_tracks(stored))):
+            reading.summary.note(
+                f"Track ids of {reading.source} were moved by {shift:+} to stay apart in {video_id!r}."
+            )
+            draft = shifted(draft, shift)
+        return _finished(reading, video_id, draft, f"{reading.source}#{digest}")
+
+
+def _checked(reading: Reading, video_id: str) -> pa.Table:
+    """A video's draft rows on the video's own frames."""
+    draft = pa.concat_tables(reading.drafts[video_id] or [DRAFT_SCHEMA.empty_table()])
+    offset = reading.options.frame_offset
+    frames = [frame + offset for frame in reading.inspected.get(video_id, ())]
+    for at, name in enumerate(("start_frame", "end_frame")):
+        values = draft[name].to_numpy() + offset
+        draft = draft.set_column(at, name, [values])
+        frames += [values.min(), values.max()] if len(values) else []
+    if frames and max(frames) >= (length := reading.videos.length(video_id)):
+        raise reading.error(
+            f"it has labels up to frame {max(frames)}, but the video {video_id!r} has {length} frames "
+            f"(0 to {length - 1}). Check the video, or renumber the frames with --frame-offset."
+        )
+    if frames and min(frames) < 0:
+        raise reading.error(
+            f"it has labels at frame {min(frames)} of the video {video_id!r}, whose first is 0. "
+            f"If the file counts its frames otherwise, pass --frame-offset {offset - min(frames)}."
+        )
+    if len(draft) > 1 and draft["track_id"].null_count < len(draft) and (repeats := repeats_in_frame(draft)).any():
+        warn(
+            f"{reading.path}: {repeats.sum()} rows repeat a track within a frame, first at frame "
+            f"{draft['start_frame'][int(repeats.argmax())]}. They are kept without a track."
+        )
+        draft = with_tracks(draft, pc.if_else(repeats, None, draft["track_id"]))
+    return draft
+
+
+def _digest(draft: pa.Table) -> str:
+    """Of the rows, not of the file, so that saving it in another way changes nothing."""
+    digest = xxhash.xxh3_64()
+    for batch in draft.drop_columns("mask").to_batches(1 << 16):
+        pyarrow.csv.write_csv(batch, text := pa.BufferOutputStream(), pyarrow.csv.WriteOptions(include_header=False))
+        digest.update(text.getvalue())
+    for mask in draft["mask"].drop_null().to_pylist():
+        digest.update(mask)
+    return digest.hexdigest()[:10]
+
+
+def _finished(reading: Reading, video_id: str, draft: pa.Table, source: str) -> pa.Table:
+    options, count = reading.options, len(draft)
+    members = concatenated(pc.if_else(pc.equal(draft["members"], ""), None, draft["members"]), ",").fill_null("")
+    columns = {name: draft[name] for name in draft.column_names if name != "members"} | {
+        "video_id": pa.repeat(video_id, count),
+        "origin": pa.repeat(options.origin, count) if options.origin else draft["origin"].fill_null("imported"),
+        "tool": pa.repeat(reading.format.tool, count),
+        "author": pa.repeat(pa.scalar(options.author, pa.string()), count),
+        "status": pa.repeat(options.status, count),
+        "extra": concatenated(f'{{"{EXTRA_KEY}":{{', members, f'"source":{json.dumps(source)}}}}}'),
+    }
+    return pa.table(columns)

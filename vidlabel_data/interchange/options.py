@@ -1,0 +1,56 @@
+"""The options of an import: one definition for Python and the command line."""
+
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, ValidationError, field_validator
+
+from vidlabel_data.errors import ConfigError
+from vidlabel_data.interchange.boxes import BoxPolicy
+from vidlabel_data.spec.base import explain
+from vidlabel_data.spec.documents import Status
+from vidlabel_data.spec.table import ORIGIN_PATTERN
+
+Name = Annotated[str, Field(min_length=1)]
+
+
+class ImportOptions(BaseModel):
+    """docs/importing.md explains each option."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    format: str | None = None
+    video: str | None = None
+    replace: bool = False
+    dry_run: bool = False
+    allow_pickle: bool = False
+    rename: dict[str, Name] = {}
+    frame_offset: int = Field(0, gt=-(2**31), lt=2**31)
+    origin: str | None = Field(None, pattern=ORIGIN_PATTERN)
+    author: str | None = None
+    status: Status = "unreviewed"
+    box_policy: BoxPolicy | None = None
+    box_size: float = Field(32.0, ge=1)
+    min_score: float | None = None
+
+    # Only some formats take these: see `Format.options`.
+    label: Name | None = None
+    root: Path | None = None
+    subjects: dict[str, NonNegativeInt | str] = {}
+    cm_per_pixel: float | None = Field(None, gt=0)
+    track_schema: str | None = None
+    strict_schema: bool = False
+    run: str | None = None
+    revision: PositiveInt | None = None
+
+    @field_validator("box_policy", mode="before")
+    @classmethod
+    def _a_methods_name_will_do(cls, policy: Any) -> Any:
+        return {"method": policy} if isinstance(policy, str) else policy
+
+    @classmethod
+    def checked(cls, options: dict[str, Any]) -> Self:
+        try:
+            return cls.model_validate(options)
+        except ValidationError as error:
+            raise ConfigError(f"The import's options are not valid: {explain(error, cls)}") from None

@@ -1,0 +1,112 @@
+"""Text files as people save them: with a byte order mark, any delimiter, a title, empty rows."""
+
+import csv
+import math
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+from typing import TextIO, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from vidlabel_data.errors import LabelFileError
+from vidlabel_data.spec.base import explain
+
+TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
+MAX_TITLE_ROWS = 30
+MAX_DOCUMENT_BYTES = 2 << 30
+Model = TypeVar("Model", bound=BaseModel)
+
+
+@contextmanager
+def open_text(path: Path) -> Iterator[TextIO]:
+    try:
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            yield file
+    except UnicodeDecodeError as error:
+        raise LabelFileError(f"{path} is not UTF-8 text ({error.reason}). Save it as UTF-8.") from None
+
+
+def check_document_size(path: Path) -> None:
+    """JSON and XML are parsed whole, which takes many times their size in memory."""
+    if (size := path.stat().st_size) > MAX_DOCUMENT_BYTES:
+        raise LabelFileError(f"{path} has {size:,} bytes, over the limit of {MAX_DOCUMENT_BYTES:,}. Split it.")
+
+
+def read_text(path: Path) -> str:
+    check_document_size(path)
+    with open_text(path) as file:
+        return file.read()
+
+
+def read_document(path: Path, model: type[Model]) -> Model:
+    try:
+        return model.model_validate_json(read_text(path))
+    except ValidationError as error:
+        raise LabelFileError(f"{path} is not valid: {explain(error, model)}") from None
+
+
+def plain(name: str) -> str:
+    """A header cell, without regard to letter case and spacing."""
+    return " ".join(name.replace("_", " ").split()).casefold()
+
+
+class TextTable:
+    """The non-empty rows of a delimited file, from the first for which `starts` is true.
+
+    The delimiter is the one under which such a row comes first. `expected` describes that row in the error.
+    """
+
+    def __init__(
+        self, path: Path, starts: Callable[[list[str]], bool], expected: str, delimiters: str = "\t;,"
+    ) -> None:
+        self.path, self.line = path, 0
+        self._decimal_marks: set[str] = set()
+        found = [
+            (self.line, order)
+            for order, delimiter in enumerate(delimiters)
+            if any(starts(cells) for cells in islice(self._rows(delimiter), MAX_TITLE_ROWS))
+        ]
+        if not found:
+            raise LabelFileError(f"{path}: expected {expected} near the top of the file.")
+        self.first_line, order = min(found)
+        self.delimiter = delimiters[order]
+
+    def __iter__(self) -> Iterator[list[str]]:
+        return (cells for cells in self._rows(self.delimiter) if self.line >= self.first_line)
+
+    def _rows(self, delimiter: str) -> Iterator[list[str]]:
+        with open_text(self.path) as file:
+            reader = csv.reader(file, delimiter=delimiter, skipinitialspace=True)
+            for cells in reader:
+                self.line = reader.line_num
+                if any(stripped := [cell.strip() for cell in cells]):
+                    yield stripped
+
+    def error(self, problem: str) -> LabelFileError:
+        return LabelFileError(f"{self.path}, line {self.line}: {problem}")
+
+    def numbers(self, cells: Sequence[str]) -> list[float]:
+        if self.delimiter == ",":
+            try:
+                return list(map(float, cells))  # nearly every row of a large file
+            except ValueError:
+                pass
+        return [self.number(cell) for cell in cells]
+
+    def number(self, cell: str) -> float:
+        """NaN for a cell without digits. A decimal comma is read where commas do not part the cells."""
+        if not re.search(r"\d", cell):
+            return math.nan
+        self._decimal_marks.update(mark for mark in ".," if mark in cell)
+        if len(self._decimal_marks) > 1 or ("," in cell and self.delimiter == ","):
+            raise self.error(
+                f"{cell!r} is ambiguous: '.' or ',' may group thousands here. "
+                "Save the numbers with a decimal point and no grouping."
+            )
+        try:
+            return float(cell.replace(",", "."))
+        except ValueError:
+            raise self.error(f"{cell!r} is not a number.") from None

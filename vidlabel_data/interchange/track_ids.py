@@ -1,0 +1,46 @@
+"""Fitting a file's track ids into a video that may have tracks already."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+
+def _tracked_shapes(rows: pa.Table) -> pa.Table:
+    return rows.filter((pc.field("kind") != "marker") & pc.field("track_id").is_valid())
+
+
+def shape_tracks(rows: pa.Table) -> NDArray[np.int64]:
+    """The track ids in use. A marker only refers to a track, and may do so before that is imported."""
+    return np.unique(_tracked_shapes(rows.select(["kind", "track_id"]))["track_id"].to_numpy()).astype(np.int64)
+
+
+def free_shift(new: NDArray[np.int64], taken: NDArray[np.int64]) -> int:
+    """What to add to the sorted `new` ids so that none is taken: 0, or what moves them to the first gap.
+
+    A replaced file thus gets its earlier ids back, and markers that refer to them stay right.
+    """
+    if not np.isin(new, taken).any():
+        return 0
+    gaps = np.setdiff1d(taken + 1, taken)
+    return next(int(start - new[0]) for start in gaps if not np.isin(new - new[0] + start, taken).any())
+
+
+def with_tracks(rows: pa.Table, tracks: pa.ChunkedArray) -> pa.Table:
+    return rows.set_column(rows.column_names.index("track_id"), "track_id", tracks)
+
+
+def shifted(rows: pa.Table, shift: int) -> pa.Table:
+    moved = pc.if_else(pc.equal(rows["kind"], "marker"), rows["track_id"], pc.add(rows["track_id"], shift))
+    return with_tracks(rows, moved)
+
+
+def repeats_in_frame(rows: pa.Table) -> NDArray[np.bool_]:
+    """The shape rows whose track already has a row of that kind in that frame, which the format forbids."""
+    numbered = rows.select(["start_frame", "track_id", "kind"]).append_column("row", [np.arange(len(rows))])
+    tracked = _tracked_shapes(numbered)
+    firsts = tracked.group_by(["start_frame", "track_id", "kind"]).aggregate([("row", "min")])
+    repeats = np.zeros(len(rows), bool)
+    repeats[tracked["row"].to_numpy()] = True
+    repeats[firsts["row_min"].to_numpy()] = False
+    return repeats

@@ -1,0 +1,147 @@
+"""The dataset's videos as an import sees them: found by name, registered, and asked for their times."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cache, cached_property
+from itertools import takewhile
+from operator import eq
+from pathlib import Path, PureWindowsPath
+
+import numpy as np
+import pyarrow as pa
+
+from vidlabel_data.errors import LabelFileError, VideoError, some, suggest
+from vidlabel_data.interchange.boxes import Floats
+from vidlabel_data.spec.documents import VideoMetadata
+from vidlabel_data.spec.keypoints import track_names
+from vidlabel_data.store.ingest import Progress, default_id
+from vidlabel_data.store.locator import VideoLocator
+from vidlabel_data.store.transaction import Transaction
+
+IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp")
+MEDIA_SUFFIXES = (
+    *(".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".ts", ".mts", ".m2ts", ".wmv"),
+    *(".flv", ".ogv", ".3gp", ".gif", ".h264", *IMAGE_SUFFIXES),
+)
+MAX_FRAMES = 2**31 - 1
+
+
+def frame_in_name(name: str) -> int | None:
+    """The number in which an image's name ends: 42 for `img0042.png`."""
+    found = re.search(r"(?<!\d)0*(\d{1,9})$", PureWindowsPath(name).stem)
+    return int(found[1]) if found else None
+
+
+def rows_by_video(rows: pa.Table) -> dict[str, pa.Table]:
+    """The store returns each video's rows in one stretch."""
+    counts = rows["video_id"].value_counts().to_pylist()
+    starts = np.cumsum([0, *(item["counts"] for item in counts)])
+    return {item["values"]: rows.slice(start, item["counts"]) for item, start in zip(counts, starts, strict=False)}
+
+
+def _parts(name: str) -> tuple[str, ...]:
+    """A path from any system, from the file's name up, without its media suffix or letter case."""
+    path = PureWindowsPath(name.strip().casefold())
+    return (path.stem if path.suffix in MEDIA_SUFFIXES else path.name, *reversed(path.parent.parts))
+
+
+class Videos:
+    def __init__(self, change: Transaction, progress: Progress | None) -> None:
+        self._change, self._progress = change, progress
+        self.metadata = cache(change.metadata)
+        self.frame_edges_s = cache(self._frame_edges_s)
+        self._track_names = cache(lambda video_id: track_names(change.annotations(video_id=video_id)))
+
+    @property
+    def ids(self) -> list[str]:
+        return self._change.video_ids
+
+    def length(self, video_id: str) -> int:
+        return self.metadata(video_id).frame_count or MAX_FRAMES  # the format writes 0 for "unknown"
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[VideoMetadata]]:
+        found = defaultdict(list)
+        for video in map(self.metadata, self.ids):
+            for name in {video.video_id.casefold(), *(_parts(source.uri)[0] for source in video.sources)}:
+                found[name].append(video)
+        return dict(found)
+
+    def find(self, *names: str) -> str | None:
+        """The video whose id or file has the first of these names that any has. Folders break a tie."""
+        for name in filter(None, names):
+            wanted = _parts(name)
+            videos = self._by_name.get(wanted[0])
+            if not videos and wanted[0].isascii():  # an id has "_" where the name had a space
+                videos = self._by_name.get(default_id(f"{wanted[0]}.mp4").casefold())
+            if not videos:
+                continue
+            shared = {video.video_id: _shared_parts(wanted, video) for video in videos}
+            best = [video_id for video_id, count in shared.items() if count == max(shared.values())]
+            if len(best) > 1:
+                raise LabelFileError(f"The name {name!r} fits the videos {some(best)}. Pick one with --video.")
+            return best[0]
+        return None
+
+    def find_for(self, label_file: Path) -> str | None:
+        """The video after which a label file is named: `a.txt` and `a.predictions.slp` both give `a`.
+
+        Only whole parts between dots are dropped, since `cam1_night.txt` need not be about `cam1`.
+        """
+        parts, folder = label_file.name.split("."), label_file.absolute().parent
+        stems = [".".join(parts[:count]) for count in range(len(parts) - 1, 0, -1)]
+        return self.find(*(str(folder / stem) for stem in stems if stem))
+
+    def at(self, path: Path) -> str | None:
+        """The video that was registered from this very file."""
+        real = os.path.realpath(path)
+        videos = self._by_name.get(_parts(real)[0], [])
+        return next((video.video_id for video in videos if any(x.uri == real for x in video.sources)), None)
+
+    def register(self, paths: Sequence[Path]) -> list[str]:
+        """The id of each file. Those that the dataset lacks are probed in parallel and added."""
+        ids = {path: self.at(path) for path in paths}
+        if new := [path for path, video_id in ids.items() if video_id is None]:
+            added = self._change.add_videos(new, progress=self._progress)
+            ids |= {path: video.video_id for path, video in zip(new, added, strict=True)}
+            self.metadata.cache_clear()
+            del self._by_name
+        return [str(ids[path]) for path in paths]
+
+    def track_id(self, video_id: str, track: int | str) -> int:
+        """A track's id, given that id or the name under which the track was imported."""
+        if isinstance(track, int) or track.isdecimal():
+            return int(track)
+        names = self._track_names(video_id).get(video_id, {})
+        matches = [track_id for track_id, name in names.items() if name == track]
+        if len(matches) != 1:
+            advice = f"Give one of the ids {some(matches)}." if matches else suggest(track, names.values())
+            raise LabelFileError(f"The video {video_id!r} has {len(matches)} tracks named {track!r}. {advice}")
+        return matches[0]
+
+    def _frame_edges_s(self, video_id: str) -> Floats:
+        """When each frame comes on screen, and last when the video ends."""
+        from vidlabel_data.video import resolve_timeline  # loads FFmpeg
+
+        metadata, index = self.metadata(video_id), self._change.frame_index(video_id)
+        try:
+            location = VideoLocator(self._change.root).locate(metadata)
+        except VideoError:  # labels can be imported where the footage is not
+            if index is not None and len(index.pts) == metadata.frame_count:
+                times = (np.array(index.pts) - index.pts[0]) * float(index.timebase)
+            elif metadata.is_vfr or metadata.fps.num <= 0 or not metadata.frame_count:
+                raise
+            else:
+                times = np.arange(metadata.frame_count) / float(metadata.fps)
+        else:
+            times = resolve_timeline(location, metadata, index).times_s
+        last_duration = times[-1] - times[-2] if len(times) > 1 else 1 / (float(metadata.fps) or 1)
+        return np.append(times, times[-1] + last_duration)
+
+
+def _shared_parts(wanted: tuple[str, ...], video: VideoMetadata) -> int:
+    """How many of the folders above the name are those of the video's file too."""
+    places = (_parts(source.uri)[1:] for source in video.sources)
+    return max((sum(takewhile(bool, map(eq, wanted[1:], place))) for place in places), default=0)
