@@ -1,0 +1,147 @@
+"""See what a model will get: samples after view and augmentation, with their labels drawn on them."""
+
+import io
+import os
+from collections.abc import Iterator, Sequence
+from fractions import Fraction
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+
+import av
+import numpy as np
+from PIL import Image
+
+from vidlabel_data.errors import ConfigError
+from vidlabel_data.files.atomic import atomic_writer, write_atomically
+from vidlabel_data.loading.config import Config, load_config
+from vidlabel_data.loading.datasets import VideoDataset
+from vidlabel_data.loading.seeding import generators_restored, seed_generators
+from vidlabel_data.sampling.chance import random_bits
+from vidlabel_data.tools.preview_choice import candidates, classes_named
+from vidlabel_data.tools.sheet.layout import card, contact_sheet, fitted
+from vidlabel_data.tools.sheet.painter import Painter
+from vidlabel_data.tools.sheet.scene import KEPT_SIDE, Scene
+
+Names = str | Sequence[str] | None
+MAX_COUNT = 200
+_TRIES = 4  # per sample shown: jitter or a random crop may take away the label that was asked for
+_SLOWEST_RATE, _FASTEST_RATE = 2, 60
+
+
+def preview(
+    dataset: VideoDataset | Config | str | os.PathLike[str],
+    split: str | None = None,
+    *,
+    count: int | None = None,
+    label: Names = None,
+    view: Names = None,
+    video: Names = None,
+    seed: int = 0,
+) -> "Preview":
+    """Draw `count` random samples (12 frames or 6 clips) of a dataset, or of a config's split.
+
+    `preview(clips, label="jump").save("jumps.png")`; in a notebook the result shows itself. `label`, `view` and
+    `video` each take names or globs. The same seed gives the same samples and the same augmentation.
+    """
+    if count is not None and not (isinstance(count, int) and 1 <= count <= MAX_COUNT):
+        raise ConfigError(f"count is {count!r}, but a preview shows from 1 to {MAX_COUNT} samples.")
+    dataset = _dataset(dataset, split)
+    count = count or (12 if dataset.clip is None else 6)
+    filters = {"label": _listed(label), "view": _listed(view), "video": _listed(video)}
+    asked = [f"{name} {' or '.join(map(repr, values))}" for name, values in filters.items() if values]
+    classes = classes_named(dataset, filters["label"])
+    indices = islice(candidates(dataset, classes, filters["view"], filters["video"], seed), _TRIES * count)
+
+    scenes: list[Scene] = []
+    without_label: list[Scene] = []
+    for scene in _scenes(dataset, indices, seed):
+        (scenes if not classes or classes & scene.classes else without_label).append(scene)
+        if len(scenes) == count:
+            break
+    if not (scenes := scenes or without_label[:count]):
+        raise ConfigError(f"None of the {len(dataset):,} samples has {' and '.join(asked)}.")
+    return Preview(dataset, sorted(scenes, key=lambda scene: scene.index), [split, *asked] if split else asked)
+
+
+class Preview:
+    """Made by `preview`. `indices` are those of its samples in the dataset, and `image` is the contact sheet."""
+
+    def __init__(self, dataset: VideoDataset, scenes: list[Scene], notes: list[str]) -> None:
+        self._scenes, self._painter = scenes, Painter(scenes, dataset.class_names)
+        self.indices = [scene.index for scene in scenes]
+        kind = f"clips of {len(scenes[0].frames)} frames" if scenes[0].is_clip else "frames"
+        sizes = {"{}x{}".format(*scene.size) for scene in scenes}
+        pixels = f"{sizes.pop() if len(sizes) == 1 else 'several sizes'}, {self._painter.pixel_note}"
+        self.title = " · ".join([f"{len(scenes)} of {len(dataset):,} {kind}", *notes, pixels, dataset.release_id])
+
+    @cached_property
+    def image(self) -> Image.Image:
+        return contact_sheet(self._scenes, self._painter, self.title)
+
+    def save(self, path: str | os.PathLike[str]) -> Path:
+        """Write the contact sheet as a PNG file."""
+        path = Path(path).expanduser()
+        if path.suffix.lower() != ".png" or path.is_dir():
+            raise ConfigError(f"The contact sheet is a PNG file, so it cannot be saved as {str(path)!r}. Name a .png.")
+        write_atomically(path, self._repr_png_())
+        return path
+
+    def save_clips(self, folder: str | os.PathLike[str]) -> list[Path]:
+        """Write every frame of each clip as `sample-<index>.mp4`, at the footage's speed within 2 to 60 fps."""
+        if not self._scenes[0].is_clip:
+            raise ConfigError("These samples are single frames. For videos, preview clips: `clip: {length: 16}`.")
+        paths = [Path(folder).expanduser() / f"sample-{index}.mp4" for index in self.indices]
+        for scene, path in zip(self._scenes, paths, strict=True):
+            self._write_video(scene, path)
+        return paths
+
+    def __repr__(self) -> str:
+        return f"Preview({self.title})"
+
+    def _repr_png_(self) -> bytes:
+        """Notebooks show this."""
+        data = io.BytesIO()
+        self.image.save(data, "PNG")
+        return data.getvalue()
+
+    def _write_video(self, scene: Scene, path: Path) -> None:
+        steps = np.diff([frame.time_s for frame in scene.frames if not frame.is_padding])
+        step = np.clip(steps.mean() if len(steps) else 1, 1 / _FASTEST_RATE, 1 / _SLOWEST_RATE)
+        size = fitted(scene.size, (KEPT_SIDE, KEPT_SIDE))
+        with atomic_writer(path) as file, av.open(file, "w", format="mp4") as container:
+            stream = container.add_stream("libx264", 1 / Fraction(step).limit_denominator(1001), {"crf": "16"})
+            for position in range(len(scene.frames)):
+                picture = card(scene, self._painter, [position], size)
+                # Players want 4:2:0, which wants even sides. The margin has a pixel to spare.
+                picture = picture.crop((0, 0, picture.width // 2 * 2, picture.height // 2 * 2))
+                if position == 0:
+                    stream.width, stream.height = picture.size
+                container.mux(stream.encode(av.VideoFrame.from_ndarray(np.asarray(picture), "rgb24")))
+            container.mux(stream.encode())
+
+
+def _dataset(given: object, split: str | None) -> VideoDataset:
+    if isinstance(given, str | os.PathLike):
+        given = load_config(given)
+    if isinstance(given, Config):
+        return given.dataset(split)
+    if not isinstance(given, VideoDataset):
+        raise ConfigError(f"preview takes a FrameDataset, a ClipDataset or a config, not a {type(given).__name__}.")
+    if split is not None:
+        raise ConfigError(f"split is {split!r}, but only a config has splits. Give other options by keyword.")
+    return given
+
+
+def _listed(names: Names) -> list[str]:
+    return [names] if isinstance(names, str) else list(names or ())
+
+
+def _scenes(dataset: VideoDataset, indices: Iterator[int], seed: int) -> Iterator[Scene]:
+    classes = dataset.selection.classes
+    skeletons = {label: x for label, x in zip(classes.of_label.tolist(), classes.skeletons, strict=True) if x}
+    for index in indices:
+        with generators_restored():
+            seed_generators(int(random_bits(seed, np.array([index]))[0]))
+            sample = dataset[index]
+        yield Scene.of(index, sample, skeletons)

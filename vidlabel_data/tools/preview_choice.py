@@ -1,0 +1,61 @@
+"""Which samples a preview may show. The label arrays decide it, so nothing is decoded."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from vidlabel_data.errors import ConfigError
+from vidlabel_data.loading.datasets import VideoDataset
+from vidlabel_data.loading.sample_class import marker_class
+from vidlabel_data.selection.intervals import Bools, Ints, owner_of
+from vidlabel_data.selection.names import matching
+
+_FRAMES_AT_ONCE = 1 << 16
+
+
+def classes_named(dataset: VideoDataset, patterns: Sequence[str]) -> set[int]:
+    names = matching(patterns, dataset.class_names, "label", "class")
+    return {label for label, name in enumerate(dataset.class_names) if name in names}
+
+
+def candidates(
+    dataset: VideoDataset, classes: set[int], views: Sequence[str], videos: Sequence[str], seed: int
+) -> Iterator[int]:
+    """The indices that pass the filters, shuffled. An empty filter passes all. Labels are looked up as needed."""
+    samples = dataset.samples
+    order = np.flatnonzero(_streams(dataset, views, videos)[owner_of(samples.start)])
+    np.random.default_rng(seed % 2**64).shuffle(order)
+    at_once = max(_FRAMES_AT_ONCE // samples.length, 1)
+    for begin in range(0, len(order), at_once):
+        index = order[begin : begin + at_once]
+        yield from (index[_have_a_class(dataset, index, list(classes))] if classes else index).tolist()
+
+
+def _streams(dataset: VideoDataset, views: Sequence[str], videos: Sequence[str]) -> Bools:
+    selection = dataset.selection
+    wanted = np.ones(len(selection.stream_video), bool)
+    if videos:
+        wanted &= _named(videos, dataset.video_ids, "video")[selection.stream_video]
+    if views:
+        if selection.sources.view_ids is None:
+            raise ConfigError("view: this dataset has whole frames, not views. Choose views with its option `views`.")
+        wanted &= _named(views, selection.sources.view_ids, "view")[selection.streams.source]
+    return wanted
+
+
+def _named(patterns: Sequence[str], known: Sequence[str], what: str) -> Bools:
+    names = matching(patterns, known, what, f"{what} of this dataset")
+    return np.array([name in names for name in known])
+
+
+def _have_a_class(dataset: VideoDataset, index: Ints, classes: list[int]) -> Bools:
+    """Whether each sample has one of the classes as an object, as a marker or as its `label`."""
+    selection, samples = dataset.selection, dataset.samples
+    keys = samples.frames(index, samples.start[index])[0]
+    found = np.isin(marker_class(selection, samples, index, keys), classes)
+    frame, _, _, markers = selection.marker_spans(keys.ravel(), keys.ravel())
+    found[frame[np.isin(markers, classes)] // samples.length] = True
+    frame, row, _ = selection.streams.objects_at(keys.ravel())
+    objects = selection.classes.of_label[selection.labels.objects.label[row]]
+    found[frame[np.isin(objects, classes)] // samples.length] = True
+    return found
