@@ -1,4 +1,152 @@
-from collections.abc import Callable
+"""Commands that work on a training config."""
 
-PANEL = "Training configs"
-COMMANDS: dict[str, Callable[..., None]] = {}
+from collections.abc import Callable
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from vidlabel_data.cli.console import print_json, print_table, progress_bar, say
+from vidlabel_data.cli.preview_command import preview
+
+if TYPE_CHECKING:
+    from vidlabel_data.tools.check import SplitReport
+
+ConfigPath = Annotated[Path, typer.Argument(metavar="CONFIG", help="A YAML config.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Workers = Annotated[int | None, typer.Option(min=0, help="Worker processes.")]
+
+
+def demo(folder: Annotated[Path, typer.Argument(help="Where to leave the files.")] = Path("vidlabel-demo")) -> None:
+    """Make a small labelled dataset, pin it, and load an epoch of clips."""
+    from vidlabel_data.tools.demo import run_demo
+
+    for line in run_demo(folder):
+        say(line)
+
+
+def pin(
+    config: ConfigPath,
+    release: Annotated[str | None, typer.Option(help="Move to this release: an id, or 'latest'.")] = None,
+) -> None:
+    """Turn `latest` into a release id, and write the lock that fixes the run's data."""
+    from vidlabel_data.selection import lock
+    from vidlabel_data.selection.config import ConfigText
+
+    text = ConfigText(config)
+    locked = lock.pin(text, release)
+    say(f"Pinned {config} to {locked.release}. Keep {text.lock_path.name} beside it, in version control too.")
+    rows = [(name, len(x.videos), len(x.views or ()), len(x.class_names)) for name, x in locked.splits.items()]
+    print_table(["split", "videos", "views", "classes"], rows)
+
+
+def check(
+    config: ConfigPath,
+    decode: Annotated[bool, typer.Option("--decode", help="Read every frame that the run uses.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """A dry run: what each split holds and costs. Fails on a leak, or a missing, changed or damaged file."""
+    from vidlabel_data.selection.config import ConfigText
+
+    text = ConfigText(config)
+    from vidlabel_data.tools import check as checking
+
+    result = checking.check(text, progress_bar, decode)
+    if as_json:
+        print_json(asdict(result) | {"ok": not result.errors})
+    else:
+        for name, report in result.splits.items():
+            _print_split(name, report)
+        for level, messages in (("warning", result.warnings), ("error", result.errors)):
+            for message in messages:
+                say(f"{level}: {message}", stderr=True)
+        say(f"{'Failed' if result.errors else 'Passed'}: {len(result.errors)} errors, {len(result.warnings)} warnings.")
+    raise typer.Exit(1 if result.errors else 0)
+
+
+def _print_split(name: str, report: "SplitReport") -> None:
+    from vidlabel_data.loading.machine import readable
+
+    views = f", {report.views:,} views" if report.views else ""
+    rows = {
+        "samples": f"{report.samples:,} in {report.steps:,} steps, from {report.videos:,} videos{views}",
+        "decode cost": f"at most {report.decoded_per_used:g} frames decoded for each frame used",
+        "mixing": f"{report.mixing:g} distinct runs in a batch ({report.uniform_mixing:g} if shuffled uniformly)",
+        "memory": f"{readable(report.held_bytes)} of held frames",
+        "shared memory": readable(report.shared_memory_bytes),
+        "cache": f"{readable(report.cache_bytes)} would hold every frame used",
+    }
+    print_table([name, f"release {report.release}"], rows.items())
+    say()
+    counts = [(label, *(f"{count:,}" for count in x.values())) for label, x in report.classes.items()]
+    print_table(["class", "objects", "markers", "samples with this label"], counts)
+    say()
+
+
+def cache(
+    config: ConfigPath,
+    split: Annotated[list[str] | None, typer.Option(help="Only this split; may be repeated.")] = None,
+    workers: Workers = None,
+    estimate: Annotated[bool, typer.Option("--estimate", help="Only print the size.")] = False,
+    share: Annotated[bool, typer.Option(help="Under torchrun, fill only this rank's share.")] = True,
+) -> None:
+    """Fill the config's frame cache ahead of training. Run it again to resume."""
+    from vidlabel_data.errors import ConfigError
+    from vidlabel_data.loading.config import load_config
+    from vidlabel_data.loading.machine import readable
+    from vidlabel_data.loading.ranks import find_rank
+    from vidlabel_data.tools.fill_cache import CacheFilling
+
+    loaded, (rank, ranks) = load_config(config), find_rank() if share else (0, 1)
+    cached = [name for name in loaded.splits if loaded.text.split(name).options.cache]
+    fillings = {name: CacheFilling(loaded.dataset(name), rank, ranks) for name in split or cached or loaded.splits}
+    for name, filling in fillings.items():
+        options = loaded.text.split(name).options
+        say(
+            f"{name}: {readable(filling.total_bytes)} in {options.cache}, which may hold {readable(options.cache_size)}"
+        )
+    if estimate:
+        return
+    for name, filling in fillings.items():
+        with progress_bar(f"Caching {name}") as progress:
+            filled = filling.run(workers, progress)
+        whose = f" (rank {rank} of {ranks})" if ranks > 1 else ""
+        say(f"{name}: {len(filling.share):,} runs{whose}, {filled.frames_decoded:,} frames decoded")
+        if filled.images_absent:
+            raise ConfigError(
+                f"{filled.images_absent:,} frames of {name} are not in the cache. Either it is full (raise "
+                "cache_size, or free the disk), or they cannot be read (`vidlabel-data check --decode` lists those)."
+            )
+
+
+def bench(
+    config: ConfigPath,
+    split: Annotated[str | None, typer.Option(help="By default the first.")] = None,
+    seconds: Annotated[float, typer.Option(min=0, help="Stop after this long, or at the epoch's end.")] = 30,
+    workers: Workers = None,
+    as_json: AsJson = False,
+) -> None:
+    """Measure samples per second, show where the time goes, and say what to change."""
+    from vidlabel_data.loading.config import load_config
+    from vidlabel_data.tools import bench as benching
+
+    loaded = load_config(config)
+    loader = loaded.loader(split or loaded.splits[0], **({} if workers is None else {"num_workers": workers}))
+    with progress_bar("Loading") as progress:
+        result = benching.bench(loader, seconds, progress)
+    if as_json:
+        print_json(asdict(result))
+        return
+    part = "a whole epoch" if result.whole_epoch else "the start of an epoch"
+    say(f"{result.samples_per_s:,g} samples/s: {result.samples:,} in {result.seconds:g} s, {part}.")
+    say(f"The first batch took {result.first_batch_s:g} s. Decoded per frame used: {result.decoded_per_used:g}.")
+    if not result.whole_epoch and result.decoded_per_used > result.planned_decoded_per_used:
+        say(f"An epoch decodes ahead at first; in all it comes to {result.planned_decoded_per_used:g} or less.")
+    say(f"A batch mixes {result.mixing:g} runs ({result.uniform_mixing:g} if shuffled uniformly).\n")
+    print_table(["work", "time"], [(work, f"{share:.0%}") for work, share in result.time_shares.items()])
+    say("\n" + "\n".join(f"- {tip}" for tip in result.advice or ["Nothing to change."]))
+
+
+PANEL = "Training"
+COMMANDS: dict[str, Callable[..., None]] = {x.__name__: x for x in (demo, pin, check, preview, cache, bench)}

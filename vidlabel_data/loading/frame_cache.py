@@ -3,7 +3,6 @@
 import os
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
 
@@ -17,13 +16,13 @@ from vidlabel_data.loading.cache_entry import ENTRY_SUFFIX, TABLE_ROW, Spot
 from vidlabel_data.loading.cache_space import CacheSpace
 from vidlabel_data.loading.costs import Costs
 from vidlabel_data.loading.renderer import Image, Renderer
+from vidlabel_data.sampling.runs import Runs
 from vidlabel_data.sampling.samples import Samples
-from vidlabel_data.selection.intervals import Ints, frame_key, frame_of, group_starts, owner_of
+from vidlabel_data.selection.intervals import Ints, frame_of, owner_of
 from vidlabel_data.selection.placement import IMAGE
 from vidlabel_data.selection.selection import Selection, digest
 
 PIXELS_VERSION = 1  # raised whenever the same frame and crop would give other pixels
-_SHORTEST_RUN = 8  # shorter runs share an entry, or intra-only video would take a file for each frame
 _LOCK_FILES = 4096  # runs are hashed to these, so that locks do not pile up
 _LOCK_PATIENCE_S = 600
 
@@ -38,11 +37,7 @@ class FrameCache:
         self._space = CacheSpace(self.folder, selection.options.cache_size, self._own_folders)
         self._decoder = [PIXELS_VERSION, selection.options.backend, version(selection.options.backend)]
         self._source_folders: dict[int, str] = {}
-
-        runs = samples.footage.run_starts
-        self.run_starts = runs[group_starts(runs - frame_of(runs) % _SHORTEST_RUN)]
-        video_ends = frame_key(owner_of(self.run_starts), selection.lengths[owner_of(self.run_starts)])
-        self._run_ends = np.minimum(np.append(self.run_starts[1:], video_ends[-1]), video_ends)
+        self._runs = Runs(samples, selection.lengths)
 
     def read(self, images: Mapping[int, Image]) -> list[int]:
         """Fill the image of each key, and return the keys that are not in the cache."""
@@ -60,7 +55,7 @@ class FrameCache:
     def fill_for(self, images: Mapping[int, Image], costs: Costs) -> list[int]:
         """Store the runs of these keys, and then `read` them."""
         keys = np.fromiter(images, np.int64, len(images))
-        runs = np.unique(self._run_of(keys)).tolist()
+        runs = np.unique(self._runs.holding(keys)).tolist()
         # Leave for last the runs that others are at: by then they are likely done.
         for run in [run for run in runs if not self.fill(run, costs, patience_s=0)]:
             self.fill(run, costs)
@@ -71,11 +66,11 @@ class FrameCache:
         if self.is_full:
             return True
         try:
-            name = f"{self._identity(int(owner_of(self.run_starts[run])))} {frame_of(self.run_starts[run])}"
+            name = f"{self._identity(int(owner_of(self._runs.starts[run])))} {frame_of(self._runs.starts[run])}"
             lock = self.folder / "locks" / f"{xxh3_64_intdigest(name.encode()) % _LOCK_FILES}.lock"
             lock.parent.mkdir(parents=True, exist_ok=True)
             with filelock.FileLock(lock, timeout=patience_s):
-                self._store(self.absent(self.keys_in(run)), costs)
+                self._store(self.absent(self._runs.keys_in(run)), costs)
         except filelock.Timeout:
             return False
         except VideoError:
@@ -83,15 +78,6 @@ class FrameCache:
         except OSError as error:
             self._stop(f"cannot be written ({error})")
         return True
-
-    def keys_in(self, run: int) -> Ints:
-        """The frame keys that the dataset uses in a run."""
-        low, high = self.run_starts[run], self._run_ends[run]
-        earliest, furthest = self._extents
-        index = np.arange(np.searchsorted(furthest, low), np.searchsorted(earliest, high))
-        keys = self._samples.frames_used(index)
-        in_video = self._samples.footage.video_keys(keys)
-        return keys[np.flatnonzero((low <= in_video) & (in_video < high))]
 
     def _store(self, keys: Ints, costs: Costs) -> None:
         if not (spots := self._spots(keys)):
@@ -113,12 +99,8 @@ class FrameCache:
 
     def _spots(self, keys: Ints) -> dict[int, Spot]:
         """Where each key belongs. A key of a video that fails verification has no spot."""
-        streams, run = self._selection.streams, self._run_of(keys)
-        stream, first, rows = (
-            owner_of(keys),
-            frame_of(self.run_starts[run]),
-            self._run_ends[run] - self.run_starts[run],
-        )
+        streams, stream, run = self._selection.streams, owner_of(keys), self._runs.holding(keys)
+        first, rows = frame_of(self._runs.starts[run]), self._runs.ends[run] - self._runs.starts[run]
         content = np.column_stack([frame_of(keys), streams.placements(keys)])
         columns = (keys, streams.source[stream], streams.tag[stream], first, rows, frame_of(keys) - first)
         spots = {}
@@ -128,9 +110,6 @@ class FrameCache:
                 path = f"{folder}{os.sep}{tag}-{begin}-{count}{ENTRY_SUFFIX}"
                 spots[key] = Spot(path, row, count, xxh3_64_intdigest(what.data, int(folder[-15:], 16)))
         return spots
-
-    def _run_of(self, keys: Ints) -> Ints:
-        return np.searchsorted(self.run_starts, self._samples.footage.video_keys(keys), side="right") - 1
 
     def _verified_folder(self, source: int) -> str:
         self._renderer.verify(int(self._selection.sources.video[source]))
@@ -156,9 +135,3 @@ class FrameCache:
             with suppress(VideoError, OSError):
                 folders.add(self._folder_of(source))
         return folders
-
-    @cached_property
-    def _extents(self) -> tuple[Ints, Ints]:
-        """For each sample: the first frame that it or a later one can take, and the last of it or an earlier one."""
-        first, last = map(self._samples.footage.video_keys, self._samples.extent(np.arange(len(self._samples))))
-        return np.minimum.accumulate(first[::-1])[::-1].copy(), np.maximum.accumulate(last)

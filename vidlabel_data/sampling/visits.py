@@ -13,7 +13,8 @@ from vidlabel_data.sampling.chance import derive_seed, permutation, uniform
 from vidlabel_data.selection.intervals import Ints, expand, frame_key, group_starts, owner_of
 
 MIXING_FLOOR = 0.7  # of the distinct runs in a batch that a uniform shuffle of the lane gives
-VISIT_COUNTS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32)  # tried in turn; only the memory bound can ask for more
+MAX_VISITS = 32  # to a run, for each view that shares it; only the memory bound can ask for more
+_VISIT_COUNTS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512)
 _TRIAL_SAMPLES = 200_000  # the visit count is chosen on this many samples of a longer lane
 _OPEN_VISITS_PER_BATCH_SAMPLE = 8  # a wider window mixes no better, and delays the first batch
 
@@ -51,7 +52,8 @@ def shuffled(work: Work, batch_size: int, memory: int, seed: int) -> Arrangement
     trial = work.head(_TRIAL_SAMPLES)
     goal = MIXING_FLOOR * mixing(trial.run[permutation(seed, len(trial.run))], batch_size)
     tried: list[tuple[float, int, Arrangement, float]] = []
-    for count in VISIT_COUNTS:
+    views = len(trial.first) // len(group_starts(trial.first))
+    for count in (count for count in _VISIT_COUNTS if count <= MAX_VISITS * views):
         arrangement, window = _widest(trial, _visits(trial, count, memory), batch_size, memory, seed)
         tried.append((mixing(trial.run[arrangement.order], batch_size), count, arrangement, window))
         if tried[-1][0] >= goal:
@@ -68,7 +70,7 @@ def mixing(runs: Ints, batch_size: int) -> float:
     """The mean number of distinct runs in a full batch."""
     size = min(batch_size, len(runs))
     batches = np.sort(runs[: len(runs) // size * size].reshape(-1, size), axis=1)
-    return 1 + np.count_nonzero(np.diff(batches, axis=1)) / len(batches)
+    return 1 + int(np.count_nonzero(np.diff(batches, axis=1))) / len(batches)
 
 
 def peak_bytes(work: Work, arrangement: Arrangement) -> int:

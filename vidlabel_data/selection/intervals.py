@@ -89,7 +89,7 @@ class Intervals:
         return Intervals(*self.cut(other.first, other.last)[1:])
 
     def without(self, other: "Intervals") -> "Intervals":
-        gaps = Intervals(np.append(-(2**62), other.last + 1), np.append(other.first - 1, 2**62))
+        gaps = Intervals(np.append(-1, other.last + 1), np.append(other.first - 1, 2**62))
         return self.intersection(gaps.take(gaps.sizes > 0))
 
     @cached_property

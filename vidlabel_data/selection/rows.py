@@ -60,7 +60,7 @@ class Reading:
     removed: Counter[str]  # rows that each filter took away
 
 
-def read_rows(choice: Choice, options: DatasetOptions, keypoint_count: int, posed: Bools) -> Reading:
+def read_rows(choice: Choice, options: DatasetOptions, keypoint_count: int = 0, posed: Bools | None = None) -> Reading:
     """Read the chosen videos' rows one row group at a time, so that memory holds little but the result.
 
     Keypoints are read for the vocabulary labels that are `posed`.
@@ -102,7 +102,7 @@ def read_rows(choice: Choice, options: DatasetOptions, keypoint_count: int, pose
             box=np.stack([table[name].to_numpy(zero_copy_only=False) for name in BOX_COLUMNS], axis=1),
             mask_row=np.where(kind == MASK, first_row + row, -1),
             keypoints=read_keypoints(pc.if_else(posed[label], table["extra"], None), keypoint_count)
-            if keypoint_count
+            if keypoint_count and posed is not None
             else np.zeros((len(row), 0, 3), np.float32),
         )
         for name, parts in columns.items():

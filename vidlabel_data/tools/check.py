@@ -1,0 +1,156 @@
+"""A dry run of a config: what each split holds, what it will cost, and what is wrong with it."""
+
+import warnings
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field, replace
+
+from vidlabel_data.errors import VideoError, VidlabelError, VidlabelWarning, some
+from vidlabel_data.loading import machine
+from vidlabel_data.loading.config import dataset_of
+from vidlabel_data.loading.datasets import VideoDataset
+from vidlabel_data.loading.loader import make_loader
+from vidlabel_data.sampling.runs import Runs
+from vidlabel_data.selection.choice import Choice
+from vidlabel_data.selection.config import ConfigText, Split
+from vidlabel_data.selection.lock import choose_for
+from vidlabel_data.selection.placement import IMAGE
+from vidlabel_data.selection.selection import Selection
+from vidlabel_data.selection.videos import Video, find_videos
+from vidlabel_data.store import verify_video
+from vidlabel_data.tools import coverage
+from vidlabel_data.tools.in_workers import OnProgress
+from vidlabel_data.tools.leaks import SplitFootage, find_leaks
+
+ProgressBar = Callable[[str], AbstractContextManager[OnProgress]]
+
+
+@dataclass(frozen=True)
+class SplitReport:
+    release: str
+    samples: int
+    steps: int
+    videos: int
+    views: int
+    classes: dict[str, dict[str, int]]
+    unreached_classes: list[str]
+    too_short_videos: list[str]
+    unused_videos: list[str]
+    slow_videos: list[str]
+    decoded_per_used: float
+    mixing: float
+    uniform_mixing: float
+    held_bytes: int  # by all the workers of one rank
+    shared_memory_bytes: int
+    cache_bytes: int
+    damaged: dict[str, list[tuple[int, int]]] | None  # None unless the frames were decoded
+
+
+@dataclass
+class Check:
+    pinned: bool
+    splits: dict[str, SplitReport] = field(default_factory=dict)
+    errors: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+def check(config: ConfigText, bar: ProgressBar, decode: bool = False) -> Check:
+    """Examine every split. A fault in one is an entry of `errors`, and the rest is still examined."""
+    result, footage = Check(pinned=config.lock_path.exists()), {}
+    if not result.pinned:
+        result.warnings.append(
+            f"The config has no lock, so its data can change. Run `vidlabel-data pin {config.path}`."
+        )
+    for name in config.splits:
+        errors: list[str] = []
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("ignore")
+            warnings.simplefilter("always", VidlabelWarning)
+            notes: list[str] = []
+            try:
+                split = config.split(name)
+                choice, videos = _sound_videos(choose_for(config, name, split), split, errors, bar)
+                if videos:
+                    dataset = dataset_of(Selection(choice, split.options, videos), split.clip)
+                    result.splits[name] = report = _report(dataset, split, bar if decode else None)
+                    footage[name] = SplitFootage(dataset)
+                    errors += _errors(dataset, split, report)
+                    notes = _warnings(choice, split, report)
+            except VidlabelError as error:
+                errors.append(str(error))
+        result.errors += [f"{name}: {error}" for error in errors]
+        result.warnings += [f"{name}: {note}" for note in dict.fromkeys([*(str(x.message) for x in caught), *notes])]
+    result.errors += find_leaks(footage)
+    return result
+
+
+def _sound_videos(choice: Choice, split: Split, errors: list[str], bar: ProgressBar) -> tuple[Choice, list[Video]]:
+    """Leave out the videos that are missing or changed, each with an entry in `errors`."""
+    videos = []
+    with bar("Checking files") as progress:
+        for done, video in enumerate(find_videos(choice, split.options)):
+            progress(done, len(choice.videos))
+            try:
+                if isinstance(video, VideoError):
+                    raise video
+                if split.options.verify:
+                    verify_video(video.location, video.metadata)
+                videos.append(video)
+            except VideoError as error:
+                errors.append(str(error))
+    ids = {video.metadata.video_id for video in videos}
+    views = choice.views and [view for view in choice.views if view.video_id in ids]
+    return replace(choice, videos=[video.metadata for video in videos], views=views), videos
+
+
+def _report(dataset: VideoDataset, split: Split, decode_bar: ProgressBar | None) -> SplitReport:
+    loader, selection = make_loader(dataset, **split.loader), dataset.selection
+    order, classes, damaged = loader.batch_sampler.report(), coverage.class_counts(dataset), None
+    if decode_bar is not None:
+        with decode_bar("Decoding") as progress:
+            damaged = coverage.DamageSearch(dataset).run(None, progress)
+    return SplitReport(
+        release=dataset.release_id,
+        samples=len(dataset),
+        steps=len(loader),
+        videos=len(selection.videos),
+        views=len(selection.sources.view_ids or ()),
+        classes=classes,
+        unreached_classes=[name for name, counts in classes.items() if not any(counts.values())],
+        too_short_videos=coverage.too_short(dataset),
+        unused_videos=coverage.unused(dataset),
+        slow_videos=[video.metadata.video_id for video in selection.videos if video.timeline.slow_reason],
+        decoded_per_used=order.decoded_per_used,
+        mixing=order.mixing,
+        uniform_mixing=order.uniform_mixing,
+        held_bytes=order.held_bytes * max(loader.num_workers, 1),
+        shared_memory_bytes=machine.shared_bytes(dataset.samples, loader.options),
+        cache_bytes=int(Runs(dataset.samples, selection.lengths).bytes_used().sum()),
+        damaged=damaged,
+    )
+
+
+def _errors(dataset: VideoDataset, split: Split, report: SplitReport) -> list[str]:
+    errors = [
+        f"Video {video_id!r} is damaged: frames {', '.join(f'{first}-{last}' for first, last in spans)} cannot be read."
+        for video_id, spans in (report.damaged or {}).items()
+    ]
+    sizes = sorted({f"{width}x{height}" for width, height in dataset.selection.sources.placement[:, IMAGE].tolist()})
+    if len(sizes) > 1 and split.loader.get("batch_size", 1) > 1 and not split.options.augment:
+        errors.append(f"Samples of different sizes ({some(sizes)}) cannot share a batch. Set output_size.")
+    return errors
+
+
+def _warnings(choice: Choice, split: Split, report: SplitReport) -> list[str]:
+    found = {
+        "No sample reaches these classes": report.unreached_classes,
+        "These videos are too short for a whole clip": report.too_short_videos,
+        "These videos give no sample": report.unused_videos,
+        "These videos seek slowly (`vidlabel-data info` says why)": report.slow_videos,
+    }
+    notes = [f"{what}: {some(names)}." for what, names in found.items() if names]
+    if twice := coverage.labelled_twice(choice, split.options):
+        notes.append(f"Model rows and human rows label the same {twice} frames. Choose with `origins`.")
+    if split.options.cache and report.cache_bytes > split.options.cache_size:
+        notes.append(f"The cache needs {machine.readable(report.cache_bytes)}, more than cache_size. Raise it.")
+    return notes
