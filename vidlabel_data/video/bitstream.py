@@ -1,10 +1,10 @@
 """What a packet is for, read from its first bytes, since a container's keyframe flag may lie."""
 
-from collections.abc import Iterator
 from enum import Enum, auto
 
 from vidlabel_data.video.demuxer import MATROSKA, MP4, Demuxer, Packet
 from vidlabel_data.video.faults import UnsoundTableError
+from vidlabel_data.video.nal import length_size, promises_exact_recovery, units
 
 
 class Role(Enum):
@@ -35,11 +35,10 @@ class Bitstream:
         self.changed_parameters = False
         """Whether a packet has brought parameter sets of its own, which stay in the decoder."""
         self._header = header = demuxer.decoder.extradata or b""
-        if demuxer.codec == "h264" and len(header) > 6 and header[0] == 1:
-            self._length_size = (header[4] & 3) + 1
+        self._length_size = length_size(demuxer)
+        if demuxer.codec == "h264" and self._length_size:
             self._role = self._h264
-        elif demuxer.codec == "hevc" and len(header) > 22 and header[0] == 1:
-            self._length_size = (header[21] & 3) + 1
+        elif demuxer.codec == "hevc" and self._length_size:
             # Higher temporal layers may refer to "non-reference" pictures. 0 layers means unknown.
             self._top_layer = (header[21] >> 3 & 7) - 1
             self._role = self._hevc
@@ -60,19 +59,9 @@ class Bitstream:
         except IndexError:
             return Role.BROKEN
 
-    def _units(self, packet: Packet) -> Iterator[memoryview]:
-        data, start = memoryview(packet), 0
-        while start + self._length_size < len(data):
-            length = int.from_bytes(data[start : start + self._length_size])
-            start += self._length_size
-            if not length or start + length > len(data):
-                return
-            yield data[start : start + length]
-            start += length
-
     def _h264(self, packet: Packet) -> Role:
         recovers_at_once = must_be_seen = False
-        for unit in self._units(packet):
+        for unit in units(packet, self._length_size):
             kind = unit[0] & 31
             if kind == 5:
                 return Role.CLOSED_KEY
@@ -81,7 +70,7 @@ class Bitstream:
                     return Role.OPEN_KEY
                 return Role.REFERENCE if unit[0] & 0x60 or must_be_seen else Role.DISPOSABLE
             if kind == 6 and packet.is_keyframe:
-                recovers_at_once |= _promises_exact_recovery(unit)
+                recovers_at_once |= promises_exact_recovery(unit)
             elif kind in (7, 8):
                 self.changed_parameters |= bytes(unit) not in self._header
                 must_be_seen = True
@@ -89,7 +78,7 @@ class Bitstream:
 
     def _hevc(self, packet: Packet) -> Role:
         must_be_seen = False
-        for unit in self._units(packet):
+        for unit in units(packet, self._length_size):
             kind, layer = unit[0] >> 1 & 63, (unit[1] & 7) - 1
             if kind in (18, 20):  # BLA and IDR without leading pictures
                 return Role.CLOSED_KEY
@@ -104,33 +93,6 @@ class Bitstream:
                 self.changed_parameters |= bytes(unit) not in self._header
                 must_be_seen = True
         return Role.BROKEN
-
-
-def has_hole(packet: Packet, codec: str) -> bool:
-    """Whether zeros stand where data should, as after a broken download. The decoder may not notice.
-
-    These codecs escape every third zero, so a longer row can only be padding: at the packet's end, before a
-    start code, or between the headers of an H.264 keyframe.
-    """
-    if codec != "hevc" and (codec != "h264" or packet.is_keyframe):
-        return False
-    data = bytes(packet)
-    start = data.find(bytes(12))
-    return start >= 0 and data[start:].lstrip(b"\0")[:1] > b"\1"
-
-
-def _promises_exact_recovery(sei: memoryview) -> bool:
-    """Whether an H.264 SEI unit has a recovery point with a count of 0. Intra refresh has a higher one."""
-    data, start = bytes(sei).replace(b"\0\0\3", b"\0\0"), 1
-    while start + 2 < len(data):
-        kind, size = data[start], data[start + 1]
-        if kind == 6:
-            return data[start + 2] >= 0b1100_0000  # recovery_frame_cnt = 0, exact_match_flag = 1
-        while data[start + 1] == 255:
-            start += 1
-            size += data[start + 1]
-        start += 2 + size
-    return False
 
 
 def _as_flagged(packet: Packet) -> Role:

@@ -1,6 +1,6 @@
 """The fast path: seek to a keyframe by its timestamp, and decode only what the wanted frames need."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice, pairwise
 
 import av
@@ -12,6 +12,7 @@ from vidlabel_data.video.packet_table import FALSE_KEYFRAMES, MADE_UP_TIMESTAMPS
 from vidlabel_data.video.stretch import Stretch
 from vidlabel_data.video.timeline import Timeline
 
+_SAVED_BY_DRAINING = 5  # frames' worth of work that it takes to push a picture out of the decoder
 _NEARBY = 32  # frames: a request this close behind the last one suggests that more will follow
 
 
@@ -31,15 +32,16 @@ class TimestampDecoder:
         self._key_numbers: dict[int, int] = {}  # an MP4 keyframe's byte position -> samples shown before it
         self._open()
         try:
+            first = self.demuxer.peek()
+            self._first_pts = None if first is None else first.pts
             if timeline.from_index:
-                self._check_index()
+                self._check_index(first)
         except BaseException:
             self.close()
             raise
 
     def _open(self) -> None:
         self.demuxer = Demuxer(self._location, quick=True)
-        self._is_at_start = True
         try:
             self._bitstream = Bitstream(self.demuxer)
         except UnsoundTableError:
@@ -49,8 +51,7 @@ class TimestampDecoder:
             # If the stream does not say how far it reorders, assume the worst rather than drop a picture.
             self.demuxer.decoder.options["strict"] = "strict"
 
-    def _check_index(self) -> None:
-        first = self.demuxer.peek()
+    def _check_index(self, first: "Packet | None") -> None:
         if first is not None and self._bitstream.role(first) not in (*KEYS, Role.BROKEN):
             raise UnsoundTableError("it does not begin with a keyframe")
         if self.demuxer.timebase != self._timeline.timebase:
@@ -72,12 +73,21 @@ class TimestampDecoder:
     def decode(self, frames: Sequence[int]) -> Iterator[av.VideoFrame | None]:
         wanted, last = set(frames), frames[-1]
         follows = self._last_frame is not None and 0 < last - self._last_frame <= _NEARBY
-        hurry = len(frames) == 1 and not follows
         self._last_frame = last
+        if len(frames) == 1 and not follows:
+            yield self._picture(last, wanted.__contains__, hurry=not self._is_worth_keeping(last))
+            return
         for frame in frames:
-            yield self._picture(frame, wanted, last, hurry)
+            # Frames past the last are kept for the next call, which often goes on from here.
+            yield self._picture(frame, lambda other: other in wanted or other > last, hurry=False)
 
-    def _picture(self, frame: int, wanted: set[int], last: int, hurry: bool) -> av.VideoFrame | None:
+    def _is_worth_keeping(self, frame: int) -> bool:
+        """Whether the chance that a random next read goes on from `frame` outweighs not draining there."""
+        run = self._timeline.frames_of(self._timeline.run_of(frame))
+        chance = (run.stop - 1 - frame) / len(self._timeline)
+        return chance * (frame - run.start) > _SAVED_BY_DRAINING
+
+    def _picture(self, frame: int, is_needed: Callable[[int], bool], hurry: bool) -> av.VideoFrame | None:
         run = self._timeline.run_of(frame)
         while frame not in self._lost:
             stretch = self._stretch
@@ -88,8 +98,7 @@ class TimestampDecoder:
             assert stretch is not None
             before = stretch.packets_decoded
             try:
-                # Frames past the last are kept for the next call, which often goes on from here.
-                picture = stretch.advance(frame, lambda x: x in wanted or x > last, hurry)
+                picture = stretch.advance(frame, is_needed, hurry)
             finally:
                 self.packets_decoded += stretch.packets_decoded - before
                 self._reorders = stretch.reorders
@@ -112,10 +121,9 @@ class TimestampDecoder:
         """Start decoding at a run's keyframe. None if that packet is gone."""
         self._stretch = None
         start = int(self._timeline.run_starts[run])
-        if self._bitstream.changed_parameters or (run == 0 and not self._is_at_start):
+        if self._bitstream.changed_parameters:
             self._reopen()
-        packet = self.demuxer.peek() if run == 0 else self._find_keyframe(run)
-        self._is_at_start = False
+        packet = self._find_keyframe(run) if run else self._rewind()
         if packet is None:
             return None
         if run:
@@ -124,13 +132,24 @@ class TimestampDecoder:
         self._stretch = Stretch(self.demuxer, self._bitstream, self._pts, start, self._reorders)
         return self._stretch
 
+    def _rewind(self) -> "Packet | None":
+        """Go to the file's first packet, which an edit list may put before frame 0."""
+        if self._first_pts is not None and not self._is_at(self._first_pts):
+            self.demuxer.seek(self._first_pts)
+            if not self._is_at(self._first_pts):
+                self._reopen()
+        return self.demuxer.peek()
+
+    def _is_at(self, pts: int) -> bool:
+        packet = self.demuxer.peek()
+        return packet is not None and packet.pts == pts
+
     def _find_keyframe(self, run: int) -> "Packet | None":
         """Seek ever further back, at worst to the file's start, until the keyframe lies ahead."""
         starts = self._timeline.run_starts
         pts = self._pts[starts[run]]
-        packet = self.demuxer.peek()
-        if packet is not None and packet.pts == pts:
-            return packet
+        if self._is_at(pts):
+            return self.demuxer.peek()
         for hint in (run, run - 1, run - 4):
             if hint > 0 and self.demuxer.seek(self._pts[starts[hint]]) and (packet := self._skip_to(pts)):
                 return packet

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from fractions import Fraction
 from pathlib import Path
-from typing import Self, TypeAlias
+from typing import Self, TypeAlias, cast
 
 import av
 from av.container import InputContainer
@@ -52,6 +52,20 @@ class _Bytes:
 
     def tell(self) -> int:
         return self.file.tell()
+
+
+def new_packet(data: bytes, pts: int | None = None) -> Packet:
+    """A packet without flags. In particular it has no discard flag, which would hide its picture."""
+    packet = cast(Packet, av.Packet(data))
+    packet.pts = pts
+    return packet
+
+
+def _with_content(packets: Iterator[Packet]) -> Iterator[Packet]:
+    with suppress(av.FFmpegError):
+        for packet in packets:
+            if packet.size:
+                yield packet
 
 
 class Demuxer:
@@ -118,14 +132,13 @@ class Demuxer:
         return stream
 
     def _restart(self) -> None:
-        self._packets: Iterator[Packet] = self.container.demux(self.stream)
+        self._packets = _with_content(self.container.demux(self.stream))
         self._ahead: Packet | None = None
 
     def peek(self) -> "Packet | None":
         """The next packet, or None at the end of the file or of what can be parsed."""
         if self._ahead is None:
-            with suppress(av.FFmpegError):
-                self._ahead = next((packet for packet in self._packets if packet.size), None)
+            self._ahead = next(self._packets, None)
         return self._ahead
 
     def take(self) -> "Packet | None":
@@ -166,7 +179,7 @@ class Demuxer:
         file.seek(position)
         data = file.read(size)
         file.seek(resume)
-        return av.Packet(data)
+        return new_packet(data)
 
     def close(self) -> None:
         self.container.close()

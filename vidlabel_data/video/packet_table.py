@@ -4,7 +4,7 @@ import av
 import numpy as np
 
 from vidlabel_data.video.bitstream import KEYS, Bitstream, Role
-from vidlabel_data.video.demuxer import MP4, Demuxer
+from vidlabel_data.video.demuxer import MP4, Demuxer, new_packet
 from vidlabel_data.video.display import rotation_of
 from vidlabel_data.video.faults import UnsoundTableError
 from vidlabel_data.video.timeline import Timeline, seconds_from_first
@@ -54,8 +54,7 @@ def _first_picture(demuxer: Demuxer, bitstream: Bitstream) -> av.VideoFrame:
     if packet is None or not packet.is_keyframe or bitstream.role(packet) not in KEYS:
         raise UnsoundTableError("it does not begin with a keyframe")
     try:
-        # A copy has no discard flag, which would hide the picture.
-        pictures = demuxer.decoder.decode(av.Packet(bytes(packet))) + demuxer.decoder.decode(None)
+        pictures = demuxer.decoder.decode(new_packet(bytes(packet))) + demuxer.decoder.decode(None)
     except av.FFmpegError:
         pictures = []
     if len(pictures) != 1:

@@ -89,13 +89,13 @@ class Picture:
         return self._rgb
 
     def _crop(self, region: Region) -> av.VideoFrame:
-        """A frame that shows `region` of the stored picture, sharing its memory where it can."""
+        """A frame that shows `region` of the stored picture."""
         x, y, width, height = region
         frame = self._frame
         layout = _yuv_layout(frame.format.name)
         if layout is None:
             red, green, blue = (plane[y : y + height, x : x + width] for plane in self._rgb_planes())
-            return av.VideoFrame.from_dlpack((green, blue, red), format="gbrp")
+            return _frame_of([green, blue, red], "gbrp")
         across, down, depth = layout
         luma, *chroma = visible_planes(frame)
         rows = slice(y // down, -(-(y + height) // down))
@@ -105,10 +105,9 @@ class Picture:
         if x % across or width % across:
             chroma, across = [_doubled_across(plane)[:, x % 2 : x % 2 + width] for plane in chroma], 1
         if y % down or height % down or (depth and across < down):  # FFmpeg lacks 4:4:0 at most depths
-            chroma, down = [_doubled_down(plane)[y % 2 : y % 2 + height] for plane in chroma], 1
-        cropped = av.VideoFrame.from_dlpack(
-            (luma[y : y + height, x : x + width], *chroma), format=f"yuv{_SCHEMES[across, down]}p{depth}"
-        )
+            chroma, down = [plane.repeat(2, axis=0)[y % 2 : y % 2 + height] for plane in chroma], 1
+        luma = luma[y : y + height, x : x + width]
+        cropped = _frame_of([luma, *chroma], f"yuv{_SCHEMES[across, down]}p{depth}")
         cropped.colorspace = frame.colorspace
         cropped.color_range = _FULL_RANGE if frame.format.name.startswith("yuvj") else frame.color_range
         return cropped
@@ -132,7 +131,7 @@ def visible_planes(frame: av.VideoFrame) -> list[NDArray[Any]]:
     kind = np.dtype(f"u{(bits + 7) // 8}" if format.is_planar else "u1")
     planes = []
     for plane in frame.planes:
-        rows = np.frombuffer(plane, kind).reshape(plane.height, -1)
+        rows = np.frombuffer(memoryview(plane), kind).reshape(plane.height, -1)
         width = plane.width if format.is_planar else plane.width * format.padded_bits_per_pixel // 8
         planes.append(rows[:: -1 if plane.line_size < 0 else 1, :width])
     return planes
@@ -150,19 +149,18 @@ def _yuv_layout(format_name: str) -> tuple[int, int, str] | None:
     return (*_SUBSAMPLING[match[1]], match[2] or "") if match else None
 
 
-def _padded(rows: int, columns: int, kind: np.dtype[Any]) -> NDArray[Any]:
-    """An array with room after its end, as FFmpeg's vector code reads a little past a row."""
-    return np.zeros(rows * columns + 64, kind)[: rows * columns].reshape(rows, columns)
-
-
 def _doubled_across(plane: NDArray[Any]) -> NDArray[Any]:
     # A sample times 0x0101 is that sample twice, several times faster than `repeat`.
-    pairs = _padded(*plane.shape, np.dtype(f"u{2 * plane.itemsize}"))
-    np.multiply(plane, pairs.dtype.type(1 + 256**plane.itemsize), out=pairs)
+    pairs: NDArray[Any] = np.multiply(plane, 1 + 256**plane.itemsize, dtype=f"u{2 * plane.itemsize}")
     return pairs.view(plane.dtype)
 
 
-def _doubled_down(plane: NDArray[Any]) -> NDArray[Any]:
-    doubled = _padded(2 * plane.shape[0], plane.shape[1], plane.dtype)
-    doubled[0::2] = doubled[1::2] = plane
-    return doubled
+def _frame_of(planes: list[NDArray[Any]], format_name: str) -> av.VideoFrame:
+    """A compact copy. With it, scaling takes half the time that it takes on a decoder's cold, wide rows."""
+    copies = []
+    for plane in planes:
+        # FFmpeg's vector code reads a little past the last row.
+        copy = np.empty(plane.size + 64, plane.dtype)[: plane.size].reshape(plane.shape)
+        copy[...] = plane
+        copies.append(copy)
+    return av.VideoFrame.from_dlpack(tuple(copies), format=format_name)

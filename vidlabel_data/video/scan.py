@@ -11,11 +11,11 @@ import numpy as np
 from av.video.frame import PictureType
 from numpy.typing import NDArray
 
-from vidlabel_data.video.bitstream import has_hole
 from vidlabel_data.video.checksums import packet_checksum, picture_checksum
 from vidlabel_data.video.demuxer import MATROSKA, MAX_PIXELS, MP4, Demuxer, Packet
 from vidlabel_data.video.display import rotation_of
 from vidlabel_data.video.faults import UnreadableError
+from vidlabel_data.video.nal import has_hole
 from vidlabel_data.video.timeline import (
     DAMAGED,
     ENTRY_RECORD,
@@ -71,7 +71,7 @@ class _Scan:
     def __init__(self, demuxer: Demuxer) -> None:
         self.first: av.VideoFrame | None = None
         self.pts: list[int] = []
-        self._decoder, self._codec = demuxer.decoder, demuxer.codec
+        self._demuxer = demuxer
         self._pictures: list[tuple[int, int]] = []  # packet and checksum, in the order shown
         self._given_at: list[int] = []  # the packet that pushed each picture out
         self._stores_pts = demuxer.format in _FORMATS_WITH_PTS
@@ -80,8 +80,7 @@ class _Scan:
         self._discarded: set[int] = set()
         self._faults: set[int] = set()
         self._incomplete: set[int] = set()
-        head = demuxer.peek()
-        self._was_cut = head is not None and not head.is_keyframe
+        self._was_cut = not _begins_with_keyframe(demuxer)
         for number, packet in enumerate(demuxer):
             self._note(number, packet)
             packet.pts = number
@@ -99,12 +98,12 @@ class _Scan:
             self._discarded.add(number)
         if packet.is_corrupt:
             self._incomplete.add(number)
-        if has_hole(packet, self._codec):
+        if has_hole(packet, self._demuxer):
             self._faults.add(number)
 
     def _decode(self, number: int, packet: "Packet | None") -> None:
         try:
-            pictures = self._decoder.decode(packet)
+            pictures = self._demuxer.decoder.decode(packet)
         except av.FFmpegError:
             # A stream that was cut fails until its first picture. That is no damage.
             if self._pictures or not self._was_cut or (packet is not None and packet.is_keyframe):
@@ -173,6 +172,13 @@ class _Scan:
                 entries.append(self._keys[packet if packet in self._intra else previous])
                 previous = packet
         return np.array(starts, np.int64), np.array(entries, ENTRY_RECORD)
+
+
+def _begins_with_keyframe(demuxer: Demuxer) -> bool:
+    """FFmpeg clears the flag of a keyframe that is damaged, but an MP4's table still has it."""
+    packet, samples = demuxer.peek(), demuxer.stream.index_entries
+    is_listed = demuxer.format == MP4 and len(samples) > 0 and samples[0].is_keyframe
+    return is_listed or (packet is not None and packet.is_keyframe)
 
 
 def _plausible_times(pts: Integers, timebase: Fraction, rate: Fraction) -> NDArray[np.float64]:

@@ -15,9 +15,10 @@ from contextlib import suppress
 
 import av
 
-from vidlabel_data.video.bitstream import KEYS, Bitstream, Role, has_hole
-from vidlabel_data.video.demuxer import Demuxer, Packet
+from vidlabel_data.video.bitstream import KEYS, Bitstream, Role
+from vidlabel_data.video.demuxer import Demuxer, Packet, new_packet
 from vidlabel_data.video.faults import IndexMismatchError, UnsoundTableError
+from vidlabel_data.video.nal import has_hole
 from vidlabel_data.video.packet_table import INTERLACED, MADE_UP_TIMESTAMPS, may_be_a_field
 
 _DEEPEST_REORDERING = 64  # packets: a frame that is later than this is missing
@@ -105,9 +106,8 @@ class Stretch:
         elif only_look:
             pass
         elif is_wanted or role is not Role.DISPOSABLE or not self.reorders:
-            if packet.is_discard:  # the flag would hide the picture, and so any damage to it
-                packet = av.Packet(bytes(packet))
-                packet.pts = pts
+            if packet.is_discard:  # damage to it has to show too
+                packet = new_packet(bytes(packet), pts)
             self._decode(packet, pts, role, target)
         is_overdue = frame is not None and frame > self.seen_until + _DEEPEST_REORDERING
         if is_overdue and not self.ended:
@@ -141,7 +141,7 @@ class Stretch:
         self.packets_decoded += 1
         self._pending[pts] = role
         pictures = None
-        if not has_hole(packet, self._demuxer.codec):
+        if not has_hole(packet, self._demuxer):
             with suppress(av.FFmpegError):
                 pictures = self._demuxer.decoder.decode(packet)
         if pictures is None:
