@@ -162,9 +162,7 @@ def build(
     from vidlabel_data.store import Dataset
 
     views = [*(view or []), *([None] if whole_frame else [])] or None
-    release = Dataset.open(folder).build(
-        statuses=status, origins=origin, kinds=kind, video_ids=video, view_ids=views
-    )
+    release = Dataset.open(folder).build(statuses=status, origins=origin, kinds=kind, video_ids=video, view_ids=views)
     if as_json:
         print_json(release.info.model_dump(mode="json"))
         return

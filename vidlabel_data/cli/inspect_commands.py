@@ -69,9 +69,7 @@ def info(
     _section(["view", "video", "region", "size", "frames", "rows"], map(_view_line, summary["views"]))
     releases = (_release_line(release, summary["latest"]) for release in reversed(summary["releases"]))
     _section(["release", "built", "rows", "videos", ""], releases)
-    _section(
-        ["seeks slowly", "because"], ((x["video_id"], x["slow_reason"]) for x in videos if x["slow_reason"])
-    )
+    _section(["seeks slowly", "because"], ((x["video_id"], x["slow_reason"]) for x in videos if x["slow_reason"]))
     _section(["cannot be read", "because"], ((x["video_id"], x["problem"]) for x in videos if x["problem"]))
 
 

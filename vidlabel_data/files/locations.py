@@ -20,7 +20,7 @@ def as_location(path: str | os.PathLike[str]) -> str:
 
 
 def join(location: str, *names: str) -> str:
-    return (posixpath if is_url(location) else os.path).join(location, *names)
+    return str((posixpath if is_url(location) else os.path).join(location, *names))
 
 
 def parent(location: str) -> str:
@@ -28,17 +28,15 @@ def parent(location: str) -> str:
 
 
 def writable_path(location: str) -> Path:
-    """The location as a path to write under. Object stores have no rename and no lock, so a URL is refused."""
+    """The location as a path to write under. A URL is refused: stores have no rename and no lock."""
     if is_url(location):
-        raise StorageError(
-            f"Cannot write to {location}: URLs are read-only. Work on a local copy and upload it."
-        )
+        raise StorageError(f"Cannot write to {location}: URLs are read-only. Work on a local copy and upload it.")
     return Path(location)
 
 
 def exists(location: str) -> bool:
     if not is_url(location):
-        return Path(location).exists()
+        return os.path.exists(location)  # noqa: PTH110 (Path.exists raises for a name that is too long)
     try:
         # Not `filesystem.exists`, which answers "no" to a network fault.
         request(location, lambda filesystem, path: filesystem.info(path))
@@ -78,16 +76,16 @@ def file_stamp(location: str) -> str:
 
 def list_folder(location: str) -> dict[str, bool]:
     """Each name in a folder, sorted, and whether it is a folder itself. A missing folder is empty."""
+    if location.startswith(("http://", "https://")):
+        return {}  # a web server has no listing to rely on
     try:
         if not is_url(location):
             with os.scandir(location) as entries:
                 return dict(sorted((entry.name, entry.is_dir()) for entry in entries))
-        listing = request(location, lambda filesystem, path: filesystem.ls(path, detail=True, refresh=True))
+        listing = request(location, lambda filesystem, path: filesystem.ls(path, detail=True))
     except (FileNotFoundError, NotADirectoryError):
         return {}
-    return dict(
-        sorted((posixpath.basename(x["name"].rstrip("/")), x["type"] == "directory") for x in listing)
-    )
+    return dict(sorted((posixpath.basename(x["name"].rstrip("/")), x["type"] == "directory") for x in listing))
 
 
 def walk_files(location: str) -> Iterator[str]:

@@ -17,7 +17,7 @@ def expand(arguments: Iterable[str], suffixes: Collection[str]) -> list[str]:
     for argument in arguments:
         if not (matches := _matches(as_location(argument))):
             raise FileNotFoundError(f"No file or folder matches {argument!r}.")
-        files = []
+        files: list[str] = []
         for match, is_folder in matches.items():
             inside = (x for x in walk_files(match) if _is_wanted(x.removeprefix(match), suffixes))
             files += inside if is_folder else [match]

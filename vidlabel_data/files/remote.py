@@ -33,17 +33,21 @@ def request(url: str, call: Callable[[Any, str], T]) -> T:
     delays = iter(RETRY_DELAYS_S)
     while True:
         try:
+            filesystem.invalidate_cache(path)  # or an earlier listing would hide a new release
             return call(filesystem, path)
         except FileNotFoundError:
             raise FileNotFoundError(f"{url} does not exist") from None
         except Exception as error:  # each store's client has error types of its own
-            refused = isinstance(error, PermissionError) or "Credential" in type(error).__name__
+            refused = _is_refusal(error)
             if refused or (delay := next(delays, None)) is None:
-                fix = (
-                    "Check your credentials for this store." if refused else "Check the URL and the network."
-                )
+                fix = "Check your credentials for this store." if refused else "Check the URL and the network."
                 raise StorageError(f"Cannot read {url}: {type(error).__name__}: {error}. {fix}") from error
             time.sleep(delay)
+
+
+def _is_refusal(error: Exception) -> bool:
+    forbidden = isinstance(error, PermissionError) or getattr(error, "status", None) in (401, 403)
+    return forbidden or "Credential" in type(error).__name__
 
 
 def _client(url: str) -> tuple[Any, str]:

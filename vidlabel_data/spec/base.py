@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Annotated, Any, ClassVar, Self, get_args
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, StringConstraints, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints, ValidationError
 
 from vidlabel_data.errors import DatasetError, suggest
 
@@ -23,6 +23,8 @@ def _checked_id(text: str) -> str:
 
 
 Id = Annotated[str, AfterValidator(_checked_id)]
+Offset = Annotated[int, Field(ge=0, lt=2**31)]  # in pixels, like Size
+Size = Annotated[int, Field(gt=0, lt=2**31)]
 Hash = Annotated[str, StringConstraints(pattern=r"^[a-z0-9]+:[0-9a-f]+\n?$")]
 
 
@@ -44,7 +46,10 @@ class Document(BaseModel):
             raise DatasetError(f"{where} is not valid: {explain(error, cls)}") from None
 
     def to_json(self) -> bytes:
-        return self.model_dump_json(indent=self.indent, exclude_none=not self.writes_nulls).encode()
+        try:
+            return self.model_dump_json(indent=self.indent, exclude_none=not self.writes_nulls).encode()
+        except ValueError as error:
+            raise DatasetError(f"A {type(self).__name__} holds what JSON cannot store: {error}") from None
 
 
 def explain(error: ValidationError, model: type[BaseModel], most: int = 5) -> str:

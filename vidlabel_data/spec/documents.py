@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, field_validator, model_validator
 
 from vidlabel_data.errors import some
-from vidlabel_data.spec.base import SPEC_VERSION, Document, Hash, Id
+from vidlabel_data.spec.base import SPEC_VERSION, Document, Hash, Id, Size
 
 
 class Rational(Document):
@@ -73,8 +73,8 @@ class VideoMetadata(Document):
     fps: Rational
     timebase: Rational | None = None
     is_vfr: bool = False
-    width: PositiveInt
-    height: PositiveInt
+    width: Size
+    height: Size
     rotation: int = Field(0, json_schema_extra={"enum": [0, 90, 180, 270]})
     codec: str | None = None
     pix_fmt: str | None = None

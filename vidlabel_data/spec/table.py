@@ -1,8 +1,11 @@
 """The annotation table: 21 columns, whose order, types and nullability other readers rely on."""
 
+from typing import get_args
+
 import pyarrow as pa
 
 from vidlabel_data.spec.base import SPEC_VERSION
+from vidlabel_data.spec.documents import Kind, Status
 
 ANNOTATION_SCHEMA = pa.schema(
     [
@@ -32,8 +35,9 @@ ANNOTATION_SCHEMA = pa.schema(
 )
 ANNOTATION_COLUMNS: tuple[str, ...] = tuple(ANNOTATION_SCHEMA.names)
 BOX_COLUMNS = ("x0", "y0", "x1", "y1")
-ORIGIN_PATTERN = r"^(human|model|imported|other|x-[a-z0-9][a-z0-9._-]{0,62})$"
+ORIGINS = ("human", "model", "imported", "other")
+ORIGIN_PATTERN = rf"^({'|'.join(ORIGINS)}|x-[a-z0-9][a-z0-9._-]{{0,62}})$"
 EXTRA_KEY = "vidlabel_data"  # the one key of any `extra` under which this package keeps its own data
-KINDS = ("marker", "box", "mask")
-STATUSES = ("unreviewed", "approved", "rejected")
+KINDS: tuple[str, ...] = get_args(Kind)
+STATUSES: tuple[str, ...] = get_args(Status)
 ROW_GROUP_SIZE = 20_000

@@ -6,9 +6,9 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import NonNegativeInt, PositiveInt, model_validator
+from pydantic import model_validator
 
-from vidlabel_data.spec.base import Document, Id
+from vidlabel_data.spec.base import Document, Id, Offset, Size
 
 Box = tuple[float, float, float, float]
 
@@ -16,10 +16,10 @@ Box = tuple[float, float, float, float]
 class Region(Document):
     """A rectangle in displayed pixels."""
 
-    x: NonNegativeInt
-    y: NonNegativeInt
-    width: PositiveInt
-    height: PositiveInt
+    x: Offset
+    y: Offset
+    width: Size
+    height: Size
 
 
 class View(Document):
@@ -31,7 +31,7 @@ class View(Document):
     video_id: Id
     name: str | None = None
     region: Region | None = None
-    output_size: tuple[PositiveInt, PositiveInt] | None = None
+    output_size: tuple[Size, Size] | None = None
     frame_range: tuple[int, int] | None = None
     frame_ranges: list[tuple[int, int]] | None = None
     allowed_labels: list[str] | None = None

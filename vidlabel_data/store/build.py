@@ -123,12 +123,11 @@ def _publish(staged: Path, target: Path, info: ReleaseInfo, vocab: Vocabulary) -
     reused = f"The rows are those of the existing release {info.release_id}, which is reused as it is."
     if release.vocab != vocab:
         odd = sorted(set(vocab.names) ^ set(release.class_names))
+        difference = some(odd) if odd else "order or fields"
         warn(
-            f"{reused} Its vocabulary differs from the live one in {some(odd) if odd else 'order or fields'}. "
+            f"{reused} Its vocabulary differs from the live one in {difference}. "
             "A release gets a new snapshot only when its rows change."
         )
     if odd := sorted(set(info.extra["video_ids"]) ^ set(release.video_ids)):
-        warn(
-            f"{reused} Its list of videos differs from this build's in {some(odd)}, which have no rows in it."
-        )
+        warn(f"{reused} Its list of videos differs from this build's in {some(odd)}, which have no rows in it.")
     return release

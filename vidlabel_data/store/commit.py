@@ -56,7 +56,7 @@ def _complete(root: Path) -> None:
     # Links are never ours, and following one would move files in from outside the dataset.
     found = [] if committed.is_symlink() else committed.rglob("*")
     files = [path for path in found if path.is_file() and not path.is_symlink()]
-    # Readers take no lock, so what is referred to goes first: labels, videos and views, their list, then rows.
+    # Readers take no lock, so nothing arrives before what it refers to: the manifest, then rows, go last.
     for path in sorted(files, key=lambda path: (path.name == TABLE, path == committed / MANIFEST)):
         target = root / path.relative_to(committed)
         if path.stat().st_size == len(REMOVED):

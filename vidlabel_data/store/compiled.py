@@ -62,9 +62,7 @@ class Compiled:
         """The videos that the build considered, with or without rows; if it did not say, those with rows."""
         listed = self.info.extra.get("video_ids")
         if listed is None:
-            listed = pc.unique(
-                read_overlapping(self.table_location, {}, ["video_id"])["video_id"]
-            ).to_pylist()
+            listed = pc.unique(read_overlapping(self.table_location, {}, ["video_id"])["video_id"]).to_pylist()
         if not isinstance(listed, list) or not all(isinstance(x, str) and is_id(x) for x in listed):
             raise DatasetError(f"The video_ids of the release {self.location} are not a list of ids.")
         return sorted(set(listed))
@@ -106,9 +104,7 @@ class Compiled:
 
     def _checked_hash(self, name: str) -> str:
         if not is_id(name):
-            raise DatasetError(
-                f"{self._files.location(RELEASE)} lists {name!r}, which is not a plain file name."
-            )
+            raise DatasetError(f"{self._files.location(RELEASE)} lists {name!r}, which is not a plain file name.")
         location, recorded = join(self.location, name), self.info.files.get(name)
         try:
             actual = (hash_file if file_size(location) <= _ALWAYS_HASHED_BYTES else remembered_hash)(location)
@@ -125,14 +121,14 @@ class Compiled:
             return snapshot
         live = self._dataset.vocab
         warn(
-            f"The release {self.release_id} has no {VOCAB}, so its class indices come from the live label list "
+            f"The release {self.release_id} has no {VOCAB}, so its class indices come from the live labels "
             "and change with it. Build again, or pin a config, to fix them."
         )
         return live
 
 
 def _resaved_hashes(location: str) -> set[str]:
-    """A JSON file's hashes with either line ending and no byte order mark: Git changes those, not the labels."""
+    """The file's hashes with either line ending and no byte order mark, which Git and editors change."""
     text = read_bytes(location).removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
     return {hash_bytes(text), hash_bytes(text.replace(b"\n", b"\r\n"))}
 
@@ -150,20 +146,14 @@ def latest_release_id(folder: Folder) -> str | None:
     except FileNotFoundError:
         return None
     if not is_id(text):
-        raise DatasetError(
-            f"{location} holds {text!r:.80}, which is not a release id. Build again to set it."
-        )
+        raise DatasetError(f"{location} holds {text!r:.80}, which is not a release id. Build again to set it.")
     return text
 
 
 def open_release(folder: Folder, wanted: str, vocab: Vocabulary | None) -> Compiled:
     _ = folder.manifest  # refuses what is no dataset, or one of another major version
     release_id = latest_release_id(folder) if wanted == "latest" else wanted
-    if (
-        release_id is None
-        or not is_id(release_id)
-        or not exists(folder.location(f"compiled/{release_id}/{RELEASE}"))
-    ):
+    if release_id is None or not is_id(release_id) or not exists(folder.location(f"compiled/{release_id}/{RELEASE}")):
         known = release_ids(folder)
         fix = suggest(release_id or wanted, known) if known else "Make one with `vidlabel-data build`."
         raise DatasetError(f"{folder.root} has no release {release_id or wanted!r}. {fix}")

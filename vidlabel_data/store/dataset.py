@@ -49,9 +49,7 @@ class Dataset(Folder):
         with writing(root):
             for name in (MANIFEST, VOCAB):
                 if (root / name).exists():
-                    raise DatasetError(
-                        f"{root} already has a {name}. Open that dataset, or choose another folder."
-                    )
+                    raise DatasetError(f"{root} already has a {name}. Open that dataset, or choose another folder.")
             commit(root, {MANIFEST: Manifest().to_json(), VOCAB: Vocabulary().to_json()})
         return dataset
 
@@ -61,7 +59,7 @@ class Dataset(Folder):
         return cls(path)
 
     def transaction(self, *, dry_run: bool = False) -> AbstractContextManager[Transaction]:
-        """Make several changes as one, while other writers wait. An exception, or `dry_run`, writes nothing."""
+        """Make several changes as one, under the lock. An exception, or `dry_run`, writes nothing."""
         return transaction(self, dry_run=dry_run)
 
     def add_video(self, path: PathLike, video_id: str | None = None) -> VideoMetadata:
@@ -125,7 +123,7 @@ class Dataset(Folder):
     ) -> list[int]:
         """Append dicts or an Arrow table, all or none, and return the rows' ids in order.
 
-        >>> ds.add_annotations([{"label": "car", "start_frame": 3, "box": (8, 8, 40, 30), "origin": "human"}], "a")
+        A row looks like `{"label": "car", "start_frame": 3, "box": (8, 8, 40, 30), "origin": "human"}`.
         """
         with self.transaction() as change:
             return change.add_annotations(rows, video_id, view_id=view_id, coords=coords)

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from vidlabel_data.errors import DatasetError, suggest
-from vidlabel_data.spec.table import ANNOTATION_SCHEMA, KINDS, STATUSES
+from vidlabel_data.spec.table import ANNOTATION_SCHEMA, KINDS, ORIGINS, STATUSES
 from vidlabel_data.store.parquet import convert_column
 
 Texts = str | Iterable[str | None] | None
@@ -49,6 +49,8 @@ class RowSelector:
         self.values = {name: _as_array(name, value) for name, value in given.items()}
         self.check_names("kind", KINDS)
         self.check_names("status", STATUSES)
+        custom = [origin for origin in self.listed("origin") or [] if str(origin).startswith("x-")]
+        self.check_names("origin", [*ORIGINS, *custom])
 
     def listed(self, name: str) -> list[Any] | None:
         """The values that the filter on this column admits, or None if there is no such filter."""

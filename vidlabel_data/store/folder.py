@@ -6,6 +6,7 @@ import pyarrow as pa
 
 from vidlabel_data.errors import DatasetError, suggest, warn
 from vidlabel_data.files.locations import join, list_folder, read_bytes
+from vidlabel_data.files.remote import StorageError
 from vidlabel_data.spec.base import Document, is_id, version_problem
 from vidlabel_data.spec.documents import FrameIndex, Manifest, VideoMetadata, Vocabulary
 from vidlabel_data.spec.table import ANNOTATION_SCHEMA
@@ -45,7 +46,9 @@ class Folder:
             return model.from_json(read_bytes(location), location)
         except (FileNotFoundError, NotADirectoryError):
             return None
-        except (IsADirectoryError, PermissionError) as error:
+        except StorageError:
+            raise  # says nothing about the dataset
+        except OSError as error:
             raise DatasetError(f"{location} cannot be read: {error.strerror}.") from None
 
     @property
@@ -100,9 +103,7 @@ class Folder:
     def find_view(self, view_id: str) -> View | None:
         view = self.read(view_file(view_id), View) if is_id(view_id) else None
         if view is not None and view.view_id != view_id:
-            raise DatasetError(
-                f"{self.location(view_file(view_id))} holds the view {view.view_id!r} instead."
-            )
+            raise DatasetError(f"{self.location(view_file(view_id))} holds the view {view.view_id!r} instead.")
         return view
 
     def annotations(self, **filters: Unpack[RowFilter]) -> pa.Table:

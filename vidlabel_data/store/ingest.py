@@ -18,10 +18,8 @@ from vidlabel_data.spec.documents import FrameIndex, VideoMetadata, VideoSource
 PathLike = str | os.PathLike[str]
 Progress = Callable[[int, int], None]
 MAX_ID_LENGTH = 200  # an id becomes a file name, with a suffix
-VIDEO_SUFFIXES = frozenset(
-    f".{suffix}"
-    for suffix in "3gp avi flv h264 h265 hevc ivf m2ts m4v mkv mov mp4 mpeg mpg mts mxf ogv ts vob webm wmv".split()
-)
+_SUFFIXES = "3gp avi flv h264 h265 hevc ivf m2ts m4v mkv mov mp4 mpeg mpg mts mxf ogv ts vob webm wmv"
+VIDEO_SUFFIXES = frozenset(f".{suffix}" for suffix in _SUFFIXES.split())
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -29,7 +27,7 @@ R = TypeVar("R")
 
 class Ingested(NamedTuple):
     metadata: VideoMetadata
-    index: FrameIndex | None
+    frame_index: FrameIndex | None
 
 
 def ingest(path: PathLike, video_id: str) -> Ingested:

@@ -42,9 +42,7 @@ class VideoLocator:
     dataset's own bucket or host: otherwise someone else's dataset could direct requests anywhere.
     """
 
-    def __init__(
-        self, dataset_root: str, roots: Sequence[str] = (), allow_urls: Sequence[str] | bool = False
-    ) -> None:
+    def __init__(self, dataset_root: str, roots: Sequence[str] = (), allow_urls: Sequence[str] | bool = False) -> None:
         self._dataset_root = dataset_root
         self._roots = [as_location(root) for root in _several(roots)]
         self._any_url = allow_urls is True
@@ -82,13 +80,13 @@ class VideoLocator:
             return recorded[0]
         if tried:
             raise VideoError(
-                f"The video {metadata.video_id!r} has the hash {wanted}, but none of the files of its name does: "
+                f"The video {metadata.video_id!r} has the hash {wanted}, but no file of its name does: "
                 f"{some(tried)}. Name the folder that holds the original in `roots`."
             )
         raise self._not_found(metadata, hints)
 
     def _closest_namesake(self, metadata: VideoMetadata, hints: list[str]) -> str:
-        """With no hash to go by, accept only a file whose path ends more like the recorded one than any other."""
+        """With no hash, take a file only if its path ends more like the recorded one than any other."""
         for folders in (self._roots, [self._dataset_root]):
             for group in self._namesakes(folders, hints):
                 if len(found := list(_distinct(group))) > 1:
@@ -116,9 +114,7 @@ class VideoLocator:
         # "::" chains another URL on in fsspec, and ".." climbs out of a prefix.
         if "::" in url or ".." in _parts(unquote(url)):
             return False
-        return any(
-            f"{url}/".startswith(x if x.endswith("/") else f"{x}/") for x in self._prefixes if is_url(x)
-        )
+        return any(f"{url}/".startswith(x if x.endswith("/") else f"{x}/") for x in self._prefixes if is_url(x))
 
     def _namesakes(self, folders: list[str], hints: list[str]) -> list[Iterable[str]]:
         """Groups of files that have a hint's name: first those whose folders are named alike too."""
@@ -141,13 +137,12 @@ class VideoLocator:
 
     def _not_found(self, metadata: VideoMetadata, hints: list[str]) -> VideoError:
         if not hints:
-            return VideoError(
-                f"The video {metadata.video_id!r} has no `sources` in its metadata to find it by."
-            )
+            return VideoError(f"The video {metadata.video_id!r} has no `sources` in its metadata to find it by.")
         roots = [root if exists(root) else f"{root} (which does not exist)" for root in self._roots]
         message = (
-            f"The video {metadata.video_id!r} was not found. It is recorded at {some(hints)}, and no file of that "
-            f"name is under {some([*roots, self._dataset_root], 20)}. Name the folder that holds it in `roots`."
+            f"The video {metadata.video_id!r} was not found. It is recorded at {some(hints)}, and no file "
+            f"of that name is under {some([*roots, self._dataset_root], 20)}. "
+            "Name the folder that holds it in `roots`."
         )
         if refused := [hint for hint in hints if is_url(hint) and not self._allows(hint)]:
             message += f" {some(refused)} was not tried: to follow it, list its prefix in `allow_urls`."
@@ -176,7 +171,7 @@ def _parts(location: str) -> tuple[str, ...]:
 
 
 def _is_file(location: str) -> bool:
-    # Unlike Path.is_file, this does not raise for a folder that may not be entered or a name that is too long.
+    # Unlike Path.is_file, this does not raise for a closed folder or a name that is too long.
     return exists(location) if is_url(location) else os.path.isfile(location)  # noqa: PTH113
 
 

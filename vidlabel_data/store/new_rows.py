@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +15,7 @@ from vidlabel_data.spec.masks import MASK_CODEC, encode_mask, read_mask_header
 from vidlabel_data.spec.table import ANNOTATION_COLUMNS, BOX_COLUMNS, EXTRA_KEY
 from vidlabel_data.store.parquet import NULLABLE_SCHEMA, convert_column
 
-NewRows = Iterable[Mapping[str, Any]] | pa.Table
+NewRows: TypeAlias = Iterable[Mapping[str, Any]] | pa.Table
 Columns = dict[str, Any]  # name -> Arrow array
 _ROW_KEYS = frozenset({*ANNOTATION_COLUMNS, "box", "keypoints"})
 
@@ -77,9 +77,7 @@ def _mask_bounds(masks: pa.ChunkedArray) -> NDArray[np.float64]:
         if data is not None:
             header = read_mask_header(data)
             if not header.width or not header.height:
-                raise DatasetError(
-                    "A mask has no pixel set, which the format cannot store. Leave its row out."
-                )
+                raise DatasetError("A mask has no pixel set, which the format cannot store. Leave its row out.")
             bounds[row] = header.box
     return bounds
 

@@ -11,6 +11,8 @@ from vidlabel_data.errors import DatasetError, VidlabelError, some
 from vidlabel_data.files.locations import is_url, open_binary
 from vidlabel_data.spec.table import ANNOTATION_COLUMNS, ANNOTATION_SCHEMA, ROW_GROUP_SIZE
 
+MAX_ROWS_PER_VIDEO = 50_000_000  # one video's rows are held in memory together
+
 # Rows are checked in this schema, since a cast to the real one would stop at the first null.
 NULLABLE_SCHEMA = pa.schema([field.with_nullable(True) for field in ANNOTATION_SCHEMA])
 
@@ -31,15 +33,21 @@ def open_parquet(location: str) -> Iterator[pq.ParquetFile]:
 def read_table(location: str) -> pa.Table:
     """The file's table as it is stored, of whatever columns."""
     with open_parquet(location) as file:
+        check_row_count(file.metadata.num_rows, location)  # a tiny file can claim billions
         table = file.read(use_threads=False)
         table.validate(full=True)  # Parquet does not check that text is UTF-8
         return table
 
 
+def check_row_count(count: int, where: str) -> None:
+    if count > MAX_ROWS_PER_VIDEO:
+        raise DatasetError(f"{where} has {count:,} rows, over the limit of {MAX_ROWS_PER_VIDEO:,} a video.")
+
+
 def read_overlapping(
     location: str, bounds: Mapping[str, tuple[Any, Any]], columns: list[str] | None = None
 ) -> pa.Table:
-    """The row groups whose statistics allow, in each bounded column, a value from low to high (None: open)."""
+    """The row groups that may hold, in each bounded column, a value from low to high (None: no limit)."""
     with open_parquet(location) as file:
         positions = {name: file.schema.names.index(name) for name in bounds}
         groups = [
@@ -65,9 +73,7 @@ def convert_column(name: str, values: pa.ChunkedArray | pa.Array, target: pa.Dat
     source = values.type.value_type if pa.types.is_dictionary(values.type) else values.type
     # A double cannot hold the 63 bits of an id.
     if _family(source) != _family(target) or (name == "annotation_id" and pa.types.is_floating(source)):
-        raise DatasetError(
-            f"{name!r} must hold {target}, not {source} such as {values.drop_null()[0]!s:.60}."
-        )
+        raise DatasetError(f"{name!r} must hold {target}, not {source} such as {values.drop_null()[0]!s:.60}.")
     try:
         return values.cast(source).cast(target)
     except pa.ArrowException as error:

@@ -17,12 +17,13 @@ from vidlabel_data.store.filters import RowFilter, RowSelector
 from vidlabel_data.store.folder import TABLE, video_file
 from vidlabel_data.store.issues import raise_errors
 from vidlabel_data.store.new_rows import NewRows, as_table, with_defaults
-from vidlabel_data.store.parquet import read_overlapping
+from vidlabel_data.store.parquet import check_row_count, read_overlapping
 from vidlabel_data.store.validation.rows import Flags, Integers, Rows, group_positions, repeated
 from vidlabel_data.store.validation.rules import RULES, Rule, check_rows
 from vidlabel_data.store.view_coords import to_source_pixels
 
 Coords = Literal["source", "view"]
+_NOT_ADDED = "The rows were not added"
 _TRACK_RULES = [rule for rule in RULES if rule.code == "duplicate_track_in_frame"]
 
 
@@ -57,13 +58,10 @@ class RowEdits(Draft):
                 part = to_source_pixels(part, views, metadata.display_size)
             part = with_defaults(part)
             issues = list(check_rows(Rows(part, metadata, labels, views), RULES, new=True))
-            raise_errors(issues, "The rows were not added")
+            raise_errors(issues, _NOT_ADDED)
             warnings += [issue.message for issue in issues]
             ids[positions] = part["annotation_id"].to_numpy()
-            stored = self.rows(each_video)
-            merged[each_video] = pa.concat_tables([stored, part.cast(ANNOTATION_SCHEMA)])
-            if len(stored):
-                self._check_again(each_video, merged[each_video], _TRACK_RULES, "The rows were not added")
+            merged[each_video] = self._with_stored(each_video, part.cast(ANNOTATION_SCHEMA))
         # Drawn ids have 63 random bits, so only the caller's own can collide.
         self._check_ids_are_free(table["annotation_id"].drop_null().to_numpy())
         for message in warnings:
@@ -91,6 +89,14 @@ class RowEdits(Draft):
         self._stage_rows(changed)
         return count
 
+    def _with_stored(self, video_id: str, new: pa.Table) -> pa.Table:
+        stored = self.rows(video_id)
+        check_row_count(len(stored) + len(new), f"With the new ones, the video {video_id!r}")
+        frames = new["start_frame"].to_numpy()
+        if len(nearby := RowSelector({"frames": (frames.min(), frames.max())}).select(stored)):
+            self._check_again(video_id, pa.concat_tables([nearby, new]), _TRACK_RULES, _NOT_ADDED)
+        return pa.concat_tables([stored, new])
+
     def _matching(self, filters: Mapping[str, Any]) -> Iterator[tuple[str, pa.Table, Flags]]:
         selector = RowSelector(filters)
         if not selector.values and selector.frames is None:
@@ -100,9 +106,7 @@ class RowEdits(Draft):
             if (chosen := selector.matches(table)).any():
                 yield video_id, table, chosen
 
-    def _check_again(
-        self, video_id: str, table: pa.Table, rules: Sequence[Rule], outcome: str, *views: View
-    ) -> None:
+    def _check_again(self, video_id: str, table: pa.Table, rules: Sequence[Rule], outcome: str, *views: View) -> None:
         rows = Rows(table, self.metadata(video_id), None, {view.view_id: view for view in views})
         raise_errors(check_rows(rows, rules), outcome)
 
@@ -110,9 +114,7 @@ class RowEdits(Draft):
         views = {}
         for view_id in table["view_id"].unique().drop_null().to_pylist():
             if (view := self.find_view(view_id)) is None:
-                raise DatasetError(
-                    f"The rows name an unknown view, {view_id!r}. {suggest(view_id, self.views())}"
-                )
+                raise DatasetError(f"The rows name an unknown view, {view_id!r}. {suggest(view_id, self.views())}")
             views[view_id] = view
         return views
 
@@ -129,7 +131,7 @@ class RowEdits(Draft):
                     used |= np.asarray(pc.is_in(ids, table["annotation_id"].cast(pa.int64())), bool)
         if used.any():
             raise DatasetError(
-                f"The rows were not added: the annotation ids {some(np.unique(ids[used]).tolist(), 3)} are "
+                f"{_NOT_ADDED}: the annotation ids {some(np.unique(ids[used]).tolist(), 3)} are "
                 "already in use. Leave annotation_id out to have new ones drawn."
             )
 
@@ -158,6 +160,4 @@ def _with_videos_of_views(table: pa.Table, views: Mapping[str, View]) -> pa.Tabl
 def _group_by_video(table: pa.Table) -> Iterator[tuple[str, Integers]]:
     if len(table):
         encoded = table["video_id"].combine_chunks().dictionary_encode()
-        yield from zip(
-            encoded.dictionary.to_pylist(), group_positions(encoded.indices.to_numpy()), strict=True
-        )
+        yield from zip(encoded.dictionary.to_pylist(), group_positions(encoded.indices.to_numpy()), strict=True)

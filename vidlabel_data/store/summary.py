@@ -19,9 +19,7 @@ from vidlabel_data.video import resolve_timeline
 LONG_RUN = 1000  # frames; four times what common encoders leave between keyframes
 
 
-def summarize(
-    folder: Folder, roots: Sequence[str] = (), allow_urls: Sequence[str] | bool = False
-) -> dict[str, Any]:
+def summarize(folder: Folder, roots: Sequence[str] = (), allow_urls: Sequence[str] | bool = False) -> dict[str, Any]:
     """The dataset's videos, labels, views and releases. A video that is missing is reported, not raised."""
     locator = VideoLocator(folder.root, roots, allow_urls)
     counts: dict[str, Counter[str]] = {name: Counter() for name in ("label", "kind", "status", "view_id")}

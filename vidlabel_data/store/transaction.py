@@ -24,7 +24,7 @@ _VIEW_RULES = [rule for rule in RULES if rule.code in _VIEW_CODES]
 
 
 class Transaction(VideoEdits, RowEdits):
-    """What `Dataset.transaction` yields. A call that raises has changed nothing, and reads see all changes."""
+    """What `Dataset.transaction` yields. A call that raises has changed nothing, and reads see changes."""
 
     def add_labels(self, labels: Iterable[str | Label]) -> list[str]:
         """Append labels and return the names that were new. A known name keeps its place and its fields."""
@@ -47,7 +47,7 @@ class Transaction(VideoEdits, RowEdits):
         self._stage_labels((known | {label.name: label.model_copy(deep=True)}).values())
 
     def add_view(self, view: View, *, replace: bool = False) -> View:
-        """Store a view. Another one of its id is refused, or with `replace` gives way if its rows still fit."""
+        """Store a view. With `replace`, another of its id gives way, provided that its rows still fit."""
         check_new_id(view.view_id, "view")
         self.check_listed(view.video_id)
         metadata, outcome = self.metadata(view.video_id), f"The view {view.view_id!r} was not stored"

@@ -51,9 +51,7 @@ class VideoEdits(Draft):
             raise DatasetError(f"There are {len(files)} files but {len(names)} video ids. Give one for each.")
         for name in names:
             check_new_id(name, "video")
-        results = in_parallel(
-            lambda pair: ingest(*pair), list(zip(files, names, strict=True)), workers, progress
-        )
+        results = in_parallel(lambda pair: ingest(*pair), list(zip(files, names, strict=True)), workers, progress)
         _report_failures(results, skip=skip_unreadable)
 
         # Ids that differ only in case would share a folder on macOS and Windows.
@@ -117,8 +115,8 @@ class VideoEdits(Draft):
             ends = self.rows(metadata.video_id)["end_frame"].to_numpy()
             if late := int((ends >= metadata.frame_count).sum()):
                 raise DatasetError(
-                    f"The video {metadata.video_id!r} really has {metadata.frame_count} frames, but {late} of its "
-                    f"rows reach up to frame {ends.max()}. Delete or correct them, then index again."
+                    f"The video {metadata.video_id!r} really has {metadata.frame_count} frames, but "
+                    f"{late} of its rows reach up to frame {ends.max()}. Correct or delete them first."
                 )
         self._stage_videos(videos)
         return {metadata.video_id: index for metadata, index in videos}
@@ -139,12 +137,10 @@ class VideoEdits(Draft):
         return new[video_id].metadata if video_id in new else self.metadata(video_id)
 
     def _known_again(self, known: VideoMetadata, found: Ingested) -> Ingested:
-        places = [
-            source for source in found.metadata.sources if source.uri not in (x.uri for x in known.sources)
-        ]
+        places = [source for source in found.metadata.sources if source.uri not in (x.uri for x in known.sources)]
         metadata = known.model_copy(update={"sources": [*known.sources, *places]})
         fits = known.frame_count == found.metadata.frame_count
-        return Ingested(metadata, found.index if fits else self.frame_index(known.video_id))
+        return Ingested(metadata, found.frame_index if fits else self.frame_index(known.video_id))
 
     def _new_video(self, video_id: str, found: Ingested) -> Ingested:
         if exists(rows := self.location(video_file(video_id, TABLE))):
@@ -152,7 +148,7 @@ class VideoEdits(Draft):
                 f"{rows} holds the rows of a video that the manifest does not list. "
                 "List it again, move its folder away, or choose another video_id."
             )
-        return Ingested(found.metadata.model_copy(update={"video_id": video_id}), found.index)
+        return Ingested(found.metadata.model_copy(update={"video_id": video_id}), found.frame_index)
 
     def _stage_videos(self, videos: Iterable[Ingested]) -> None:
         for metadata, index in videos:
@@ -169,6 +165,4 @@ def _report_failures(results: Sequence[object], *, skip: bool) -> None:
         raise failures[0]
     elif failures:
         listed = "".join(f"\n  {failure}" for failure in failures[:_FAILURES_SHOWN])
-        raise VideoError(
-            f"{len(failures)} of {len(results)} videos cannot be read, so nothing was changed:{listed}"
-        )
+        raise VideoError(f"{len(failures)} of {len(results)} videos cannot be read, so nothing was changed:{listed}")

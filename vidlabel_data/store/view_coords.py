@@ -26,9 +26,7 @@ def to_source_pixels(table: pa.Table, views: Mapping[str, View], frame_size: tup
         mapped = origin[codes] + table[name].to_numpy() / scale[codes]
         columns[name] = pa.array(mapped, mask=table[name].is_null().to_numpy())
     masks = zip(table["mask"].to_pylist(), codes, strict=True)
-    columns["mask"] = pa.array(
-        [x and _pasted(x, used[code], frame_size) for x, code in masks], pa.large_binary()
-    )
+    columns["mask"] = pa.array([x and _pasted(x, used[code], frame_size) for x, code in masks], pa.large_binary())
     extras = zip(table["extra"].to_pylist(), codes, strict=True)
     columns["extra"] = pa.array([x and _moved_keypoints(x, used[code]) for x, code in extras], pa.string())
     return pa.table(columns)
@@ -39,10 +37,8 @@ def _pasted(data: bytes, view: View, frame_size: tuple[int, int]) -> bytes:
         return data
     mask = decode_mask(data)
     (height, width), size = mask.shape, view.output_size or (region.width, region.height)
-    if (width, height) != size:
-        raise DatasetError(
-            f"A mask is {width}x{height}, but the view {view.view_id!r} is {size[0]}x{size[1]}."
-        )
+    if (width, height) not in (size, (region.width, region.height)):
+        raise DatasetError(f"A mask is {width}x{height}, but the view {view.view_id!r} is {size[0]}x{size[1]}.")
     resized = mask[np.ix_(nearest_indices(height, region.height), nearest_indices(width, region.width))]
     return encode_mask(resized, origin=(region.x, region.y), frame_size=frame_size)
 

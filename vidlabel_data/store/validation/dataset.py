@@ -60,7 +60,7 @@ class Validation:
         self._views: dict[str, View] = {}
 
     def run(self) -> Iterator[tuple[str, pa.Table]]:
-        """Check everything, and on the way yield each video's id and table for as long as there is no error."""
+        """Check everything, and yield each video's id and table for as long as there is no error."""
         if (manifest := self._read(MANIFEST, Manifest, "bad_manifest", absent="no_manifest")) is None:
             return
         self._check_manifest(manifest)
@@ -121,26 +121,18 @@ class Validation:
                 views.append(view)
         self._views = {view.view_id: view for view in views}
         if odd := sorted(set(manifest.views) ^ set(self._views)):
-            self._warning(
-                "manifest_views", f"the manifest and the valid files in views/ differ in {some(odd)}."
-            )
+            self._warning("manifest_views", f"the manifest and the valid files in views/ differ in {some(odd)}.")
         return views
 
     def _read_videos(self, manifest: Manifest) -> dict[str, VideoMetadata]:
-        folders = {
-            name for name, is_folder in list_folder(self._folder.location("videos")).items() if is_folder
-        }
+        folders = {name for name, is_folder in list_folder(self._folder.location("videos")).items() if is_folder}
         for name in sorted(folders - set(manifest.videos)):
-            self._warning(
-                "orphan_video_dir", f"the folder {name!r} in videos/ is not listed in the manifest."
-            )
+            self._warning("orphan_video_dir", f"the folder {name!r} in videos/ is not listed in the manifest.")
         videos = {}
         for video_id in sorted(set(manifest.videos)):
             name = video_file(video_id, METADATA)
-            if video_id not in folders:
-                self._error(
-                    "missing_video_dir", f"video {video_id!r} is listed, but has no folder in videos/."
-                )
+            if video_id not in folders and not exists(self._folder.location(name)):
+                self._error("missing_video_dir", f"video {video_id!r} is listed, but has no folder in videos/.")
             elif metadata := self._read(name, VideoMetadata, "bad_metadata", absent="no_metadata"):
                 if metadata.video_id != video_id:
                     self._error("video_id_mismatch", f"{name} describes the video {metadata.video_id!r}.")
@@ -152,9 +144,7 @@ class Validation:
             return
         where, fix = f"the frame index of video {video_id!r}", "Run `vidlabel-data index`."
         if metadata.frame_count not in (0, len(index.pts)):
-            message = (
-                f"{where} lists {len(index.pts)} frames, but frame_count is {metadata.frame_count}. {fix}"
-            )
+            message = f"{where} lists {len(index.pts)} frames, but frame_count is {metadata.frame_count}. {fix}"
             self._error("frame_index_length", message)
         if index.content_hash and metadata.content_hash and index.content_hash != metadata.content_hash:
             self._warning("frame_index_stale", f"{where} was made from another file. {fix}")
@@ -174,7 +164,8 @@ class Validation:
         with suppress(KeyError, DatasetError):
             named = convert_column("video_id", table["video_id"], pa.string())
             if len(others := named.filter(flags(pc.not_equal(named, video_id)))):
-                message = f"{len(others):,} of the rows of video {video_id!r} name {some(others.unique().to_pylist())}."
+                names = some(others.unique().to_pylist())
+                message = f"{len(others):,} of the rows of video {video_id!r} have the video_id {names}."
                 self._error("video_id_column", message)
         try:
             rows = Rows(with_format_types(table), metadata, self._labels, self._views)
@@ -186,9 +177,7 @@ class Validation:
         holders = []
         for video_id in video_ids:
             with suppress(FileNotFoundError, DatasetError):
-                if np.isin(
-                    _ids(read_table(self._folder.location(video_file(video_id, TABLE)))), repeats
-                ).any():
+                if np.isin(_ids(read_table(self._folder.location(video_file(video_id, TABLE)))), repeats).any():
                     holders.append(video_id)
         message = f"the annotation ids {some(repeats.tolist(), 3)} occur more than once, in {some(holders)}."
         self._error("duplicate_id_across_videos", message)

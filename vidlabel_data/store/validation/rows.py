@@ -1,13 +1,12 @@
 """One video's rows in the forms that the rules compute on, each derived once."""
 
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from vidlabel_data.errors import DatasetError
@@ -33,15 +32,17 @@ class Rows:
     metadata: VideoMetadata
     labels: Collection[str] | None  # None: the vocabulary cannot be read
     views: Mapping[str, View]
+    _codes: dict[str, tuple[Integers, list[str | None]]] = field(default_factory=dict, init=False)
 
     def none(self) -> Flags:
         return np.zeros(len(self.table), bool)
 
     def has(self, column: str) -> Flags:
-        return flags(self.table[column].is_valid())
+        values = self.table[column]
+        return flags(values.is_valid()) if values.null_count else ~self.none()
 
     def among(self, column: str, values: Collection[str]) -> Flags:
-        return flags(pc.is_in(self.table[column], pa.array(list(values), pa.string())))
+        return self.where_text(column, values.__contains__)
 
     def integers(self, column: str) -> Integers:
         return np.asarray(self.table[column].fill_null(0), np.int64)
@@ -51,8 +52,10 @@ class Rows:
 
     def codes(self, column: str) -> tuple[Integers, list[str | None]]:
         """For each row, a position in the list of the column's distinct values."""
-        encoded = self.table[column].combine_chunks().dictionary_encode(null_encoding="encode")
-        return np.asarray(encoded.indices, np.int64), encoded.dictionary.to_pylist()
+        if column not in self._codes:
+            encoded = self.table[column].combine_chunks().dictionary_encode(null_encoding="encode")
+            self._codes[column] = np.asarray(encoded.indices, np.int64), encoded.dictionary.to_pylist()
+        return self._codes[column]
 
     def where_text(self, column: str, test: Callable[[str], bool]) -> Flags:
         """Rows whose text passes `test`, which runs once for each distinct text. Nulls do not pass."""
@@ -92,21 +95,15 @@ class Rows:
     def tracked(self) -> tuple[Integers, Integers]:
         """The row numbers of tracked shapes that are not rejected, and for each a number for its track."""
         rows = np.flatnonzero(self.is_shape & self.has("track_id") & ~self.among("status", ["rejected"]))
-        view_codes, _ = self.view_codes
+        view_codes, _ = self.codes("view_id")
         tracks = (view_codes[rows] << 32) + self.integers("track_id")[rows]
         return rows, np.unique(tracks, return_inverse=True)[1].astype(np.int64)
 
     @cached_property
-    def view_codes(self) -> tuple[Integers, list[str | None]]:
-        return self.codes("view_id")
-
-    @cached_property
     def by_view(self) -> list[tuple[View, Integers]]:
         """Each view of this video that is in use, with the numbers of its rows."""
-        codes, view_ids = self.view_codes
-        used = zip(
-            (self.views.get(view_id or "") for view_id in view_ids), group_positions(codes), strict=True
-        )
+        codes, view_ids = self.codes("view_id")
+        used = zip((self.views.get(view_id or "") for view_id in view_ids), group_positions(codes), strict=True)
         return [(view, rows) for view, rows in used if view and view.video_id == self.metadata.video_id]
 
     @cached_property

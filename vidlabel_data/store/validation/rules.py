@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from vidlabel_data.errors import suggest
@@ -160,7 +159,7 @@ def mask_frame_size(rows: Rows) -> Flags:
         return rows.none()
     masks, (width, height) = rows.table["mask"], rows.metadata.display_size
     # A header opens with the version and the frame's size, so comparing nine bytes checks it.
-    opening = HEADER.pack(1, height & 0xFFFFFFFF, width & 0xFFFFFFFF, 0, 0, 0, 0)[:9]
+    opening = HEADER.pack(1, height, width, 0, 0, 0, 0)[:9]
     readable = flags(pc.greater_equal(pc.binary_length(masks), HEADER.size))
     readable &= flags(pc.starts_with(masks, b"\x01"))
     fits = flags(pc.starts_with(masks, opening))
@@ -237,8 +236,7 @@ def label_not_allowed_in_view(rows: Rows) -> Flags:
     broken = rows.none()
     for view, at in rows.by_view:
         if view.allowed_labels is not None:
-            allowed = pa.array(view.allowed_labels, pa.string())
-            broken[at] = ~flags(pc.is_in(rows.table["label"].take(at), allowed))
+            broken[at] = ~rows.among("label", view.allowed_labels)[at]
     return broken
 
 
@@ -261,5 +259,5 @@ def mask_undecodable(rows: Rows) -> Flags:
 @rule("a mask that is empty, or whose bounds are not the row's box", *BOX_COLUMNS, deep=True)
 def mask_box_mismatch(rows: Rows) -> Flags:
     bounds = rows.mask_boxes[1]
-    fits: Flags = np.isclose(bounds, rows.box).all(axis=0) & (bounds[2:] > bounds[:2]).all(axis=0)
-    return ~np.isnan(bounds[0]) & ~fits
+    fits = np.isclose(bounds, rows.box).all(axis=0) & (bounds[2:] > bounds[:2]).all(axis=0)
+    return np.asarray(~np.isnan(bounds[0]) & ~fits)
