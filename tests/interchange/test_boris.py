@@ -84,3 +84,12 @@ def test_other_ways_to_save_give_the_same_rows(tmp_path):
         write(tmp_path / "y.tsv", text.replace(",", "\t")),
     ):
         assert import_labels(dataset, path, allow_pickle=True).left_out == {"already imported": 2}
+
+
+def test_observations_may_share_a_video_but_namesakes_may_not(tmp_path):
+    dataset, events = dataset_of(tmp_path, "a"), "o1,day1/{},4,,run,POINT,1,1\no2,day{}/{},4,,run,POINT,2,2"
+    with pytest.raises(LabelFileError, match="all match the video 'a'"):
+        import_labels(dataset, write(tmp_path / "x.csv", OLD + events.format("a.mp4", 2, "a.mp4")))
+    import_labels(dataset, write(tmp_path / "x.csv", OLD + events.format("z.mp4", 1, "z.mp4")), video="a")
+    assert spans(dataset) == [("a", 25, 25), ("a", 50, 50)]
+    assert import_labels(dataset, write(tmp_path / "none.csv", OLD), video="a").rows_added == 0

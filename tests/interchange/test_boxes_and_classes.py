@@ -10,7 +10,7 @@ from pycocotools import mask as mask_tools
 
 from tests.interchange.helpers import dataset_of, pick, rows_of, write
 from tests.videos import write_video
-from vidlabel_data.errors import LabelFileError
+from vidlabel_data.errors import LabelFileError, VidlabelWarning
 from vidlabel_data.interchange import import_labels
 from vidlabel_data.interchange.formats.coco_masks import RunLengths, draw_mask
 from vidlabel_data.spec.keypoints import Skeleton
@@ -175,3 +175,23 @@ def test_a_list_of_paths_and_labels(tmp_path, clips, text):
 def test_compressed_run_lengths_decode_to_what_pycocotools_encoded(pixels):
     runs = RunLengths(**mask_tools.encode(np.asfortranarray(pixels)))
     np.testing.assert_array_equal(draw_mask(runs, (30, 40)), pixels)
+
+
+def test_a_missing_file_is_not_taken_for_its_namesake(tmp_path, clips):
+    import_labels(dataset := dataset_of(tmp_path), clips)
+    with pytest.raises(LabelFileError, match="cannot be found"):
+        import_labels(dataset, write(tmp_path / "list.csv", "sit/my other.MP4,sit"))
+    assert import_labels(dataset, write(tmp_path / "list.csv", "run/my other.MP4,fast")).videos == ["my_other"]
+
+
+def test_overhangs_in_many_videos_give_a_few_warnings(tmp_path):
+    names = list("abcdef")
+    videos, images = (
+        [{"id": n, "name": n} for n in names],
+        [{"id": n, "file_name": n, "video_id": n, "frame_id": 1} for n in names],
+    )
+    boxes = [{"image_id": n, "category_id": 1, "bbox": [-1, 0, 9, 9]} for n in names]
+    document = {"videos": videos, "images": images, "annotations": boxes, "categories": [{"id": 1, "name": "x"}]}
+    with pytest.warns(VidlabelWarning) as caught:
+        assert import_labels(dataset_of(tmp_path, *names), write(tmp_path / "x.json", document)).rows_added == 6
+    assert len(caught) <= 4

@@ -8,6 +8,7 @@ import pytest
 from PIL import Image
 from pycocotools.coco import COCO
 
+import vidlabel_data as vd
 from tests.interchange.helpers import dataset_of, pick, rows_of, write
 from tests.videos import frame_number, write_video
 from vidlabel_data.errors import LabelFileError
@@ -179,3 +180,11 @@ def test_coco_export_imports_again_and_overwrites_nothing(tmp_path, dataset):
     for options, cause in [({}, "already exists"), ({"key": "../x"}, "key"), ({"format": "yolo"}, "'coco'")]:
         with pytest.raises(LabelFileError, match=cause):
             export_labels(dataset, path, **options)
+
+
+def test_the_summarys_advice_brings_true_negatives_to_training(tmp_path, dataset):
+    import_labels(dataset, write(tmp_path / "poses.json", PAYLOAD))
+    release = dataset.build().release_id
+    samples = vd.FrameDataset(dataset.root, release=release, views=["*.labelled"], frames="all", keypoints=True)
+    found = [(int(samples[at]["frame_index"]), samples[at]["keypoints"].shape) for at in range(len(samples))]
+    assert found == [(3, (2, 3, 3)), (4, (0, 3, 3))]

@@ -198,6 +198,7 @@ def test_trex_centimetres_become_pixels(tmp_path, dataset, facts, options, forma
     summary = import_labels(dataset, trex_file(tmp_path, **facts).parent, **options)
     assert list(summary.formats.values()) == [format]
     assert pick(rows_of(dataset), "start_frame", "track_id", "box") == [(7, 3, [84, 34, 116, 66])]
+    assert import_labels(dataset, tmp_path.glob("*.npz"), **options).left_out["already imported"] == 1
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ from vidlabel_data.errors import LabelFileError, VidlabelError, some, warn
 from vidlabel_data.interchange.labelled_views import SUFFIX
 from vidlabel_data.interchange.merging import Merger
 from vidlabel_data.interchange.options import ImportOptions
-from vidlabel_data.interchange.reading import LabelFile, Reading
+from vidlabel_data.interchange.reading import Format, LabelFile, Reading
 from vidlabel_data.interchange.registry import FORMATS, format_of
 from vidlabel_data.interchange.summary import ImportSummary
 from vidlabel_data.interchange.videos import Videos
@@ -50,24 +50,22 @@ def import_labels(
     """
     checked = ImportOptions.checked({"format": format, "video": video, **options})
     paths = [Path(file).expanduser() for file in ([files] if isinstance(files, str | os.PathLike) else files)]
-    if not paths:
-        raise LabelFileError("There is no file to import.")
-    if missing := [str(path) for path in paths if not (path.is_file() or path.is_dir())]:
-        raise LabelFileError(f"There is no file or folder {some(missing)}.")
-    summary = ImportSummary(dry_run=checked.dry_run)
+    to_read = _files_to_read(paths, checked)
+    summary = ImportSummary(checked.dry_run, {str(file.path): kind.name for file, kind in to_read})
     labels: set[str] = set()
     folder = dataset if isinstance(dataset, Dataset) else Dataset.open(dataset)
     with folder.transaction(dry_run=checked.dry_run) as change:
         if video is not None:
             change.check_listed(video)
         before, videos, merger = set(change.video_ids), Videos(change, progress), Merger(change)
-        for done, path in enumerate(paths, start=1):
-            reading = _read(LabelFile(path, checked), videos, summary)
+        for done, (file, kind) in enumerate(to_read, start=1):
+            with _malformed_as_error(file.path, kind.name):
+                kind.read(reading := Reading(file, kind, videos, summary))
             merger.merge(reading)
             summary.videos += reading.drafts
             labels |= reading.labels.keys()
             if progress:
-                progress(done, len(paths))
+                progress(done, len(to_read))
         if checked.replace and not summary.replaced and merger.other_sources:
             raise LabelFileError(
                 f"--replace found no rows from a file of that name, only from "
@@ -86,13 +84,17 @@ def import_labels(
     return summary
 
 
-def _read(file: LabelFile, videos: Videos, summary: ImportSummary) -> Reading:
-    with _malformed_as_error(file.path, "a label file"):
-        reading = Reading(file, format_of(file), videos, summary)
-    summary.formats[str(file.path)] = reading.format.name
-    with _malformed_as_error(file.path, reading.format.name):
-        reading.format.read(reading)
-    return reading
+def _files_to_read(paths: list[Path], options: ImportOptions) -> list[tuple[LabelFile, Format]]:
+    if missing := [str(path) for path in paths if not (path.is_file() or path.is_dir())]:
+        raise LabelFileError(f"There is no file or folder {some(missing)}.")
+    found = []
+    for path in paths:
+        with _malformed_as_error(path, "a label file"):
+            format = format_of(LabelFile(path, options))
+        found += [(LabelFile(file, options), format) for file in format.files(path)]
+    if not found:
+        raise LabelFileError(f"There is no file with labels among those given: {some(map(str, paths))}.")
+    return found
 
 
 @contextmanager

@@ -1,6 +1,9 @@
 """Putting what one file held into a transaction: its labels, its rows once only, its true negatives."""
 
 import json
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -43,7 +46,8 @@ class Merger:
         new = [self._new_rows(reading, name, draft, stored.get(name, empty)) for name, draft in drafts.items()]
         if tables := [table for table in new if table is not None]:
             rows = pa.concat_tables(tables)
-            self._change.add_annotations(rows)
+            with _few_warnings():
+                self._change.add_annotations(rows)
             reading.summary.added.update({x["values"]: x["counts"] for x in rows["kind"].value_counts().to_pylist()})
         record_inspected(self._change, reading, drafts)
 
@@ -82,17 +86,26 @@ class Merger:
             elif ours:
                 advice = "" if is_repeat else "Pass --replace to swap them for these. "
                 raise reading.error(
-                    f"the video {video_id!r} already has other rows from a file named {reading.source!r}. "
-                    f"{advice}To keep both, rename the file."
+                    f"the video {video_id!r} already has other rows from a file named {reading.source!r}, "
+                    f"which had other content or options. {advice}To keep both, rename the file."
                 )
         if not len(draft):
             return None
         if len(stored) and (shift := free_shift(shape_tracks(draft), shape_tracks(stored))):
-            reading.summary.note(
-                f"Track ids of {reading.source} were moved by {shift:+} to stay apart in {video_id!r}."
-            )
+            reading.summary.note(f"Track ids of {reading.source} were moved by {shift:+}, past those in use.")
             draft = shifted(draft, shift)
         return _finished(reading, video_id, draft, f"{reading.source}#{digest}")
+
+
+@contextmanager
+def _few_warnings(most: int = 3) -> Iterator[None]:
+    """The store warns once per video, and one file may label thousands of images."""
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        yield
+    for each in caught[:most]:
+        warn(str(each.message))
+    if len(caught) > most:
+        warn(f"There are {len(caught) - most} more warnings. `vidlabel-data validate` lists them all.")
 
 
 def _checked(reading: Reading, video_id: str) -> pa.Table:

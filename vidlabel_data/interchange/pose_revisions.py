@@ -38,7 +38,7 @@ def revisions_in(folder: Path) -> dict[int, Path]:
 
 def open_revision(folder: Path) -> tuple[Path, RevisionManifest]:
     """The payload of a revision, checked against the digest in its manifest."""
-    manifest = read_document(folder / MANIFEST_FILE, RevisionManifest)
+    manifest = read_document(folder / MANIFEST_FILE, RevisionManifest, "manifest")
     payload = folder / Path(manifest.payload).name
     if (actual := digest_of(payload.read_bytes())) != manifest.digest:
         raise LabelFileError(
@@ -59,7 +59,7 @@ def save_revision(root: Path, key: str, payload: bytes, coco: bytes, facts: dict
         revisions, (columns, index) = revisions_in(series / key), _read_index(series / "index.csv")
         if revisions:
             latest = revisions[max(revisions)]
-            if read_document(latest / MANIFEST_FILE, RevisionManifest).digest == digest_of(payload):
+            if read_document(latest / MANIFEST_FILE, RevisionManifest, "manifest").digest == digest_of(payload):
                 open_revision(latest)
                 return latest, False
         # The index remembers deleted revisions, whose numbers are not used again.

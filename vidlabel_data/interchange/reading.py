@@ -47,6 +47,7 @@ class Format:
     read: Callable[["Reading"], None]
     options: tuple[str, ...] = ()  # those it takes beyond the ones that apply to every format
     schema: str | None = None  # of the track table that a converter emits
+    files: Callable[[Path], list[Path]] = lambda path: [path]  # those that a named path stands for
 
 
 class Reading:
@@ -83,8 +84,8 @@ class Reading:
 
     def several_videos(self, names: Sequence[Sequence[str]]) -> list[str | None]:
         """A video for each part of a file, by its possible names. With `--video`, other parts get None."""
-        if len(names) == 1:
-            return [self.video(*names[0])]
+        if len(names) <= 1:
+            return [self.video(*candidates) for candidates in names]
         found = [self.videos.find(*candidates) for candidates in names]
         if (chosen := self.options.video) is not None:
             if chosen not in found:
@@ -93,7 +94,10 @@ class Reading:
             found = [video_id if video_id == chosen else None for video_id in found]
         elif unknown := [part[0] for part, video_id in zip(names, found, strict=True) if video_id is None]:
             raise self._unmatched(unknown, "Pass --video ID to import one video's labels only")
-        for video_id in filter(None, found):
+        for video_id, count in Counter(filter(None, found)).items():
+            if count > 1:
+                parts = [part[0] for part, match in zip(names, found, strict=True) if match == video_id]
+                raise self.error(f"{some(parts)} all match the video {video_id!r}. Register each with add-video.")
             self.cover(video_id)
         return found
 
@@ -105,7 +109,7 @@ class Reading:
         """
         folders = [self.options.root] if self.options.root else folders
         paths = {name: _located(name, folders) for name in dict.fromkeys(names)}
-        known = {name: self.videos.find(name) for name, path in paths.items() if path is None}
+        known = {name: self.videos.find_file(name) for name, path in paths.items() if path is None}
         if missing := [name for name, video_id in known.items() if video_id is None]:
             raise self.error(
                 f"it names {some(missing, 3)}, which cannot be found in {some(map(str, folders))} "
@@ -142,8 +146,8 @@ class Reading:
 
     def label(self, name: str, skeleton: Skeleton | None = None, **fields: Any) -> str:
         """Declare a label, and return the name that its rows must carry."""
-        name = self.options.rename.get(name, name)
-        if not name.strip():
+        name = self.options.rename.get(name.strip(), name.strip())
+        if not name:
             raise self.error("one of its labels has no name.")
         known = self.labels.get(name)
         if known is None or (skeleton and not Skeleton.of(known)):

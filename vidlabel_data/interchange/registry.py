@@ -53,6 +53,8 @@ def format_of(file: LabelFile) -> Format:
     for format in FORMATS.values():
         if format.recognises(file):
             return format
+    if file.path.is_file() and not file.head.strip():
+        raise LabelFileError(f"{file.path} is empty, so its format cannot be recognised. Name it with --format.")
     raise LabelFileError(
         f"{file.path}: its format is not recognised. If it is one of these, name it with --format: "
         f"{', '.join(sorted(FORMATS))}."

@@ -41,11 +41,11 @@ def read_text(path: Path) -> str:
         return file.read()
 
 
-def read_document(path: Path, model: type[Model]) -> Model:
+def read_document(path: Path, model: type[Model], kind: str) -> Model:
     try:
         return model.model_validate_json(read_text(path))
     except ValidationError as error:
-        raise LabelFileError(f"{path} is not valid: {explain(error, model)}") from None
+        raise LabelFileError(f"{path} is not a valid {kind}: {explain(error, model)}") from None
 
 
 def plain(name: str) -> str:

@@ -85,6 +85,13 @@ class Videos:
             return best[0]
         return None
 
+    def find_file(self, name: str) -> str | None:
+        """Like `find`, but `cat/1.png` is not taken for a video registered from `dog/1.png`."""
+        video_id, wanted = self.find(name), _parts(name)
+        if video_id and len(wanted) > 1 and (video := self.metadata(video_id)).sources:
+            return video_id if _shared_parts(wanted, video) else None
+        return video_id
+
     def find_for(self, label_file: Path) -> str | None:
         """The video after which a label file is named: `a.txt` and `a.predictions.slp` both give `a`.
 

@@ -92,11 +92,15 @@ def _add_events(reading: Reading, header: list[str], rows: Iterable[list[str]], 
     for name in sorted({event.cells["behavior"] for event in events}):
         reading.label(name)
     playlists = {name: _playlist(found) for name, found in observations.items()}
-    parts = [(name, media) for name, playlist in playlists.items() for media in playlist]
-    names = [[media, name] if len(playlists[name]) == 1 else [media] for name, media in parts]
-    video_of = dict(zip(parts, reading.several_videos([[*filter(None, n)] or [""] for n in names]), strict=True))
+    # A live observation names no file, and a lone file may be registered under the observation's name.
+    names = {
+        media or name: [media or name, name] if len(playlist) == 1 else [media]
+        for name, playlist in playlists.items()
+        for media in playlist
+    }
+    video_of = dict(zip(names, reading.several_videos(list(names.values())), strict=True))
     for name, found in observations.items():
-        _add_observation(reading, found, [video_of[name, media] for media in playlists[name]])
+        _add_observation(reading, found, [video_of[media or name] for media in playlists[name]])
 
 
 def _playlist(events: list[Event]) -> list[str]:
@@ -110,7 +114,7 @@ def _playlist(events: list[Event]) -> list[str]:
 
 def _durations(reading: Reading, event: Event, video_ids: list[str | None]) -> list[float]:
     cell = event.text("media duration (s)", "total length").split("|")[0].replace(",", ".")
-    stated = [float(part) for part in cell.split(";") if part]
+    stated = [float(part) for part in cell.split(";") if re.fullmatch(r" *\d+(\.\d*)? *", part)]
     if len(stated) == len(video_ids) > 1:
         return stated
     known = [reading.videos.frame_edges_s(video_id)[-1] if video_id else math.nan for video_id in video_ids]

@@ -76,7 +76,7 @@ def recognises(file: LabelFile) -> bool:
 
 
 def read(reading: Reading) -> None:
-    coco = read_document(reading.path, Coco)
+    coco = read_document(reading.path, Coco, "COCO file")
     categories = {str(c.id): (c, reading.label(c.name, _skeleton(c))) for c in coco.categories}
     sequences = {str(video.id): video.name or video.file_name for video in coco.videos}
     # COCO's own layout is annotations/instances_val2017.json beside val2017/.

@@ -38,7 +38,7 @@ class Sheet:
 def recognises(file: LabelFile) -> bool:
     if file.has_suffix(*HDF5_SUFFIXES):
         return holds_data_frame(file)
-    return file.has_suffix(*TEXT_SUFFIXES) and "bodyparts" in file.head and "coords" in file.head
+    return file.has_suffix(*TEXT_SUFFIXES) and bool(re.search(r"\b(scorer|bodyparts)\W", file.head))
 
 
 def read(reading: Reading) -> None:

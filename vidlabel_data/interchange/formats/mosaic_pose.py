@@ -33,7 +33,7 @@ def recognises(file: LabelFile) -> bool:
 
 def read(reading: Reading) -> None:
     image_root = _choose_payload(reading)
-    document = read_document(reading.path, PoseAnnotations)
+    document = read_document(reading.path, PoseAnnotations, f"{FORMAT_NAME} file")
     poses = {pose.id: (pose, _label(reading, pose, document)) for pose in document.poses}
     unfinished = [frame for frame in document.frames if not frame.usable]
     reading.leave_out("in a frame that is not usable", sum(len(frame.objects) for frame in unfinished))

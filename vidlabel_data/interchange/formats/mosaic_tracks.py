@@ -45,7 +45,9 @@ def read(reading: Reading) -> None:
         raise reading.error("it holds no tracks/index.csv.")
     video_ids = reading.several_videos([entry.video_names for entry in entries])
     for entry, video_id in zip(entries, video_ids, strict=True):
-        if video_id is not None:
+        if video_id is None:
+            reading.leave_out("whole table of another video")
+        else:
             reading.path = entry.path
             schema = reading.options.track_schema or entry.schema
             add_tracks(reading, video_id, read_columns(entry.path), schema=schema)

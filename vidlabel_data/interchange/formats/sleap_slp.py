@@ -58,7 +58,7 @@ def _places(reading: Reading, frames: list[Any]) -> list[tuple[str, int] | None]
     """The video and frame number of each labelled frame. An image of a list becomes a video of its own."""
     originals = {id(frame.video): _original(frame.video) for frame in frames}
     movies = {key: video for key, video in originals.items() if isinstance(video.filename, str)}
-    matches = reading.several_videos([[video.filename] for video in movies.values()]) if movies else []
+    matches = reading.several_videos([[video.filename] for video in movies.values()])
     video_ids = dict(zip(movies, matches, strict=True))
     for key, video_id in video_ids.items():
         if video_id and (shape := movies[key].backend_metadata.get("shape")):

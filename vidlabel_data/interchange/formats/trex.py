@@ -23,7 +23,7 @@ _PER_FRAME = re.compile(r"[XY]#wcentroid|frame|detection_p|pose[XYP].+")
 def _individuals(path: Path) -> list[Path]:
     """The file itself, or the track files of a folder, which also holds others such as `*_vi_probs.npz`."""
     if not path.is_dir():
-        return [path]
+        return [] if path.name.endswith("_vi_probs.npz") else [path]
     return sorted(file for file in path.glob("*.npz") if _FILE_NAME.fullmatch(file.stem))
 
 
@@ -32,14 +32,6 @@ def _recognises(file: LabelFile) -> bool:
 
 
 def read(reading: Reading) -> None:
-    if reading.format is TREX_NPZ_SCALED and reading.options.cm_per_pixel is None:
-        raise reading.error("trex_npz_scaled needs --cm-per-pixel.")
-    for path in _individuals(reading.path):
-        reading.path = path
-        _read_individual(reading)
-
-
-def _read_individual(reading: Reading) -> None:
     with np.load(reading.path) as file:
         if not all(name in file for name in _CENTRE):
             raise reading.error("it lacks X#wcentroid and Y#wcentroid, so it is not a TRex track file.")
@@ -72,6 +64,6 @@ def _recognises_unscaled(file: LabelFile) -> bool:
 
 
 _OPTIONS = ("label", "cm_per_pixel")
-TREX_NPZ = Format("trex_npz", "trex", _recognises_unscaled, read, _OPTIONS, schema="trex_v2")
-TREX_NPZ_SCALED = Format("trex_npz_scaled", "trex", _recognises, read, _OPTIONS, schema="trex_v2")
-TREX_NPZ_CM = Format("trex_npz_cm", "trex", lambda _: False, read, _OPTIONS, schema="mosaic_cm_v1")
+TREX_NPZ = Format("trex_npz", "trex", _recognises_unscaled, read, _OPTIONS, "trex_v2", _individuals)
+TREX_NPZ_SCALED = Format("trex_npz_scaled", "trex", _recognises, read, _OPTIONS, "trex_v2", _individuals)
+TREX_NPZ_CM = Format("trex_npz_cm", "trex", lambda _: False, read, _OPTIONS, "mosaic_cm_v1", _individuals)
