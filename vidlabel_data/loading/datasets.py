@@ -21,7 +21,8 @@ from vidlabel_data.loading.sample_class import weighting_class
 from vidlabel_data.selection.choice import choose
 from vidlabel_data.selection.intervals import Ints
 from vidlabel_data.selection.names import with_list_files_read
-from vidlabel_data.selection.options import Clip, DatasetOptions, selecting_options
+from vidlabel_data.selection.options import Clip, DatasetOptions, selecting_options, signature_with
+from vidlabel_data.selection.placement import IMAGE
 from vidlabel_data.selection.selection import Selection, digest
 from vidlabel_data.spec.keypoints import Skeleton, track_names
 from vidlabel_data.store import Dataset
@@ -51,10 +52,11 @@ class VideoDataset(torch.utils.data.Dataset[Sample]):
         self.samples = place_samples(selection, clip)
         self.fetcher = Fetcher(selection, self.samples, is_clip=clip is not None)
         self._augment: Transform | None = None
-        if selection.options.augment:
+        if (options := selection.options).augment:
             from vidlabel_data.loading.augment import Augment
 
-            self._augment = Augment.from_names(selection.options.augment)
+            self._augment = augment = Augment.from_names(options.augment, min_visibility=options.min_visibility)
+            augment.rehearse(*min(selection.sources.placement[:, IMAGE].tolist(), key=min))
 
     @property
     def class_names(self) -> list[str]:
@@ -150,6 +152,8 @@ class FrameDataset(VideoDataset):
             raise ConfigError(f"FrameDataset: {clip_options[0]!r} is an option of ClipDataset.")
         self._open(dataset, options, None, transform)
 
+    __signature__ = signature_with(__init__, DatasetOptions)
+
 
 class ClipDataset(VideoDataset):
     """Clips of a release: `ClipDataset("traffic", release="latest", length=16, stride=4)`.
@@ -165,3 +169,5 @@ class ClipDataset(VideoDataset):
             raise ConfigError(f"ClipDataset: unknown key {unknown[0]!r}. {suggest(unknown[0], known)}")
         clip = Clip.parse({key: options.pop(key) for key in Clip.model_fields if key in options}, "ClipDataset")
         self._open(dataset, options, clip, transform)
+
+    __signature__ = signature_with(__init__, Clip, DatasetOptions)
