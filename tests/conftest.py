@@ -1,8 +1,11 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+from vidlabel_data.tools.demo import make_demo
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -28,3 +31,18 @@ def pytest_runtest_makereport():
     if report.skipped and os.environ.get("CI"):
         report.outcome, report.longrepr = "failed", f"tests may not skip in CI: {report.longrepr}"
     return report
+
+
+@pytest.fixture(scope="session")
+def demo_folder(tmp_path_factory, private_user_cache):
+    folder = tmp_path_factory.mktemp("demo") / "vidlabel-demo"
+    make_demo(folder)
+    return folder
+
+
+@pytest.fixture
+def beside_demo(demo_folder, tmp_path, monkeypatch):
+    """Work in a folder that holds a copy of the demo's output."""
+    shutil.copytree(demo_folder, tmp_path / "vidlabel-demo")
+    monkeypatch.chdir(tmp_path)
+    return tmp_path

@@ -1,3 +1,4 @@
+import inspect
 import json
 import pickle
 
@@ -232,6 +233,11 @@ def test_samples_of_different_sizes_are_refused(tmp_path):
     for read in (lambda: vd.collate(list(dataset)), lambda: list(vd.make_loader(dataset, batch_size=2))):
         with pytest.raises(vd.ConfigError, match=r"from 'part' and .* from 'whole'. Set output_size"):
             read()
+
+
+def test_help_shows_the_options():
+    parameters = inspect.signature(vd.ClipDataset).parameters
+    assert (parameters["stride"].default, parameters["fit"].default) == (1, "letterbox")
 
 
 def test_describe_is_json(street):

@@ -77,6 +77,15 @@ def test_a_pinned_config_outlives_changes_to_the_dataset(dataset, tmp_path):
         assert_same(one, other)
 
 
+def test_a_pinned_config_outlives_broken_live_files(dataset, tmp_path):
+    config = vd.load_config(pinned(tmp_path))
+    before = config.dataset("val")[0]
+    for name in ("views/v-no.json", "vocab.json"):
+        (tmp_path / "dataset" / name).write_text("{")
+    with pytest.warns(vd.VidlabelWarning, match="no longer valid"):
+        assert_same(config.dataset("val")[0], before)
+
+
 def test_a_pinned_project_can_move(dataset, tmp_path_factory, tmp_path):
     before = vd.load_config(pinned(tmp_path)).dataset("val")[0]
     moved = tmp_path_factory.mktemp("elsewhere") / "project"

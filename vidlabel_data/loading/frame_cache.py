@@ -3,14 +3,13 @@
 import os
 from collections.abc import Mapping
 from contextlib import suppress
-from importlib.metadata import version
 from pathlib import Path
 
 import filelock
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
-from vidlabel_data.errors import ConfigError, VideoError, warn
+from vidlabel_data.errors import ConfigError, VideoError, require, warn
 from vidlabel_data.files.locations import file_stamp, is_url
 from vidlabel_data.loading.cache_entry import ENTRY_SUFFIX, TABLE_ROW, Spot
 from vidlabel_data.loading.cache_space import CacheSpace
@@ -35,8 +34,13 @@ class FrameCache:
         self.is_full = False
         self._selection, self._samples, self._renderer = selection, samples, renderer
         self._space = CacheSpace(self.folder, selection.options.cache_size, self._own_folders)
-        self._decoder = [PIXELS_VERSION, selection.options.backend, version(selection.options.backend)]
+        self._decoder = [
+            PIXELS_VERSION,
+            selection.options.backend,
+            require(selection.options.backend, "decord").__version__,
+        ]
         self._source_folders: dict[int, str] = {}
+        self._damaged_runs: set[int] = set()  # stored as far as they can be
         self._runs = Runs(samples, selection.lengths)
 
     def read(self, images: Mapping[int, Image]) -> list[int]:
@@ -63,7 +67,7 @@ class FrameCache:
 
     def fill(self, run: int, costs: Costs, patience_s: float = _LOCK_PATIENCE_S) -> bool:
         """Store each frame of the run that the dataset uses. False if another process is at it."""
-        if self.is_full:
+        if self.is_full or run in self._damaged_runs:
             return True
         try:
             name = f"{self._identity(int(owner_of(self._runs.starts[run])))} {frame_of(self._runs.starts[run])}"
@@ -90,7 +94,9 @@ class FrameCache:
         for folder in {entry.parent for entry in entries}:
             folder.mkdir(exist_ok=True)
         for key, image in self._renderer.render(keys, {}, costs):
-            if not isinstance(image, VideoError):
+            if isinstance(image, VideoError):
+                self._damaged_runs.add(int(self._runs.holding(keys[:1])[0]))
+            else:
                 spots[key].write(image)
 
     def _stop(self, reason: str) -> None:

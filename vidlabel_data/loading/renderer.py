@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from vidlabel_data.errors import VideoError
+from vidlabel_data.errors import VideoError, require
 from vidlabel_data.loading.costs import Costs
 from vidlabel_data.selection.intervals import Ints, frame_of, group_starts, owner_of
 from vidlabel_data.selection.selection import Selection
@@ -20,6 +20,8 @@ MAX_OPEN_VIDEOS = 8
 
 class Renderer:
     def __init__(self, selection: Selection) -> None:
+        if selection.options.backend == "decord":
+            require("decord", "decord")  # now, not in a worker
         self._selection = selection
         self._readers = ReaderPool(max_open=MAX_OPEN_VIDEOS)
         self._verified = np.full(len(selection.videos), not selection.options.verify)

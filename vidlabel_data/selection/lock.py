@@ -86,11 +86,13 @@ def choose_for(config: ConfigText, name: str, split: Split) -> Choice:
     moved_on: list[str] = []
     videos = [_restored(lock.videos[video_id], dataset, locator, moved_on) for video_id in locked.videos]
     views = None if locked.views is None else [lock.views[view_id] for view_id in locked.views]
-    if views:
-        live_views = dataset.views()
-        moved_on += [f"view {view.view_id}" for view in views if live_views.get(view.view_id) != view]
-    if dataset.vocab.names[: len(lock.vocabulary.labels)] != lock.vocabulary.names:
-        moved_on.append("the vocabulary")
+    try:
+        live_views = dataset.views() if views else {}
+        moved_on += [f"view {view.view_id}" for view in views or [] if live_views.get(view.view_id) != view]
+        if dataset.vocab.names[: len(lock.vocabulary.labels)] != lock.vocabulary.names:
+            moved_on.append("the vocabulary")
+    except DatasetError:
+        moved_on.append("a view or the vocabulary is no longer valid")
     if moved_on:
         warn(f"The dataset has changed since {config.lock_path} was written ({some(moved_on)}); using the lock.")
     return Choice(dataset, release, videos, views)
@@ -141,13 +143,13 @@ def _restored(locked: VideoMetadata, dataset: Dataset, locator: VideoLocator, mo
         moved_on.append(f"video {locked.video_id}")
         return locked
     video = locked.model_copy(update={"sources": live.sources or locked.sources})
-    if live.content_hash not in (None, locked.content_hash):
+    if is_replaced := live.content_hash not in (None, locked.content_hash):
         video.sources = [*live.sources, *locked.sources]
         try:
             verify_video(locator.locate(video), video)
         except VideoError as error:
             raise VideoError(f"The dataset now holds another video file than the lock. {error}") from None
     facts = {"width", "height", "rotation", "frame_count"}
-    if live.model_dump(include=facts) != locked.model_dump(include=facts) or video.sources != live.sources:
+    if live.model_dump(include=facts) != locked.model_dump(include=facts) or is_replaced:
         moved_on.append(f"video {locked.video_id}")
     return video

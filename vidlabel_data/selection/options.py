@@ -1,8 +1,9 @@
 """Every option, defined once for Python, YAML, the JSON Schema and the docs."""
 
+import inspect
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -56,6 +57,13 @@ class Options(BaseModel):
             return cls.model_validate(values)
         except ValidationError as error:
             raise ConfigError(f"{where}: {explain(error, cls)}") from None
+
+
+def signature_with(function: Callable[..., Any], *models: type[Options]) -> inspect.Signature:
+    """The function's signature with its `**options` spelt out, for `help` and for completion in a notebook."""
+    own = [x for x in inspect.signature(function).parameters.values() if x.kind != x.VAR_KEYWORD and x.name != "self"]
+    options = [x.replace(annotation=x.empty) for model in models for x in inspect.signature(model).parameters.values()]
+    return inspect.Signature([x.replace(annotation=x.empty) for x in own] + options)
 
 
 class Clip(Options):
