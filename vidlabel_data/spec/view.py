@@ -1,5 +1,7 @@
 """A view: a named crop of one video, with an optional size and time windows."""
 
+# ruff: noqa: RUF012  (pydantic copies mutable defaults)
+
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any, Self
