@@ -26,6 +26,8 @@ from vidlabel_data.spec.keypoints import Skeleton, read_field
 from vidlabel_data.spec.table import ANNOTATION_SCHEMA, EXTRA_KEY
 from vidlabel_data.store.transaction import Transaction
 
+_VIDEOS_PER_DELETE = 200
+
 
 class Merger:
     """Each row records `source`: its file's name, `#`, and a digest of that file's rows for the video.
@@ -36,6 +38,7 @@ class Merger:
     def __init__(self, change: Transaction) -> None:
         self._change = change
         self._written: set[tuple[str, str]] = set()  # (video, source) of this import
+        self._replaced: dict[str, list[int]] = {}  # ids of the rows to delete, by video
         self.other_sources: set[str] = set()  # earlier imports of the same tool, which stay
 
     def merge(self, reading: Reading) -> None:
@@ -44,12 +47,22 @@ class Merger:
         stored = rows_by_video(self._change.annotations(video_id=list(drafts))) if drafts else {}
         empty = ANNOTATION_SCHEMA.empty_table()
         new = [self._new_rows(reading, name, draft, stored.get(name, empty)) for name, draft in drafts.items()]
+        reading.summary.replaced += self._delete_replaced()
         if tables := [table for table in new if table is not None]:
-            rows = pa.concat_tables(tables)
+            rows = pa.concat_tables(tables).combine_chunks()  # picking from many chunks is slow
             with _few_warnings():
                 self._change.add_annotations(rows)
             reading.summary.added.update({x["values"]: x["counts"] for x in rows["kind"].value_counts().to_pylist()})
         record_inspected(self._change, reading, drafts)
+
+    def _delete_replaced(self) -> int:
+        """In batches: a call goes over the whole manifest, and tests each video against all its ids."""
+        video_ids, count = list(self._replaced), 0
+        for start in range(0, len(video_ids), _VIDEOS_PER_DELETE):
+            batch = video_ids[start : start + _VIDEOS_PER_DELETE]
+            ids = [each for video_id in batch for each in self._replaced.pop(video_id)]
+            count += self._change.delete_annotations(video_id=batch, annotation_id=ids)
+        return count
 
     def _merge_labels(self, reading: Reading) -> None:
         known = {label.name: label for label in self._change.vocab.labels}
@@ -65,7 +78,7 @@ class Merger:
         reading.summary.labels_added += self._change.add_labels(reading.labels.values())
 
     def _new_rows(self, reading: Reading, video_id: str, draft: pa.Table, stored: pa.Table) -> pa.Table | None:
-        """The rows to add to one video, once those that they replace are deleted."""
+        """The rows to add to one video, noting those that they replace."""
         digest, is_repeat = _digest(draft), (video_id, reading.source) in self._written
         self._written.add((video_id, reading.source))
         if len(stored):
@@ -76,9 +89,7 @@ class Merger:
             self.other_sources.update(name for tag, (name, _) in sources.items() if tag not in ours)
             if ours and reading.options.replace and not is_repeat:
                 ids = earlier["annotation_id"].filter(pc.is_in(tags, pa.array(ours)))
-                reading.summary.replaced += self._change.delete_annotations(
-                    video_id=video_id, annotation_id=ids.to_pylist()
-                )
+                self._replaced[video_id] = ids.to_pylist()
                 stored = stored.filter(~pc.field("annotation_id").isin(ids))
             elif any(sources[tag][1] == digest for tag in ours):
                 reading.leave_out("already imported", len(draft))
