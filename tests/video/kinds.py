@@ -51,6 +51,14 @@ def with_hidden_frame(packets):
     return packets
 
 
+def with_empty_packet(packets):
+    """After the second frame, add an HEVC packet that holds only an access unit delimiter."""
+    empty = av.Packet(b"\0\0\0\3\x46\x01\x50")
+    empty.time_base = packets[1].time_base
+    empty.pts = empty.dts = (packets[1].pts + packets[2].pts) // 2
+    return [*packets[:2], empty, *packets[2:]]
+
+
 def written(**settings):
     return lambda path: write_video(path, **settings)
 
@@ -145,6 +153,8 @@ FAST = {
     "prores.mov": written(codec="prores", pix_fmt="yuv422p10le", frames=12),
     "mjpeg.mov": written(codec="mjpeg", pix_fmt="yuvj422p", frames=12),
     "two_streams.mp4": two_streams,
+    "still.png": still,
+    "still.jpg": still,
 }
 DECODED = {
     "intra_refresh.mp4": written(bframes=0, params=REFRESH),
@@ -173,8 +183,8 @@ DECODED = {
     "h264_b_frames.avi": written(),
     "raw.h264": written(),
     "vp9.ivf": written(codec="libvpx-vp9"),
-    "still.png": still,
-    "still.jpg": still,
+    "packet_without_picture.mp4": edited(with_empty_packet, codec="libx265", bframes=0),
+    "packet_without_picture.mkv": edited(with_empty_packet, codec="libx265", bframes=0),
 }
 KINDS = FAST | DECODED
 

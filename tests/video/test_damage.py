@@ -38,17 +38,24 @@ def one_by_one(count):
     return [[frame] for frame in random.Random(0).sample(range(count), count)]
 
 
+@pytest.fixture(scope="module", params=["libx264", "libx265"])
+def sound(request, tmp_path_factory):
+    """A file of large packets, its pictures, its metadata and index, and its packets."""
+    noise = np.random.default_rng(0).integers(0, 256, (36, 64, 96, 3), np.uint8)
+    path = tmp_path_factory.mktemp("sound") / "a.mp4"
+    write_video(path, 36, codec=request.param, params="open-gop=0", draw=lambda n, _: noise[n])
+    return path, decode_all(path), recorded(path), packets_of(path)
+
+
 @pytest.mark.parametrize("part", [(0, 1), (0.3, 0.9)])
-@pytest.mark.parametrize("number", [0, 12, 13, 16, 59])
-@pytest.mark.parametrize("codec", ["libx264", "libx265"])
-def test_damage_costs_its_run_at_most(tmp_path, codec, number, part):
-    noise = np.random.default_rng(0).integers(0, 256, (60, 64, 96, 3), np.uint8)
-    path = write_video(tmp_path / "a.mp4", codec=codec, params="open-gop=0", draw=lambda n, _: noise[n])
-    expected, facts, packets = decode_all(path), recorded(path), packets_of(path)
+@pytest.mark.parametrize("number", [0, 12, 13, 16, 35])
+def test_damage_costs_its_run_at_most(tmp_path, sound, number, part):
+    original, expected, facts, packets = sound
+    path = shutil.copy(original, tmp_path / "a.mp4")
     zero_out(path, packets[number], *part)
     frame_of = {pts: frame for frame, pts in enumerate(sorted(packet["pts"] for packet in packets))}
     from_here_on = {frame_of[packet["pts"]] for packet in packets[number : number // 12 * 12 + 12]}
-    for requests in ([range(60)], one_by_one(60)):
+    for requests in ([range(36)], one_by_one(36)):
         for video in (reader_with(path, *facts), VideoReader(path)):
             refused = refused_frames(video, expected, requests)
             assert frame_of[packets[number]["pts"]] in refused

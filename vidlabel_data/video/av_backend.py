@@ -51,20 +51,22 @@ class AvBackend:
 
     def _true_timeline(self, fault: UnsoundTableError | IndexMismatchError) -> Timeline:
         """Each step trusts less: a stored index, then the packet table, then only a decode."""
-        if not self.timeline.from_index:
-            return index_file(self._location, decode_because=str(fault))
-        truth = index_file(self._location)
-        if isinstance(fault, IndexMismatchError) and not self._is_the_recorded_file(truth):
+        from_index = self.timeline.from_index
+        truth = index_file(self._location, decode_because=None if from_index else str(fault))
+        is_suspect = (from_index and isinstance(fault, IndexMismatchError)) or len(truth) != len(self.timeline)
+        if is_suspect and not self._is_the_recorded_file(truth, fault):
             raise UnreadableError(
                 f"it does not match its frame index: {fault}. It may be another file, or re-encoded. "
                 "Restore the file that was labelled, or run `vidlabel-data index` if this is the one."
             )
         return truth
 
-    def _is_the_recorded_file(self, truth: Timeline) -> bool:
-        """Whether the index is at fault, and not the file."""
+    def _is_the_recorded_file(self, truth: Timeline, fault: Exception) -> bool:
+        """Whether the timeline is at fault, and not the file."""
         if (verdict := matches_hash(self._location, self._content_hash)) is not None:
             return verdict
+        if isinstance(fault, UnsoundTableError):
+            return not truth.damaged_frames().size
         same_times = len(truth) == len(self.timeline) and np.allclose(truth.times_s, self.timeline.times_s)
         return same_times and bool(np.isin(self.timeline.run_starts, truth.run_starts).all())
 

@@ -50,7 +50,7 @@ class Bitstream:
             raise UnsoundTableError(f"a packet of its codec ({demuxer.codec}) need not be one picture")
 
     def role(self, packet: Packet) -> Role:
-        if packet.is_corrupt:
+        if packet.is_corrupt or not packet.size:
             return Role.BROKEN
         if packet.is_keyframe and packet.has_sidedata("new_extradata"):
             raise UnsoundTableError("its codec settings change along the way")
@@ -74,7 +74,7 @@ class Bitstream:
             elif kind in (7, 8):
                 self.changed_parameters |= bytes(unit) not in self._header
                 must_be_seen = True
-        return Role.BROKEN
+        return self._without_slices(packet)
 
     def _hevc(self, packet: Packet) -> Role:
         must_be_seen = False
@@ -92,6 +92,11 @@ class Bitstream:
             if kind in (32, 33, 34):
                 self.changed_parameters |= bytes(unit) not in self._header
                 must_be_seen = True
+        return self._without_slices(packet)
+
+    def _without_slices(self, packet: Packet) -> Role:
+        if sum(self._length_size + len(unit) for unit in units(packet, self._length_size)) == packet.size:
+            raise UnsoundTableError("some of its packets hold no picture")
         return Role.BROKEN
 
 

@@ -12,6 +12,7 @@ from vidlabel_data.video.timeline import Timeline, seconds_from_first
 FALSE_KEYFRAMES = "decoding cannot start at every keyframe that it flags, as with intra refresh"
 MADE_UP_TIMESTAMPS = "its timestamps are not in the order in which its pictures are shown"
 INTERLACED = "it is interlaced, so a packet may hold half a picture"
+_SMALL_SAMPLE = 128  # bytes: enough for headers without a picture
 
 
 def may_be_a_field(picture: av.VideoFrame, codec: str) -> bool:
@@ -73,7 +74,7 @@ def _list_packets(demuxer: Demuxer, bitstream: Bitstream) -> tuple[list[int], li
     # MPEG-4 packets have to be looked at. Otherwise an MP4's header is enough, and its samples stay unread.
     headers_only = demuxer.format == MP4 and demuxer.codec != "mpeg4"
     if headers_only:
-        _check_second_keyframe(demuxer, bitstream)
+        _check_samples(demuxer, bitstream)
     for packet in demuxer.headers() if headers_only else demuxer:
         if packet.pts is None:
             raise UnsoundTableError("some of its packets have no timestamp")
@@ -89,12 +90,15 @@ def _list_packets(demuxer: Demuxer, bitstream: Bitstream) -> tuple[list[int], li
     return shown, discarded, keys, reorders
 
 
-def _check_second_keyframe(demuxer: Demuxer, bitstream: Bitstream) -> None:
-    """An encoder flags all keyframes but the first alike, so one stands for them. Reads check each again."""
-    keys = (entry for entry in demuxer.stream.index_entries if entry.is_keyframe)
-    next(keys, None)
-    if (second := next(keys, None)) is not None:
+def _check_samples(demuxer: Demuxer, bitstream: Bitstream) -> None:
+    """Look at the two samples of an MP4 that would give a misleading table away. Reads check all others."""
+    samples = list(demuxer.stream.index_entries)
+    # An encoder flags all keyframes but the first alike, so the second stands for them.
+    for second in [sample for sample in samples if sample.is_keyframe][1:2]:
         packet = demuxer.sample(second.pos, second.size)
         packet.is_keyframe = True
         if bitstream.role(packet) not in (*KEYS, Role.BROKEN):
             raise UnsoundTableError(FALSE_KEYFRAMES)
+    smallest = min(samples, key=lambda sample: sample.size or _SMALL_SAMPLE, default=None)
+    if smallest is not None and 0 < smallest.size < _SMALL_SAMPLE:
+        bitstream.role(demuxer.sample(smallest.pos, smallest.size))  # raises if it holds no picture

@@ -120,16 +120,16 @@ class VideoReader:
         numbers = [operator.index(frame) for frame in frames]
         if any(a >= b for a, b in pairwise(numbers)):
             raise ValueError("frames must be strictly rising; `read` takes them in any order")
-        self._calls += 1
-        call = self._calls
         if self._process != os.getpid():
             self.close()
+        self._calls += 1
+        call = self._calls
         length = len(self)
         known = dict([self._last] if self._last and numbers[:1] == [self._last[0]] else [])
         decoded = self._decode([frame for frame in numbers if 0 <= frame < length and frame not in known])
         for frame in numbers:
             if call != self._calls:
-                raise RuntimeError("this pass was overtaken by a later one on the same reader")
+                raise RuntimeError("this pass was overtaken: its reader has since been closed or read from")
             picture = known.get(frame) or (next(decoded) if 0 <= frame < length else None)
             if picture is None:
                 yield frame, self._frame_error(frame)
@@ -189,6 +189,7 @@ class VideoReader:
             self._timeline, self._packets_before = self._backend.timeline, self.packets_decoded
             self._backend.close()
         self._backend, self._last, self._process = None, None, os.getpid()
+        self._calls += 1
 
     def __enter__(self) -> Self:
         return self

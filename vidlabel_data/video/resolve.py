@@ -55,7 +55,7 @@ def index_file(location: str, *, decode_because: str | None = None) -> Timeline:
         timeline = scan_video(location, decode_because) if decode_because else read_packet_table(location)
     except UnsoundTableError as reason:
         timeline = scan_video(location, str(reason))
-    if timeline.ledger or is_url(location) or file_size(location) > _SMALL_FILE:
+    if timeline.slow_reason or is_url(location) or file_size(location) > _SMALL_FILE:
         timeline_cache.save(entry, timeline)
     return timeline
 
@@ -86,4 +86,13 @@ def _from_sound_index(location: str, metadata: VideoMetadata, index: FrameIndex)
     # Another tool's index lists packets. Those discarded after an edit lie beyond the duration.
     overruns = metadata.duration_s is not None and timeline.times_s[-1] > metadata.duration_s - 1e-4 > 0
     is_ordinary = location.lower().endswith(_TABLE_SUFFIXES) and metadata.codec in _ONE_PICTURE_A_PACKET
-    return timeline if is_ordinary and not overruns else None
+    return timeline if is_ordinary and not overruns and not _has_stray_packets(timeline) else None
+
+
+def _has_stray_packets(timeline: Timeline) -> bool:
+    """Whether a few packets are squeezed into a steady rate, as those without a picture are."""
+    steps = np.diff(timeline.times_s)
+    if not len(steps) or steps.min() > 0.6 * steps.mean():
+        return False
+    usual = np.median(steps)
+    return bool(steps.min() < 0.6 * usual and np.isclose(steps, usual, rtol=0.1).mean() > 0.9)

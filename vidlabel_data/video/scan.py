@@ -49,7 +49,7 @@ def scan_video(location: str, reason: str) -> Timeline:
     return Timeline(
         seconds_from_first(pts, timebase) if pts_are_true else _plausible_times(pts, timebase, rate),
         starts,
-        slow_reason=reason,
+        slow_reason=reason if len(frames) > 1 else None,
         stored_size=(scan.first.width, scan.first.height),
         rotation=rotation_of(scan.first),
         timebase=timebase,

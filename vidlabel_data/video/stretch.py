@@ -159,6 +159,8 @@ class Stretch:
     def _collect(self, pictures: list[av.VideoFrame], keep_from: int) -> None:
         for picture in pictures:
             pts = picture.pts
+            if pts == self._newest_out:
+                raise UnsoundTableError("some of its packets hold several pictures")
             if pts is None or pts not in self._pending:
                 continue  # the remains of a packet that failed
             role = self._pending.pop(pts)

@@ -56,7 +56,7 @@ def load(path: Path) -> Timeline | None:
                 rotation=rotation,
                 timebase=Fraction(timebase),
                 first_pts=first_pts,
-                ledger=None if slow_reason is None else Ledger(saved["frames"], saved["entries"]),
+                ledger=Ledger(saved["frames"], saved["entries"]) if "frames" in saved else None,
             )
     except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
         return None
