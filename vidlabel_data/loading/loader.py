@@ -8,7 +8,7 @@ import torch
 from torch.utils.data import DataLoader
 
 from vidlabel_data.errors import VideoError, VidlabelError, some, warn
-from vidlabel_data.loading import machine
+from vidlabel_data.loading import accelerate_hooks, machine
 from vidlabel_data.loading.batch import Sample, collate
 from vidlabel_data.loading.costs import Costs
 from vidlabel_data.loading.datasets import VideoDataset
@@ -45,28 +45,34 @@ def make_loader(
     order = parsed.model_dump(include=set(OrderOptions.model_fields))
     if per_sample is not None:
         order["weights"] = per_sample
-    return Loader(BatchSampler(dataset, rank=rank, world_size=world_size, **order), parsed, collate_fn, worker_init_fn)
+    batch_sampler = BatchSampler(dataset, rank=rank, world_size=world_size, **order)
+    return Loader(batch_sampler=batch_sampler, options=parsed, collate_fn=collate_fn, worker_init_fn=worker_init_fn)
 
 
 class Loader(DataLoader[Sample]):
     """Made by `make_loader`. Each iteration is a new epoch, unless `set_epoch` or a loaded state says which."""
 
     batch_sampler: BatchSampler
-    # Accelerate's `prepare` returns such a loader as it is. Else it would shard each rank's share again.
-    _is_accelerate_prepared = True
+    use_stateful_dataloader = True  # so Accelerate's `save_state` and `load_state` include this loader's state
 
     def __init__(
         self,
-        order: BatchSampler,
+        *,
+        batch_sampler: BatchSampler,
         options: LoaderOptions,
         collate_fn: Collate,
-        worker_init_fn: Callable[[int], None] | None,
+        worker_init_fn: Callable[[int], None] | None = None,
+        **_derived: Any,
     ) -> None:
+        # To predict, Lightning calls this again with a loader's attributes, most of which follow from `options`.
+        # The batch sampler is then inside a wrapper that notes the indices.
+        self._order = order = batch_sampler.sampler.order
+        collate_fn = collate_fn.collate if isinstance(collate_fn, _Collation) else collate_fn
         samples, has_workers = order.dataset.samples, options.num_workers > 0
         machine.warn_if_too_large(samples, options)
         super().__init__(
             order.dataset,
-            batch_sampler=order,
+            batch_sampler=batch_sampler,
             collate_fn=_Collation(collate_fn),
             num_workers=options.num_workers,
             pin_memory=options.pin_memory,
@@ -79,44 +85,77 @@ class Loader(DataLoader[Sample]):
             persistent_workers=options.persistent_workers and has_workers,
         )
         # DataLoader refuses these beside a batch sampler, yet frameworks read them.
-        vars(self).update(sampler=order.sampler, batch_size=options.batch_size, drop_last=options.drop_last)
+        vars(self).update(sampler=order.sampler, batch_size=order.batch_size, drop_last=order.drop_last)
         self.options = options
         self.skipped: list[Skipped] = []
         """The samples of the current epoch that this rank has skipped."""
         self._wants_samples = collate_fn is not collate
         self._costs, self._held_bytes = Costs(), 0
         self._warned_of: set[str] = set()
+        self._moves_to_device = False
 
     @property
     def epoch(self) -> int:
         """The current epoch. After loading a state, the one in which the run goes on."""
-        progress = self.batch_sampler.progress
+        progress = self._order.progress
         return progress.epoch + (progress.origin == "loaded" and progress.finished)
 
+    @property
+    def step(self) -> int:
+        """The batches of `epoch` that have been delivered, counting those before a resume."""
+        progress = self._order.progress
+        return progress.steps if self.epoch == progress.epoch else 0
+
     def set_epoch(self, epoch: int) -> None:
-        self.batch_sampler.set_epoch(epoch)
+        self._order.set_epoch(epoch)
+
+    def skip_to(self, epoch: int, step: int) -> None:
+        """Go on as if `step` batches of `epoch` had been delivered, without reading them.
+
+        This is for checkpoints that hold only counters. Unlike a state, it cannot notice a changed run or layout.
+        """
+        self._order.skip_to(epoch, step)
 
     def state_dict(self) -> dict[str, Any]:
         """The place after the last batch delivered, as small JSON values that are the same on every rank."""
-        return self.batch_sampler.progress.to_state(self.batch_sampler.fingerprint)
+        return self._order.progress.to_state(self._order.fingerprint)
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Go on from a state. Under other numbers of ranks or workers, the samples left are dealt anew."""
-        self.batch_sampler.progress = Progress.from_state(state, self.batch_sampler.fingerprint)
+        self._order.progress = Progress.from_state(state, self._order.fingerprint)
 
     def report(self) -> dict[str, Any]:
         """The current epoch on this rank: its `planned` mixing and cost, and what was `measured` so far."""
         ratio = round(self._costs.frames_decoded / max(self._costs.frames_used, 1), 2)
         measured = {"decoded_per_used": ratio, "held_bytes": self._held_bytes, "skipped": len(self.skipped)}
-        return {"planned": asdict(self.batch_sampler.report()), "measured": measured | asdict(self._costs)}
+        return {"planned": asdict(self._order.report()), "measured": measured | asdict(self._costs)}
 
     def __iter__(self) -> Iterator[Any]:  # type: ignore[override]
         # A generator, so that the epoch is settled at the first batch: Lightning names it only after `iter`.
         self.skipped, self._costs, self._held_bytes = [], Costs(), 0
-        for batch, notes in super().__iter__():
-            self._take_note(notes)
-            self.batch_sampler.progress.count_batch(self.batch_sampler.steps_in_leg)
-            yield batch
+        order, progress, steps = self._order, None, 0
+        with accelerate_hooks.iterating(None if order.given_rank else order.layout.ranks) as iteration:
+            for batch, notes in super().__iter__():
+                if progress is None:  # kept, so that naming the next epoch early does not disturb this one
+                    progress, steps = order.progress, order.steps_in_leg
+                self._take_note(notes)
+                progress.count_batch(steps)
+                iteration.end_of_dataloader = progress.finished
+                iteration.has_padding = progress.finished and (bool(self.skipped) or order.has_padding)
+                yield iteration.to_device(batch) if self._moves_to_device else batch
+
+    @property
+    def _is_accelerate_prepared(self) -> bool:
+        """Accelerate's `prepare` asks this, and then returns the loader as it is, where it would shard it again.
+
+        The question is all that the loader hears of `prepare`, whose caller expects batches on the device.
+        """
+        self._moves_to_device = True
+        return True
+
+    @_is_accelerate_prepared.setter
+    def _is_accelerate_prepared(self, prepared: bool) -> None:
+        self._moves_to_device = prepared
 
     @property
     def _index_sampler(self) -> "_Requests":
@@ -132,9 +171,9 @@ class Loader(DataLoader[Sample]):
             if sample.video_id not in self._warned_of:
                 self._warned_of.add(sample.video_id)
                 warn(f"Skipping samples of {sample.video_id!r}; `loader.skipped` lists them. {sample.reason}")
-        if notes.skipped and len(self.skipped) > self.options.max_skipped * len(self.batch_sampler.sampler):
+        if notes.skipped and len(self.skipped) > self.options.max_skipped * len(self._order.sampler):
             raise VideoError(
-                f"{len(self.skipped)} of this epoch's {len(self.batch_sampler.sampler)} samples could not be read, "
+                f"{len(self.skipped)} of this epoch's {len(self._order.sampler)} samples could not be read, "
                 f"more than max_skipped ({self.options.max_skipped:g}) allows. Mend or exclude "
                 f"{some(sorted({sample.video_id for sample in self.skipped}))}. The first: {self.skipped[0].reason}"
             )
@@ -160,14 +199,14 @@ class _Collation:
     """Applies the collate function to the samples in a `Delivery`."""
 
     def __init__(self, collate_fn: Collate) -> None:
-        self._collate = collate_fn
+        self.collate = collate_fn
 
     def __call__(self, fetched: Delivery | list[Sample]) -> Any:
         if not isinstance(fetched, Delivery):
-            return self._collate(fetched)
+            return self.collate(fetched)
         if not isinstance(fetched.batch, list):
             return fetched
         try:
-            return fetched._replace(batch=self._collate(fetched.batch))
+            return fetched._replace(batch=self.collate(fetched.batch))
         except VidlabelError as error:
             return Delivery(None, Notes(error=error))

@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 
 from pydantic import NonNegativeInt
 
-from vidlabel_data.errors import ConfigError
+from vidlabel_data.errors import ConfigError, warn
 from vidlabel_data.sampling.epoch import ORDER_VERSION, Leg
 from vidlabel_data.sampling.lanes import Layout
 from vidlabel_data.selection.options import Options, differences
@@ -51,10 +51,20 @@ class Progress:
         """Whether the next iteration begins a new epoch."""
         return self.origin == "begun" or (self.origin == "loaded" and self.finished)
 
+    @property
+    def steps(self) -> int:
+        return sum(leg.steps for leg in self.legs)
+
     def named(self, epoch: int) -> "Progress":
         """After `set_epoch`. Naming the epoch of a loaded state keeps the place in it."""
         if epoch == self.epoch and self.origin != "begun":
             return Progress(epoch, self.legs, self.finished)
+        if self.origin == "loaded" and (epoch < self.epoch or (self.steps and not self.finished)):
+            warn(
+                f"The loaded state is {self.steps} batches into epoch {self.epoch}, but the training loop asks for "
+                f"epoch {epoch}, so that place is given up. To keep it, go on at `loader.epoch`. In Lightning, resume "
+                "from a checkpoint of `every_n_train_steps`: one written when `max_steps` stopped it ends the epoch."
+            )
         return Progress(epoch)
 
     def begun(self, layout: Layout) -> "Progress":

@@ -1,21 +1,23 @@
 """The epoch's order as a torch batch sampler."""
 
 import hashlib
+import inspect
 import secrets
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-from torch.utils.data import DistributedSampler
+from torch.utils.data import DistributedSampler, Sampler
 
-from vidlabel_data.errors import ConfigError
+from vidlabel_data.errors import ConfigError, warn
+from vidlabel_data.loading.accelerate_hooks import refuse_wrapping
 from vidlabel_data.loading.datasets import VideoDataset
 from vidlabel_data.loading.keys import Key, Later, Pass
 from vidlabel_data.loading.progress import Progress
 from vidlabel_data.loading.ranks import find_rank
 from vidlabel_data.loading.weights import resolve_weights, take_sample_weights
-from vidlabel_data.sampling.epoch import Epoch, Lane
+from vidlabel_data.sampling.epoch import Epoch, Lane, Leg
 from vidlabel_data.sampling.lanes import Layout
 from vidlabel_data.sampling.report import OrderReport, report_on
 from vidlabel_data.selection.intervals import Ints
@@ -33,6 +35,17 @@ class BatchSampler:
     def __init__(
         self, dataset: VideoDataset, *, rank: int | None = None, world_size: int | None = None, **options: Any
     ) -> None:
+        if isinstance(dataset, EpochRelay):
+            # To predict, Lightning remakes a batch sampler from its `sampler`, with drop_last off.
+            former = dataset.order
+            dataset, (rank, world_size) = former.dataset, former.given_rank or (None, None)
+            options = former._given_options | options
+        elif isinstance(dataset, Sampler):
+            raise ConfigError(
+                f"A {type(dataset).__name__} cannot be put into this order, as Lightning tries for a DataLoader of "
+                "your own and for overfit_batches. Use vd.make_loader, and to overfit, limit_train_batches with "
+                "shuffle=False."
+            )
         if not isinstance(dataset, VideoDataset):
             raise ConfigError(
                 f"This needs a FrameDataset or a ClipDataset, not a {type(dataset).__name__}. Select with their "
@@ -40,10 +53,12 @@ class BatchSampler:
             )
         if (rank, world_size) != (None, None) and (rank is None or not 0 <= rank < (world_size or 0)):
             raise ConfigError(f"rank is {rank} and world_size is {world_size}. Give both, with 0 <= rank < world_size.")
+        self._given_options: dict[str, Any] = dict(options)
         per_sample = take_sample_weights(options)
         self.dataset, self.options = dataset, OrderOptions.parse(options, type(self).__name__)
         self._weights = resolve_weights(dataset, self.options, per_sample)
-        self._given_rank = None if rank is None or world_size is None else (rank, world_size)
+        self.given_rank = None if rank is None or world_size is None else (rank, world_size)
+        self.batch_size, self.drop_last = self.options.batch_size, self.options.drop_last
         self.progress = Progress()
         self.steps_in_leg = 0
         self.sampler = EpochRelay(self)
@@ -59,14 +74,19 @@ class BatchSampler:
 
     @property
     def rank(self) -> int:
-        return (self._given_rank or find_rank())[0]
+        return (self.given_rank or find_rank())[0]
 
     @property
     def layout(self) -> Layout:
-        options, ranks = self.options, (self._given_rank or find_rank())[1]
+        options, ranks = self.options, (self.given_rank or find_rank())[1]
         if options.shuffle == "uniform":  # it holds nothing, so neither workers nor memory shape it
             return Layout(ranks, 1, options.batch_size, 1, options.drop_last)
         return Layout(ranks, max(options.num_workers, 1), options.batch_size, int(options.memory), options.drop_last)
+
+    @property
+    def has_padding(self) -> bool:
+        """Whether an epoch repeats samples, on any rank, to give all ranks equal steps."""
+        return not self.drop_last and self.samples_per_epoch % self.layout.ranks > 0
 
     @cached_property
     def fingerprint(self) -> dict[str, Any]:
@@ -81,6 +101,13 @@ class BatchSampler:
             raise ConfigError(f"The epoch is {epoch}, but epochs count from 0.")
         self.progress = self.progress.named(int(epoch))
 
+    def skip_to(self, epoch: int, step: int) -> None:
+        if epoch < 0 or not 0 <= step <= len(self):
+            raise ConfigError(
+                f"Cannot skip to step {step} of epoch {epoch}: both count from 0, and an epoch has {len(self)} steps."
+            )
+        self.progress = Progress(int(epoch), [Leg(self.layout, int(step))], finished=step == len(self))
+
     def report(self) -> OrderReport:
         """How well this rank's share of the current epoch mixes, and what it costs to decode."""
         epoch, layout = self._epoch(self.progress), self.layout
@@ -93,12 +120,18 @@ class BatchSampler:
     def __iter__(self) -> Iterator[list[Key]]:
         # A generator: DataLoader makes iterators that it never starts, and those must not cost an epoch.
         layout = self.layout
+        refuse_wrapping(inspect.currentframe(), layout.ranks)
         self.progress = progress = self.progress.begun(layout)
         if progress.finished:
             return
         epoch, done = self._epoch(progress), progress.legs[-1].steps
         line = epoch.line(layout, progress.legs[:-1])
         self.steps_in_leg, this_pass = layout.steps(len(line)), Pass(secrets.randbits(63), layout.memory)
+        if (beyond := progress.steps - done + self.steps_in_leg - len(self)) > 0:
+            warn(
+                f"After the change of ranks or batch size, this epoch takes {beyond} more steps than len(loader). "
+                "A loop that stops at that count, as Lightning's does, leaves them out: change at an epoch's end."
+            )
         lanes = [
             _batches(epoch, lane, layout.taken(done, worker), layout.batch_size, this_pass)
             for worker, lane in enumerate(epoch.lanes(layout, line, self.rank))
@@ -113,18 +146,18 @@ class BatchSampler:
 class EpochRelay(DistributedSampler[int]):
     """Stands where frameworks look for a sampler: they call `set_epoch` on it, and leave its kind unsharded."""
 
-    def __init__(self, batch_sampler: BatchSampler) -> None:
-        self._batch_sampler = batch_sampler
-        self.shuffle = bool(batch_sampler.options.shuffle)
+    def __init__(self, order: BatchSampler) -> None:
+        self.order = order
+        self.shuffle = bool(order.options.shuffle)
 
     def set_epoch(self, epoch: int) -> None:
-        self._batch_sampler.set_epoch(epoch)
+        self.order.set_epoch(epoch)
 
     def __iter__(self) -> Iterator[int]:
-        return (key for batch in self._batch_sampler for key in batch)
+        return (key for batch in self.order for key in batch)
 
     def __len__(self) -> int:
-        return self._batch_sampler.layout.samples_per_rank(self._batch_sampler.samples_per_epoch)
+        return self.order.layout.samples_per_rank(self.order.samples_per_epoch)
 
 
 def _batches(epoch: Epoch, lane: Lane, done: int, batch_size: int, this_pass: Pass) -> Iterator[list[Key]]:
