@@ -1,0 +1,43 @@
+"""The task examples run as a user runs them, and learn."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import vidlabel_data as vd
+
+pytestmark = pytest.mark.slow
+ROOT = Path(__file__).resolve().parents[2]
+
+
+def run(name, folder):
+    """A copy of the config puts the data beside that copy. Returns it, the score and chance."""
+    (folder / "configs").mkdir()
+    config = shutil.copy(ROOT / "configs" / f"{name}.yaml", folder / "configs")
+    command = [sys.executable, ROOT / "examples" / f"{name}.py", config]
+    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | {"OMP_NUM_THREADS": "1"})
+    assert done.returncode == 0, done.stderr
+    score, chance = re.search(r"validation \w+ ([\d.]+) \(chance ([\d.]+)\)", done.stdout).groups()
+    return vd.load_config(config), float(score), float(chance)
+
+
+@pytest.mark.parametrize("name", ["classify_clips", "classify_behaviour"])
+def test_a_classifier_learns(name, tmp_path):
+    config, accuracy, chance = run(name, tmp_path)
+    assert accuracy > 0.85 and chance < 0.6
+    assert not {*config.dataset("train").video_ids} & {*config.dataset("val").video_ids}
+
+
+def test_the_detector_learns_and_stores_its_rows(tmp_path):
+    config, f1, chance = run("detect_tiles", tmp_path)
+    assert f1 > 0.85 and chance < 0.1
+    dataset = vd.Dataset.open(config.dataset_location)
+    rows = dataset.annotations(origin="model").to_pylist()
+    assert {(row["video_id"], row["view_id"], row["tool"]) for row in rows} == {("hedge-4", None, "tiny-faster-rcnn")}
+    assert len(rows) == pytest.approx(len(dataset.annotations(video_id="hedge-4", origin="other")), rel=0.15)
+    assert not dataset.validate()
