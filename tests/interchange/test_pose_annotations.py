@@ -62,7 +62,7 @@ def test_usable_frames_are_listed_by_a_view(tmp_path, dataset):
     ]
     assert summary.left_out == {"in a frame that is not usable": 1}
     assert dataset.views()["tank.labelled"].windows == [(3, 4)]
-    assert 'views=["*.labelled"], frames="all"' in str(summary)
+    assert 'views=["*.labelled"]' in str(summary)
 
 
 def test_without_the_recording_images_become_videos(tmp_path):
@@ -185,6 +185,17 @@ def test_coco_export_imports_again_and_overwrites_nothing(tmp_path, dataset):
 def test_the_summarys_advice_brings_true_negatives_to_training(tmp_path, dataset):
     import_labels(dataset, write(tmp_path / "poses.json", PAYLOAD))
     release = dataset.build().release_id
-    samples = vd.FrameDataset(dataset.root, release=release, views=["*.labelled"], frames="all", keypoints=True)
+    samples = vd.FrameDataset(dataset.root, release=release, views=["*.labelled"], keypoints=True)
     found = [(int(samples[at]["frame_index"]), samples[at]["keypoints"].shape) for at in range(len(samples))]
-    assert found == [(3, (2, 3, 3)), (4, (0, 3, 3))]
+    assert found == [(3, (2, 3, 3)), (4, (0, 3, 3))] and samples[1]["annotated"]
+
+
+def test_a_view_can_be_deleted_unless_rows_are_tagged_with_it(tmp_path, dataset):
+    import_labels(dataset, write(tmp_path / "poses.json", PAYLOAD))
+    row = {"label": dataset.vocab.names[0], "start_frame": 3, "origin": "model", "view_id": "tank.labelled"}
+    dataset.add_annotations([row])
+    with pytest.raises(vd.DatasetError, match="1 rows are tagged"):
+        dataset.delete_view("tank.labelled")
+    dataset.delete_annotations(view_id="tank.labelled")
+    dataset.delete_view("tank.labelled")
+    assert dataset.views() == {} and dataset.validate() == []

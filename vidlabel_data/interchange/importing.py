@@ -76,10 +76,10 @@ def import_labels(
         summary.videos_added = sorted(set(change.video_ids) - before)
     _warn_of_unused_options(checked, summary, labels)
     if summary.negative_frames:
-        views = f'views=["*{SUFFIX}"], ' if summary.views else ""
+        option = f'views=["*{SUFFIX}"]' if summary.views else 'frames="all"'
         summary.note(
             f"True negatives (labelled frames with no object): {summary.negative_frames:,}. "
-            f'To train on them too, load with {views}frames="all".'
+            f"To train on them too, load with {option}."
         )
     return summary
 

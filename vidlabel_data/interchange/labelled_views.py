@@ -25,7 +25,10 @@ def record_inspected(change: Transaction, reading: Reading, drafts: Mapping[str,
             reading.summary.negative_frames += len(frames - set(draft["start_frame"].to_pylist()))
         if (frames and (is_sparse or view)) or (view and reading.source in _frames_by_source(view)):
             by_source = _frames_by_source(view) | {reading.source: frames}
-            reading.summary.views.append(change.add_view(_view(video_id, by_source), replace=True).view_id)
+            if any(by_source.values()):
+                reading.summary.views.append(change.add_view(_view(video_id, by_source), replace=True).view_id)
+            else:
+                change.delete_view(video_id + SUFFIX)
 
 
 def frames_in(ranges: Iterable[tuple[int, int]]) -> set[int]:
@@ -42,17 +45,12 @@ def _frames_by_source(view: View | None) -> dict[str, set[int]]:
     """What each imported file contributed, so that replacing one leaves the others' frames."""
     if view is None:
         return {}
-    if "labelled_by" not in (ours := view.extra.get(EXTRA_KEY, {})):
+    if not view.is_fully_labelled:
         raise LabelFileError(f"The view {view.view_id!r} was not made by an import, which needs its id. Rename it.")
-    return {source: frames_in(ranges) for source, ranges in ours["labelled_by"].items()}
+    return {source: frames_in(ranges) for source, ranges in view.extra[EXTRA_KEY]["labelled_by"].items()}
 
 
 def _view(video_id: str, frames: Mapping[str, set[int]]) -> View:
-    view_id = video_id + SUFFIX
-    if not (ranges := _as_ranges(set().union(*frames.values()))):
-        raise LabelFileError(
-            f"No frame of {video_id!r} is completely labelled any more, and a view cannot be empty. "
-            f"Delete views/{view_id}.json and its entry in manifest.json, then import again."
-        )
+    ranges = _as_ranges(set().union(*frames.values()))
     extra = {EXTRA_KEY: {"labelled_by": {source: _as_ranges(found) for source, found in frames.items() if found}}}
-    return View(view_id=view_id, video_id=video_id, frame_ranges=ranges, extra=extra)
+    return View(view_id=video_id + SUFFIX, video_id=video_id, frame_ranges=ranges, extra=extra)

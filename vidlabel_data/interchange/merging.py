@@ -1,9 +1,6 @@
 """Putting what one file held into a transaction: its labels, its rows once only, its true negatives."""
 
 import json
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -49,9 +46,8 @@ class Merger:
         new = [self._new_rows(reading, name, draft, stored.get(name, empty)) for name, draft in drafts.items()]
         reading.summary.replaced += self._delete_replaced()
         if tables := [table for table in new if table is not None]:
-            rows = pa.concat_tables(tables).combine_chunks()  # picking from many chunks is slow
-            with _few_warnings():
-                self._change.add_annotations(rows)
+            rows = pa.concat_tables(tables)
+            self._change.add_annotations(rows)
             reading.summary.added.update({x["values"]: x["counts"] for x in rows["kind"].value_counts().to_pylist()})
         record_inspected(self._change, reading, drafts)
 
@@ -106,17 +102,6 @@ class Merger:
             reading.summary.note(f"Track ids of {reading.source} were moved by {shift:+}, past those in use.")
             draft = shifted(draft, shift)
         return _finished(reading, video_id, draft, f"{reading.source}#{digest}")
-
-
-@contextmanager
-def _few_warnings(most: int = 3) -> Iterator[None]:
-    """The store warns once per video, and one file may label thousands of images."""
-    with warnings.catch_warnings(record=True, action="always") as caught:
-        yield
-    for each in caught[:most]:
-        warn(str(each.message))
-    if len(caught) > most:
-        warn(f"There are {len(caught) - most} more warnings. `vidlabel-data validate` lists them all.")
 
 
 def _checked(reading: Reading, video_id: str) -> pa.Table:

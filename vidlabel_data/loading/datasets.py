@@ -10,7 +10,6 @@ import numpy as np
 import pyarrow.parquet as pq
 import torch.utils.data
 
-from vidlabel_data import __version__
 from vidlabel_data.errors import ConfigError, suggest
 from vidlabel_data.files.locations import open_binary
 from vidlabel_data.loading.batch import Sample
@@ -105,7 +104,7 @@ class VideoDataset(torch.utils.data.Dataset[Sample]):
                 "objects": len(selection.labels.objects),
                 "markers": len(selection.labels.markers),
             },
-            "versions": {"vidlabel-data": __version__} | {x: version(x) for x in ("av", "numpy", "pyarrow", "torch")},
+            "versions": {x: version(x) for x in ("vidlabel-data", "av", "numpy", "pyarrow", "torch")},
         }
 
     @cached_property

@@ -88,7 +88,7 @@ class Labels:
         return taken
 
     def _frames_with(self, rows: Rows) -> Intervals:
-        """The frames in which each source takes a row, whatever its label or place."""
+        """The frames in which each source takes a row, whatever its label or place, or is fully labelled."""
         sources, last = self._sources, rows.key + rows.length - 1
         if sources.view_ids is None:
             return Intervals.union(rows.key, last)
@@ -99,9 +99,10 @@ class Labels:
         own = (rows.view >= 0) & (rows.view < len(sources))
         own[own] = sources.video[rows.view[own]] == owner_of(rows.key[own])
         owner = np.append(heirs[heir], rows.view[own])
+        vouched = sources.windows.take(sources.is_fully_labelled[owner_of(sources.windows.first)])
         return Intervals.union(
-            frame_key(owner, frame_of(np.append(first_key, rows.key[own]))),
-            frame_key(owner, frame_of(np.append(last_key, last[own]))),
+            np.append(frame_key(owner, frame_of(np.append(first_key, rows.key[own]))), vouched.first),
+            np.append(frame_key(owner, frame_of(np.append(last_key, last[own]))), vouched.last),
         )
 
 

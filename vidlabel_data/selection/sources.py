@@ -26,6 +26,7 @@ class Sources:
     allowed: Bools  # (rules, labels): the distinct `allowed_labels`, as masks over the vocabulary
     allowed_rule: Ints
     windows: Intervals  # owned by sources
+    is_fully_labelled: Bools
 
     def __len__(self) -> int:
         return len(self.video)
@@ -69,6 +70,7 @@ def make_sources(choice: Choice, options: DatasetOptions, lengths: Ints, tagged_
         allowed=np.array([[name in labels for name in names] for labels in rules], bool),
         allowed_rule=allowed_rule,
         windows=Intervals(frame_key(windows[:, 0], windows[:, 1]), frame_key(windows[:, 0], windows[:, 2])),
+        is_fully_labelled=np.array([view.is_fully_labelled for view in views]),
     )
 
 

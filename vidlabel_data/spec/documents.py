@@ -1,7 +1,5 @@
 """The JSON documents of a dataset. Fields stand in the order in which they are written."""
 
-# ruff: noqa: RUF012  (pydantic copies mutable defaults)
-
 from collections import Counter
 from datetime import datetime
 from typing import Any, Literal, Self

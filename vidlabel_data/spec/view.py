@@ -1,7 +1,5 @@
 """A view: a named crop of one video, with an optional size and time windows."""
 
-# ruff: noqa: RUF012  (pydantic copies mutable defaults)
-
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any, Self
@@ -11,6 +9,7 @@ from numpy.typing import NDArray
 from pydantic import model_validator
 
 from vidlabel_data.spec.base import Document, Id, Offset, Size
+from vidlabel_data.spec.table import EXTRA_KEY
 
 Box = tuple[float, float, float, float]
 
@@ -58,6 +57,12 @@ class View(Document):
     def windows(self) -> list[tuple[int, int]] | None:
         """The (first, last) frame of each time window, or None for the whole video."""
         return [self.frame_range] if self.frame_range else self.frame_ranges
+
+    @property
+    def is_fully_labelled(self) -> bool:
+        """Whether an import vouches for every frame of the windows, so that one without rows is truly empty."""
+        ours = self.extra.get(EXTRA_KEY)
+        return isinstance(ours, dict) and "labelled_by" in ours
 
     def to_view_box(self, box: Sequence[float]) -> Box:
         """Map (x0, y0, x1, y1) from source pixels to the view's, without rounding or clipping."""

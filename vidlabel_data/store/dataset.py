@@ -113,6 +113,11 @@ class Dataset(Folder):
         with self.transaction() as change:
             return change.add_view(view, replace=replace)
 
+    def delete_view(self, view_id: str) -> None:
+        """Remove a view that no row is tagged with. Locks that hold it keep working."""
+        with self.transaction() as change:
+            change.delete_view(view_id)
+
     def add_annotations(
         self,
         rows: NewRows,

@@ -24,6 +24,7 @@ from vidlabel_data.store.view_coords import to_source_pixels
 
 Coords = Literal["source", "view"]
 _NOT_ADDED = "The rows were not added"
+_MOST_WARNINGS = 3  # there is one for each video, and a call may label thousands of images
 _TRACK_RULES = [rule for rule in RULES if rule.code == "duplicate_track_in_frame"]
 
 
@@ -44,7 +45,7 @@ class RowEdits(Draft):
         """
         if coords not in ("source", "view"):
             raise DatasetError(f"coords is {coords!r}, but must be 'source' or 'view'.")
-        table = _filled(_filled(as_table(rows), "video_id", video_id), "view_id", view_id)
+        table = _filled(_filled(as_table(rows).combine_chunks(), "video_id", video_id), "view_id", view_id)
         views = self._views_named_in(table)
         table = _with_videos_of_views(table, views)
         labels = self.vocab.names
@@ -64,8 +65,10 @@ class RowEdits(Draft):
             merged[each_video] = self._with_stored(each_video, part.cast(ANNOTATION_SCHEMA))
         # Drawn ids have 63 random bits, so only the caller's own can collide.
         self._check_ids_are_free(table["annotation_id"].drop_null().to_numpy())
-        for message in warnings:
+        for message in warnings[:_MOST_WARNINGS]:
             warn(f"The {message}")
+        if len(warnings) > _MOST_WARNINGS:
+            warn(f"There are {len(warnings) - _MOST_WARNINGS} more warnings. `vidlabel-data validate` lists them all.")
         self._stage_rows(merged)
         return list(ids.tolist())
 

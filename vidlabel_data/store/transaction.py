@@ -69,6 +69,19 @@ class Transaction(VideoEdits, RowEdits):
         self._stage_manifest(views=[*listed, view.view_id])
         return view
 
+    def delete_view(self, view_id: str) -> None:
+        """Remove a view that no row is tagged with."""
+        if (view := self.find_view(view_id)) is None:
+            raise DatasetError(f"Unknown view {view_id!r}. {suggest(view_id, self.views())}")
+        if view.video_id in self.manifest.videos and (
+            count := len(self.annotations(video_id=view.video_id, view_id=view_id))
+        ):
+            raise DatasetError(
+                f"The view {view_id!r} was not deleted: {count} rows are tagged with it. Delete those first."
+            )
+        self._stage(view_file(view_id), None)
+        self._stage_manifest(views=[other for other in self.manifest.views if other != view_id])
+
     def _stage_labels(self, labels: Iterable[Label]) -> None:
         try:
             self._stage(VOCAB, Vocabulary(version=self.vocab.version, labels=list(labels)))
