@@ -17,7 +17,7 @@ from vidlabel_data.files.atomic import atomic_writer, write_atomically
 from vidlabel_data.loading.config import Config, load_config
 from vidlabel_data.loading.datasets import VideoDataset
 from vidlabel_data.loading.seeding import generators_restored, seed_generators
-from vidlabel_data.sampling.chance import random_bits
+from vidlabel_data.sampling.chance import derive_seed
 from vidlabel_data.tools.preview_choice import candidates, classes_named
 from vidlabel_data.tools.sheet.layout import card, contact_sheet, fitted
 from vidlabel_data.tools.sheet.painter import Painter
@@ -139,9 +139,11 @@ def _listed(names: Names) -> list[str]:
 
 def _scenes(dataset: VideoDataset, indices: Iterator[int], seed: int) -> Iterator[Scene]:
     classes = dataset.selection.classes
-    skeletons = {label: x for label, x in zip(classes.of_label.tolist(), classes.skeletons, strict=True) if x}
+    pairs = {(label, x) for label, x in zip(classes.of_label.tolist(), classes.skeletons, strict=True) if x}
+    # A class that merges labels with different skeletons has no edges that are right for all of them.
+    skeletons = {label: x for label, x in pairs if sum(label == other for other, _ in pairs) == 1}
     for index in indices:
         with generators_restored():
-            seed_generators(int(random_bits(seed, np.array([index]))[0]))
+            seed_generators(derive_seed(seed, index))
             sample = dataset[index]
         yield Scene.of(index, sample, skeletons)

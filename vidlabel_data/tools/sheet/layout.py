@@ -38,7 +38,9 @@ def contact_sheet(scenes: Sequence[Scene], painter: Painter, title: str) -> Imag
     sheet.paste(header)
     for at, row in enumerate(rows):
         for column, picture in enumerate(row):
-            sheet.paste(picture, (_GAP + column * pitch, header.height + sum(heights[:at])))
+            left, top = _GAP + column * pitch, header.height + sum(heights[:at])
+            sheet.paste(_CARD, (left, top, left + pitch - _GAP, top + heights[at] - _GAP))
+            sheet.paste(picture, (left + (pitch - _GAP - picture.width) // 2, top))
     return sheet
 
 
@@ -74,7 +76,7 @@ def card(scene: Scene, painter: Painter, positions: Sequence[int], size: Size) -
 
 def _grid_columns(count: int, aspect: float) -> int:
     """Few enough for large pictures, and so that the last row is as full as can be."""
-    best = min(math.sqrt(2 * count / aspect), 4 if aspect > 1.25 else 6)
+    best = min(math.sqrt(3 * count / aspect), 4 if aspect > 1.25 else 6)
     choices = range(max(math.floor(best), 1), math.ceil(best) + 2)
     return min(choices, key=lambda columns: abs(columns - best) + 2 * (-count % columns) / columns + (columns > 6))
 
@@ -102,8 +104,7 @@ def _draw_map(image: Image.Image, scene: Scene, right: int) -> int:
     if scene.outline is None or scene.source_size is None:
         return 0
     source = np.array(scene.source_size)
-    is_upright = np.allclose(scene.outline[0], scene.outline.min(axis=0), atol=1)
-    if is_upright and (scene.outline[0] < 1).all() and (scene.outline[2] > source - 1).all():
+    if (scene.outline.min(axis=0) < 1).all() and (scene.outline.max(axis=0) > source - 1).all():
         return 0
     scale = 4 * min(_MAP / source)
     width, height = np.maximum(np.rint(source * scale), 4).astype(int).tolist()

@@ -35,7 +35,7 @@ _TAGGED_SHARE = 0.12  # of the picture; past it, tags would hide what they name
 def colour_of(label: int) -> Colour:
     if label < len(_PALETTE):
         return _PALETTE[label] if label >= 0 else GREY
-    red, green, blue = colorsys.hls_to_rgb(label * 0.618 % 1, 0.62 + 0.08 * (label % 3), 0.9)
+    red, green, blue = colorsys.hls_to_rgb(label * 0.618 % 1, 0.68 + 0.06 * (label % 3), 0.9)
     return round(255 * red), round(255 * green), round(255 * blue)
 
 
@@ -54,7 +54,10 @@ class Painter:
             self._black, self._white = min(low, 0), max(high, 1)
 
     def name_of(self, label: int) -> str:
-        return self._class_names[label] if 0 <= label < len(self._class_names) else f"class {label}"
+        """A followed object that is no class has the label -1, and no name."""
+        if label < 0:
+            return ""
+        return self._class_names[label] if label < len(self._class_names) else f"class {label}"
 
     def paint(self, scene: Scene, frame: Frame, size: Size) -> Image.Image:
         """Enlarged pixels stay square, to show how little the model has to go by."""
@@ -85,6 +88,8 @@ class Painter:
         texts = [f"{name} {track}".strip() for name, track in zip(names, tracks, strict=True)]
         if sum(map(tag_width, texts)) > room:
             texts = [track or name for name, track in zip(names, tracks, strict=True)]
+        if sum(map(tag_width, texts)) > 2 * room:
+            room /= 4  # in a crowd, a few examples
         taken: list[Rectangle] = []
         for thing, text in sorted(zip(things, texts, strict=True), key=lambda x: -np.prod(x[0].box[2:] - x[0].box[:2])):
             x0, y0, _, y1 = (thing.box * scale).tolist()

@@ -87,7 +87,8 @@ class Scene:
             corners = corners @ per_frame("source_matrix", 0)[0].reshape(3, 3).T
             source_size, outline = tuple(sample["source_size"].tolist()), corners[:, :2] / corners[:, 2:]
         track = int(sample.get("track_id", -1))
-        names = [sample["video_id"], sample.get("view_id"), f"track {track}" if track >= 0 else None]
+        video, view = sample["video_id"], sample.get("view_id") or ""
+        names = ["" if view.startswith(f"{video}-") else video, view, f"track {track}" if track >= 0 else ""]
         source, label = " · ".join(filter(None, names)), int(sample.get("label", -1))
         return cls(index, source, (width, height), "video" in sample, label, frames, source_size, outline)
 
