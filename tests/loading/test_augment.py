@@ -179,6 +179,7 @@ augment:
         ({"Resize": {"sise": 3}}, "Did you mean 'size'"),
         ({"Resize": {"size": [10**5, 10**5]}}, "over the limit"),
         ({"Resize": {"size": 8, "interpolation": "linear"}}, "Did you mean 'bilinear'"),
+        ({"RandomRotation": {"degrees": 9, "expand": "no"}}, "expand is 'no', but must be true or false"),
         ({"RandomHorizontalFlip": {"p": 2}}, "RandomHorizontalFlip: `p` should be"),
         ({"RandomHorizontalFlip": None, "RandomVerticalFlip": None}, "must be one name"),
         ({"RandomApply": {"transforms": ["Blur"]}}, r"augment\[0\], RandomApply: transforms\[0\]"),

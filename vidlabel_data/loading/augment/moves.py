@@ -69,13 +69,14 @@ def _vertical_flip(corners: Floats, size: Floats, new_size: Floats, given: Argum
 
 @_rule_of(functional.resize)
 def _resize(corners: Floats, size: Floats, new_size: Floats, given: Arguments) -> Floats:
-    return np.asarray(corners * new_size / size)
+    return corners * new_size / size
 
 
 @_rule_of(functional.crop)
 @_rule_of(functional.resized_crop)
 def _crop(corners: Floats, size: Floats, new_size: Floats, given: Arguments) -> Floats:
-    return (corners - np.array([given["left"], given["top"]])) * new_size / np.array([given["width"], given["height"]])
+    region: Floats = np.array([given[name] for name in ("left", "top", "width", "height")], float)
+    return (corners - region[:2]) * new_size / region[2:]
 
 
 @_rule_of(functional.center_crop)

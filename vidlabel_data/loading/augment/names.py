@@ -47,10 +47,13 @@ def _transform(entry: Any, where: str) -> Any:
     kind, where = _TRANSFORMS[name], f"{where}, {name}"
     refuse_if_unfit(kind)
     known = inspect.signature(kind).parameters
-    for key in arguments or {}:
+    values = {}
+    for key, value in (arguments or {}).items():
         if key not in known:
             raise ConfigError(f"{where}: unknown argument {key!r}. {suggest(str(key), known)}")
-    values = {key: _argument(key, value, f"{where}: {key}") for key, value in (arguments or {}).items()}
+        if isinstance(known[key].default, bool) and not isinstance(value, bool):  # the text "no" would count as true
+            raise ConfigError(f"{where}: {key} is {value!r}, but must be true or false.")
+        values[key] = _argument(key, value, f"{where}: {key}")
     try:
         return kind(**values)
     except (TypeError, ValueError, LookupError, ArithmeticError) as error:
