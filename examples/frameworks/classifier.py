@@ -15,15 +15,16 @@ class Classifier(nn.Module):
         self.layers = nn.Sequential(
             nn.Conv3d(3, 16, (1, 4, 4), stride=(1, 4, 4)),
             nn.ReLU(),
-            nn.Conv3d(16, 16, 3, stride=2, padding=1),
+            nn.Conv3d(16, 32, 3, stride=2, padding=1),
             nn.ReLU(),
-            nn.AdaptiveAvgPool3d(1),
+            nn.AdaptiveMaxPool3d(1),
             nn.Flatten(),
-            nn.Linear(16, classes + 1),
+            nn.Linear(32, classes + 1),
         )
 
     def forward(self, video: torch.Tensor, label: torch.Tensor, is_padding: torch.Tensor) -> dict[str, torch.Tensor]:
-        scores = self.layers(video.transpose(1, 2) / 255 - 0.5)
+        motion = (video.float() - video[:, :1]).abs() / 64
+        scores = self.layers(motion.transpose(1, 2))
         # Padding repeats a sample so that all ranks take equal steps. It carries no weight.
         losses = nn.functional.cross_entropy(scores, label + 1, reduction="none") * ~is_padding
         return {"loss": losses.sum() / (~is_padding).sum().clamp(min=1), "predicted": scores.argmax(1) - 1}

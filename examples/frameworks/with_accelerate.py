@@ -30,7 +30,7 @@ def main():
     config = vd.load_config(args.config)
     train, val = config.loader("train"), config.loader("val")
     model = Classifier(len(train.dataset.class_names))
-    optimizer = torch.optim.AdamW(model.parameters(), lr=3e-3)
+    optimizer = torch.optim.AdamW(model.parameters(), lr=1e-2)
     model, optimizer, train, val = accelerator.prepare(model, optimizer, train, val)
     if args.resume:
         accelerator.load_state(args.output)  # no skip_first_batches: the loader is in its place

@@ -43,7 +43,7 @@ def main():
     config = vd.load_config(args.config)
     train, val = config.loader("train"), config.loader("val")  # each finds its rank
     model = DistributedDataParallel(Classifier(len(train.dataset.class_names)).to(device))
-    optimizer = torch.optim.AdamW(model.parameters(), lr=3e-3)
+    optimizer = torch.optim.AdamW(model.parameters(), lr=1e-2)
 
     parts, checkpoint = {"model": model, "optimizer": optimizer, "loader": train}, args.output / "last.pt"
     if args.resume:

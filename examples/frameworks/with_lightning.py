@@ -36,7 +36,7 @@ class Task(lightning.LightningModule):
             self.print(f"epoch {self.current_epoch}: {right} of {clips} clips right")
 
     def configure_optimizers(self):
-        return torch.optim.AdamW(self.parameters(), lr=3e-3)
+        return torch.optim.AdamW(self.parameters(), lr=1e-2)
 
 
 def main():

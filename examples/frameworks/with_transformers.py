@@ -21,7 +21,7 @@ def main():
     training = TrainingArguments(
         args.output,
         num_train_epochs=args.epochs,
-        learning_rate=3e-3,
+        learning_rate=1e-2,
         gradient_accumulation_steps=2,
         save_steps=args.save_every,
         save_total_limit=2,

@@ -3,6 +3,7 @@
 Each script gets a fork of this process, so it starts afresh, yet the frameworks are imported only once.
 """
 
+import gc
 import json
 import multiprocessing
 import os
@@ -55,6 +56,7 @@ def run(job):
 
 
 if __name__ == "__main__":
+    gc.freeze()  # or each collection in a fork would copy the pages of all that is imported
     for job in json.loads(Path(sys.argv[1]).read_text()):
         process = multiprocessing.get_context("fork").Process(target=run, args=(job,))
         process.start()
