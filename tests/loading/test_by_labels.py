@@ -78,7 +78,7 @@ def test_balance_weights_and_a_set_epoch(events):
     def classes(**options):
         return np.bincount(dataset.sample_classes[drawn(samples_per_epoch=4000, **options)]) / 4000
 
-    assert classes(balance=True) == pytest.approx([0.5, 0.5], abs=0.01)
+    assert classes(balance=True) == pytest.approx([0.5, 0.5])
     assert classes(balance=True, weights={"jump": 3}) == pytest.approx([0.75, 0.25], abs=0.01)
     assert set(drawn(weights=np.arange(len(dataset)) < 3)) == {0, 1, 2}
     sampler = vd.BatchSampler(dataset, shuffle=True, samples_per_epoch=len(dataset) // 4)

@@ -61,6 +61,7 @@ def test_two_stops_with_workers_that_run_ahead(clips, persistent):
     assert_same_batches([*got, *loader, *loader], expected)
 
 
+@pytest.mark.filterwarnings("ignore:The loaded state")
 def test_set_epoch_keeps_the_place_only_in_the_same_epoch(clips):
     loader = loader_for(clips)
     list(islice(loader, 4))

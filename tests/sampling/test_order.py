@@ -116,5 +116,5 @@ def test_epochs_of_a_set_size_go_through_everything_evenly(size, count):
 
 @given(st.lists(st.integers(0, 9), min_size=1).filter(any), st.integers(1, 200))
 def test_weighted_draws_are_their_expectation_rounded(weights, count):
-    times = np.bincount(draws.by_weight(np.array(weights, float), count, 3), minlength=len(weights))
+    times = np.bincount(draws.by_weight(draws.Weights(np.array(weights, float)), count, 3), minlength=len(weights))
     assert (np.abs(times - np.array(weights) * count / sum(weights)) < 1).all()

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 import transformers
-from accelerate.utils import gather, gather_object  # type: ignore[import-untyped]
+from accelerate.utils import gather, gather_object
 
 from vidlabel_data.errors import ConfigError
 from vidlabel_data.loading.loader import Loader

@@ -93,7 +93,7 @@ class BatchSampler:
         """What decides each epoch's draws, under any layout."""
         draws = self.options.model_dump(include={"shuffle", "seed", "samples_per_epoch"}, exclude_defaults=True)
         if self._weights is not None:
-            draws["weights"] = hashlib.sha256(self._weights.tobytes()).hexdigest()[:12]
+            draws["weights"] = hashlib.sha256(self._weights.values.tobytes()).hexdigest()[:12]
         return self.dataset.fingerprint | draws
 
     def set_epoch(self, epoch: int) -> None:

@@ -4,11 +4,10 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from vidlabel_data.errors import ConfigError
 from vidlabel_data.loading.datasets import VideoDataset
-from vidlabel_data.sampling.draws import balancing_weights
+from vidlabel_data.sampling.draws import Weights, balancing_weights
 from vidlabel_data.selection.classes import check_labels
 from vidlabel_data.selection.options import OrderOptions
 
@@ -18,13 +17,18 @@ def take_sample_weights(values: dict[str, Any]) -> Any:
     return None if isinstance(values.get("weights"), Mapping) else values.pop("weights", None)
 
 
-def resolve_weights(dataset: VideoDataset, options: OrderOptions, per_sample: Any) -> NDArray[np.float64] | None:
+def resolve_weights(dataset: VideoDataset, options: OrderOptions, per_sample: Any) -> Weights | None:
     """The product of the class balance and the user's weights; None if all samples are alike."""
     if per_sample is None and not options.balance and not options.weights:
         return None
     if not options.shuffle:
         raise ConfigError("balance and weights draw at random, so they need shuffle=True.")
-    weights = np.ones(len(dataset)) if per_sample is None else np.array(per_sample, np.float64)
+    try:
+        weights = np.ones(len(dataset)) if per_sample is None else np.asarray(per_sample).astype(np.float64)
+    except (TypeError, ValueError):
+        raise ConfigError(
+            f"weights is {per_sample!r:.80}. Give a dict by class name, or a number per sample."
+        ) from None
     if weights.shape != (len(dataset),):
         raise ConfigError(f"weights has the shape {weights.shape}. Give one for each of the {len(dataset)} samples.")
     if options.balance:
@@ -35,4 +39,4 @@ def resolve_weights(dataset: VideoDataset, options: OrderOptions, per_sample: An
         weights *= np.array([*by_class, 1.0])[dataset.sample_classes]
     if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.max() > 0):
         raise ConfigError("weights must be finite and not negative, and above 0 for at least one sample.")
-    return weights
+    return Weights(weights, dataset.sample_classes if options.balance or options.weights else None)

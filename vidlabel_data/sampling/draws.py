@@ -1,10 +1,17 @@
 """Which samples an epoch draws. Each function returns indices in rising order."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
 from vidlabel_data.sampling.chance import derive_seed, permutation, uniform
 from vidlabel_data.selection.intervals import Ints
+
+
+class Weights(NamedTuple):
+    values: NDArray[np.float64]
+    classes: Ints | None = None  # each class, too, is drawn its expected number of times
 
 
 def evenly(size: int, count: int) -> Ints:
@@ -23,10 +30,12 @@ def in_rounds(size: int, count: int, seed: int, epoch: int) -> Ints:
     return np.repeat(np.arange(size), times)
 
 
-def by_weight(weights: NDArray[np.float64], count: int, seed: int) -> Ints:
+def by_weight(weights: Weights, count: int, seed: int) -> Ints:
     """Systematic sampling: each sample is drawn its expected number of times, rounded up or down."""
-    order = permutation(derive_seed("weights", seed), len(weights))
-    total = np.cumsum(weights[order])
+    order = permutation(derive_seed("weights", seed), len(weights.values))
+    if weights.classes is not None:
+        order = order[np.argsort(weights.classes[order], kind="stable")]
+    total = np.cumsum(weights.values[order])
     points = (np.arange(count) + uniform(seed, np.zeros(1, np.int64))) * (total[-1] / count)
     return np.sort(order[np.searchsorted(total, np.minimum(points, np.nextafter(total[-1], 0)), side="right")])
 

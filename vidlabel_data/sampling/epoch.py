@@ -41,9 +41,7 @@ class Lane:
 class Epoch:
     """The epoch's draws are numbered. A draw's sample, start and seed do not depend on the layout."""
 
-    def __init__(
-        self, samples: Samples, options: OrderOptions, weights: NDArray[np.float64] | None, number: int
-    ) -> None:
+    def __init__(self, samples: Samples, options: OrderOptions, weights: draws.Weights | None, number: int) -> None:
         self._samples, self._shuffle = samples, options.shuffle
         self._seed = derive_seed("epoch", options.seed, number)
         count = options.samples_per_epoch or len(samples)
