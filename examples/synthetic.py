@@ -13,7 +13,6 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 import vidlabel_data as vd
-from vidlabel_data.spec.tiles import tile_views
 
 
 def made_once(fill: Callable[[vd.Dataset, Path, np.random.Generator], None]) -> Callable[[str], vd.Dataset]:
@@ -74,7 +73,7 @@ def orchard(dataset: vd.Dataset, videos: Path, rng: np.random.Generator) -> None
             change.add_video(write_video(videos / f"{video_id}.mp4", frames), video_id)
             change.add_annotations(rows, video_id)
             whole = vd.View(view_id=video_id, video_id=video_id, region=vd.Region(x=0, y=0, width=width, height=height))
-            for tile in tile_views(whole, (96, 96), overlap=0.25):
+            for tile in vd.tile_views(whole, (96, 96), overlap=0.25):
                 change.add_view(tile)
 
 

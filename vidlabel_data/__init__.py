@@ -26,20 +26,14 @@ if TYPE_CHECKING:
     from vidlabel_data.spec.documents import Label
     from vidlabel_data.spec.keypoints import Skeleton
     from vidlabel_data.spec.table import ANNOTATION_COLUMNS
+    from vidlabel_data.spec.tiles import tile_views
     from vidlabel_data.spec.view import Region, View
     from vidlabel_data.store import Compiled, Dataset, Issue
     from vidlabel_data.tools.preview import preview
     from vidlabel_data.video import VideoReader, probe_frame_index
 
 _MODULES = {
-    "errors": [
-        "ConfigError",
-        "DatasetError",
-        "LabelFileError",
-        "VideoError",
-        "VidlabelError",
-        "VidlabelWarning",
-    ],
+    "errors": ["ConfigError", "DatasetError", "LabelFileError", "VideoError", "VidlabelError", "VidlabelWarning"],
     "interchange": ["export_labels", "import_labels"],
     "loading.augment": ["Augment"],
     "loading.batch": ["Batch", "collate"],
@@ -52,6 +46,7 @@ _MODULES = {
     "spec.documents": ["Label"],
     "spec.keypoints": ["Skeleton"],
     "spec.table": ["ANNOTATION_COLUMNS"],
+    "spec.tiles": ["tile_views"],
     "spec.view": ["Region", "View"],
     "store": ["Compiled", "Dataset", "Issue"],
     "tools.preview": ["preview"],
@@ -87,6 +82,7 @@ __all__ = [
     "make_loader",
     "preview",
     "probe_frame_index",
+    "tile_views",
     "to_detection",
     "to_rows",
     "to_source",

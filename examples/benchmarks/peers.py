@@ -90,6 +90,7 @@ class Decord:
 
     def read(self, frames):
         images = self.reader.get_batch(list(frames)).asnumpy()
+        self.reader.seek(0)  # or its thread decodes on, until an open reader holds the rest of the file in memory
         return np.stack([crop_and_resize(x, self.region, self.size) for x in images]) if self.region else images
 
     def close(self):

@@ -39,6 +39,12 @@ def test_masks_come_back_and_boxes_without_area_are_left_out(tmp_path):
     assert np.array_equal(result["masks"], pixels[None])
 
 
+def test_an_object_without_a_class_is_no_target(street):
+    crops = vd.FrameDataset(street, release="latest", follow=True, classes="markers", output_size=(8, 8))
+    with pytest.raises(vd.ConfigError, match="has no class"):
+        vd.to_detection(vd.collate([crops[0]]))
+
+
 def test_a_wrong_style_is_caught(street):
     batch = vd.collate([vd.FrameDataset(street, release="latest")[0]])
     with pytest.raises(vd.ConfigError, match="count from 1"):

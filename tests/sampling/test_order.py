@@ -17,7 +17,7 @@ GIB, SMALL, HD = 2**30, 3 * 224 * 224, 3 * 1280 * 720
 
 def plan(samples, layout, shuffle=True, rank=0, number=0):
     epoch = Epoch(samples, OrderOptions(shuffle=shuffle), None, number)
-    return epoch.lanes(layout, epoch.line(layout), rank)
+    return list(epoch.lanes(layout, epoch.line(layout), rank))
 
 
 def report(samples, workers=2, memory=GIB):

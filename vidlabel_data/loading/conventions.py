@@ -22,6 +22,8 @@ def to_detection(batch: Mapping[str, Any], style: Style = "torchvision") -> tupl
     Boxes are cut to the image, and one that has no area there is left out. `masks` and `keypoints` come along.
     """
     first_class, pixels = _first_class(style), _images(batch)
+    if (batch["labels"] < 0).any():
+        raise ConfigError("A followed object has no class, so it is no detection target. Add its label to the classes.")
     images = pixels / 255 if pixels.dtype == torch.uint8 else pixels
     size = _size(images).repeat(2)
     boxes = batch["boxes"].clamp(min=torch.zeros_like(size), max=size)

@@ -20,7 +20,7 @@ from vidlabel_data.loading.weights import resolve_weights, take_sample_weights
 from vidlabel_data.sampling.epoch import Epoch, Lane, Leg
 from vidlabel_data.sampling.lanes import Layout
 from vidlabel_data.sampling.report import OrderReport, report_on
-from vidlabel_data.selection.intervals import Ints
+from vidlabel_data.selection.intervals import Bools, Ints
 from vidlabel_data.selection.options import OrderOptions
 
 
@@ -111,7 +111,7 @@ class BatchSampler:
     def report(self) -> OrderReport:
         """How well this rank's share of the current epoch mixes, and what it costs to decode."""
         epoch, layout = self._epoch(self.progress), self.layout
-        lanes = epoch.lanes(layout, epoch.line(layout), self.rank)
+        lanes = list(epoch.lanes(layout, epoch.line(layout), self.rank))
         return report_on(lanes, self.dataset.samples.footage, layout.batch_size)
 
     def __len__(self) -> int:
@@ -132,10 +132,12 @@ class BatchSampler:
                 f"After the change of ranks or batch size, this epoch takes {beyond} more steps than len(loader). "
                 "A loop that stops at that count, as Lightning's does, leaves them out: change at an epoch's end."
             )
+        taken = [layout.taken(done, worker) for worker in range(layout.workers)]
         lanes = [
-            _batches(epoch, lane, layout.taken(done, worker), layout.batch_size, this_pass)
-            for worker, lane in enumerate(epoch.lanes(layout, line, self.rank))
+            _batches(epoch, *turns, layout.batch_size, this_pass)
+            for turns in map(_turns_left, epoch.lanes(layout, line, self.rank), taken)
         ]
+        del line
         for step in range(done, self.steps_in_leg):
             yield next(lanes[step % layout.workers])
 
@@ -160,9 +162,15 @@ class EpochRelay(DistributedSampler[int]):
         return self.order.layout.samples_per_rank(self.order.samples_per_epoch)
 
 
-def _batches(epoch: Epoch, lane: Lane, done: int, batch_size: int, this_pass: Pass) -> Iterator[list[Key]]:
-    """The lane's batches after its first `done` draws. Of each visit, the first draw left names the others."""
-    draw, is_padding, visit = lane.draw[done:], lane.is_padding[done:], lane.visit[done:]
+def _turns_left(lane: Lane, done: int) -> tuple[Ints, Bools, Ints]:
+    """All that is kept of a lane during the epoch."""
+    return lane.draw[done:], lane.is_padding[done:], lane.visit[done:]
+
+
+def _batches(
+    epoch: Epoch, draw: Ints, is_padding: Bools, visit: Ints, batch_size: int, this_pass: Pass
+) -> Iterator[list[Key]]:
+    """A lane's batches. The first draw of each visit names the others."""
     by_visit = np.argsort(visit, kind="stable")
     bounds = np.append(0, np.cumsum(np.bincount(visit)))
     for begin in range(0, len(draw), batch_size):

@@ -26,9 +26,7 @@ def resolve_weights(dataset: VideoDataset, options: OrderOptions, per_sample: An
     try:
         weights = np.ones(len(dataset)) if per_sample is None else np.asarray(per_sample).astype(np.float64)
     except (TypeError, ValueError):
-        raise ConfigError(
-            f"weights is {per_sample!r:.80}. Give a dict by class name, or a number per sample."
-        ) from None
+        raise ConfigError(f"weights is {per_sample!r:.80}. Give a dict by class, or a number per sample.") from None
     if weights.shape != (len(dataset),):
         raise ConfigError(f"weights has the shape {weights.shape}. Give one for each of the {len(dataset)} samples.")
     if options.balance:

@@ -1,6 +1,6 @@
 """An epoch's order, as a pure function of the samples, the options and the epoch's number."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -52,7 +52,9 @@ class Epoch:
         else:
             self.index = draws.evenly(len(samples), count)
         jitter_seed = derive_seed("jitter", self._seed)
-        self.start = samples.starts(self.index, lambda: uniform(jitter_seed, np.arange(count)))
+        self.start = samples.start  # shared, not copied, when each sample is drawn once as it lies
+        if weights is not None or count != len(samples) or samples.jitter is not None:
+            self.start = samples.starts(self.index, lambda: uniform(jitter_seed, np.arange(count)))
 
     def seeds(self, draw: Ints) -> NDArray[np.uint64]:
         """The seed of each draw's random transforms."""
@@ -69,15 +71,14 @@ class Epoch:
                     remaining[lane.draw[done][~lane.is_padding[done]]] = False
         return self._line(layout, remaining)
 
-    def lanes(self, layout: Layout, line: Ints, rank: int) -> list[Lane]:
-        """The lanes of the rank's workers, as far as they have any batch."""
+    def lanes(self, layout: Layout, line: Ints, rank: int) -> Iterator[Lane]:
+        """The lanes of the rank's workers, as far as they have any batch. One at a time, since each is large."""
         workers = range(min(layout.workers, layout.steps(len(line))))
-        return [self.lane(layout, line, rank, worker) for worker in workers]
+        return (self.lane(layout, line, rank, worker) for worker in workers)
 
     def lane(self, layout: Layout, line: Ints, rank: int, worker: int) -> Lane:
         span = layout.lane(len(line), rank, worker)
-        places = np.arange(span.start, span.stop)
-        draw = line[np.minimum(places, len(line) - 1)]
+        draw = line[np.minimum(np.arange(span.start, span.stop), len(line) - 1)]
         work = self._work(draw)
         if self._shuffle == "uniform":
             arrangement = visits.Arrangement(np.arange(len(draw)), np.arange(len(draw)))
@@ -87,7 +88,7 @@ class Epoch:
         else:
             arrangement = visits.in_sequence(work, layout.memory)
         order = arrangement.order
-        return Lane(draw[order], places[order] >= len(line), arrangement.visit[order], work, arrangement)
+        return Lane(draw[order], order >= len(line) - span.start, arrangement.visit[order], work, arrangement)
 
     def _line(self, layout: Layout, remaining: Bools) -> Ints:
         line = np.flatnonzero(remaining)
@@ -113,11 +114,11 @@ class Epoch:
         first = samples.footage.video_keys(start)
         run = samples.footage.run_of(first)
         return visits.Work(
-            block=self._block_of_run[run],
+            block=self._block_of_run[run] if samples.overlap else run,
             run=run,
             stream=owner_of(start),
             first=first,
-            last=first + samples.reach(self.index[draw], start) - start,
+            last=first if samples.length == 1 else first + samples.reach(self.index[draw], start) - start,
             frame_bytes=samples.footage.frame_bytes[owner_of(start)],
             length=samples.length,
             pitch=samples.pitch,

@@ -56,10 +56,12 @@ class Intervals:
     @classmethod
     def union(cls, first: Ints, last: Ints, *, bridge: int = 0) -> Self:
         """Merge intervals that overlap, touch, or leave at most `bridge` frames between them."""
-        first, last = first[first <= last], last[first <= last]
-        order = np.argsort(first, kind="stable")
-        first, reach = first[order], np.maximum.accumulate(last[order])
-        breaks = np.flatnonzero(first[1:] > reach[:-1] + 1 + bridge)
+        if (first > last).any() or (first[1:] < first[:-1]).any():
+            order = np.argsort(first, kind="stable")
+            order = order[first[order] <= last[order]]
+            first, last = first[order], last[order]
+        reach = np.maximum.accumulate(last)
+        breaks = np.flatnonzero(first[1:] > reach[:-1] + (1 + bridge))
         return cls(np.append(first[:1], first[breaks + 1]), np.append(reach[breaks], reach[-1:]))
 
     def __len__(self) -> int:

@@ -27,8 +27,8 @@ class Labels:
 
         objects, aliases = _one_row_per_object(shapes)
         # A followed object need not be a class: a behaviour classifier follows animals.
-        self.objects = objects if options.follow else objects.take(classes.of_label[objects.label] >= 0)
-        self.markers = markers.take(classes.of_label[markers.label] >= 0)
+        self.objects = objects if options.follow else objects.take((classes.of_label >= 0)[objects.label])
+        self.markers = markers.take((classes.of_label >= 0)[markers.label])
         self._markers_by_length = _by_length(self.markers)
 
         original = _replaced(original, *aliases)
@@ -108,7 +108,8 @@ class Labels:
 
 def _one_row_per_object(shapes: Rows) -> tuple[Rows, tuple[Ints, Ints]]:
     """Give each box row the mask of its track's mask row. Also returns the ids: of those masks, of the boxes."""
-    tracked = np.flatnonzero((shapes.track >= 0) & np.isin(shapes.key, shapes.key[shapes.kind == MASK]))
+    masked_frames = shapes.key[shapes.kind == MASK]
+    tracked = np.flatnonzero((shapes.track >= 0) & Intervals(masked_frames, masked_frames).contains(shapes.key))
     columns = [column[tracked] for column in (shapes.kind, shapes.track, shapes.view, shapes.key)]
     order = tracked[np.lexsort(columns)]
     box, mask = order[:-1], order[1:]

@@ -129,7 +129,7 @@ class DatasetOptions(Options):
     inherit: bool | Literal["auto"] = "auto"
     """A view also takes whole-frame rows, cut to its region. `auto`: if no row is tagged with it."""
     min_visibility: Share = 0.25
-    """The share of its box that an object must keep when it is cut."""
+    """The share of its box that an object must keep when a view, `fit` or `augment` cuts it."""
 
     labels: Texts | None = None
     """The classes, in order. By default the release's vocabulary."""

@@ -68,7 +68,7 @@ def read_rows(choice: Choice, options: DatasetOptions, keypoint_count: int = 0, 
     videos = {video.video_id: code for code, video in enumerate(choice.videos)}
     labels = {name: code for code, name in enumerate(choice.release.vocab.names)}
     views = {view.view_id: code for code, view in enumerate(choice.views or [])}
-    columns: dict[str, list[NDArray[Any]]] = {field.name: [] for field in fields(Rows)}
+    columns: dict[str, NDArray[Any]] = {}
     copies, tagged, removed = [np.zeros((0, 3), np.int64)], set(), Counter[str]()
 
     for first_row, table in _row_groups(choice, keypoints=keypoint_count > 0):
@@ -105,13 +105,20 @@ def read_rows(choice: Choice, options: DatasetOptions, keypoint_count: int = 0, 
             if keypoint_count and posed is not None
             else np.zeros((len(row), 0, 3), np.float32),
         )
-        for name, parts in columns.items():
-            parts.append(getattr(group, name))
+        _extend(columns, group)
         if (view != WHOLE_FRAME).any():
             copies.append(_copies(table["extra"], ids, view))
 
-    rows = Rows(**{name: np.concatenate(columns.pop(name)) for name in list(columns)})
-    return Reading(_in_order(rows), np.concatenate(copies), tagged, +removed)
+    return Reading(_in_order(Rows(**columns)), np.concatenate(copies), tagged, +removed)
+
+
+def _extend(columns: dict[str, NDArray[Any]], group: Rows) -> None:
+    """Grow each column in place. Joining pieces at the end would leave the process twice as large."""
+    for name, values in vars(group).items():
+        column = columns.setdefault(name, np.empty((0, *values.shape[1:]), values.dtype))
+        filled = len(column)
+        column.resize((filled + len(values), *values.shape[1:]), refcheck=False)
+        column[filled:] = values
 
 
 def _row_groups(choice: Choice, keypoints: bool) -> Iterator[tuple[int, pa.RecordBatch]]:

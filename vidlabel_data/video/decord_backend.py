@@ -70,9 +70,16 @@ class DecordBackend:
                 continue
             try:
                 stored = np.ascontiguousarray(np.rot90(self._image(frame), self._turns))
+                if frame == frames[-1]:
+                    self._rest()
             except self._decord.DECORDError:
                 _refuse("decord cannot decode it")
             yield av.VideoFrame.from_ndarray(stored, format="rgb24")
+
+    def _rest(self) -> None:
+        """Left alone, decord's thread decodes on, until it holds the rest of the file in memory."""
+        self._reader.seek(0)
+        self._next_frame = 0
 
     def _image(self, frame: int) -> np.ndarray[Any, Any]:
         start = self.timeline.frames_of(self.timeline.run_of(frame)).start
