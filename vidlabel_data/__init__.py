@@ -10,6 +10,7 @@ if TYPE_CHECKING:
         ConfigError,
         DatasetError,
         LabelFileError,
+        StorageError,
         VideoError,
         VidlabelError,
         VidlabelWarning,
@@ -33,7 +34,15 @@ if TYPE_CHECKING:
     from vidlabel_data.video import VideoReader, probe_frame_index
 
 _MODULES = {
-    "errors": ["ConfigError", "DatasetError", "LabelFileError", "VideoError", "VidlabelError", "VidlabelWarning"],
+    "errors": [
+        "ConfigError",
+        "DatasetError",
+        "LabelFileError",
+        "StorageError",
+        "VideoError",
+        "VidlabelError",
+        "VidlabelWarning",
+    ],
     "interchange": ["export_labels", "import_labels"],
     "loading.augment": ["Augment"],
     "loading.batch": ["Batch", "collate"],
@@ -70,6 +79,7 @@ __all__ = [
     "Loader",
     "Region",
     "Skeleton",
+    "StorageError",
     "VideoError",
     "VideoReader",
     "VidlabelError",

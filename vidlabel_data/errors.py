@@ -32,6 +32,14 @@ class LabelFileError(VidlabelError, ValueError):
     """Another tool's label file cannot be imported or exported."""
 
 
+class StorageError(VidlabelError, OSError):
+    """A remote store cannot be reached, refuses a request, or is asked to take a write."""
+
+
+class NotSamplesError(VidlabelError, TypeError):
+    """A dataset's folder was used as if it held training samples."""
+
+
 class MissingExtraError(VidlabelError, ImportError):
     """An optional dependency is not installed."""
 

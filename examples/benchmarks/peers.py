@@ -90,7 +90,8 @@ class Decord:
 
     def read(self, frames):
         images = self.reader.get_batch(list(frames)).asnumpy()
-        self.reader.seek(0)  # or its thread decodes on, until an open reader holds the rest of the file in memory
+        if not isinstance(frames, range):  # a reader that goes through a file in order is asked again at once
+            self.reader.seek(0)  # or its thread decodes on, until it holds the rest of the file in memory
         return np.stack([crop_and_resize(x, self.region, self.size) for x in images]) if self.region else images
 
     def close(self):

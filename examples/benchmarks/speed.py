@@ -14,6 +14,7 @@ import shutil
 import statistics
 import time
 from collections import defaultdict
+from contextlib import closing
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -78,11 +79,22 @@ class PeerFrames(torch.utils.data.Dataset):
             wanted[path].append(frame)
         for path, frames in wanted.items():
             if path not in self.open:
-                if len(self.open) == 32:
+                if len(self.open) == 24:
                     self.open.pop(next(iter(self.open))).close()
                 self.open[path] = READERS[self.reader](path, self.region, SIZE)
             images += list(self.open[path].read(frames))
         return images
+
+
+class PeerVideos(Bare):
+    """A peer's best case: whole videos from start to end, with no shuffle."""
+
+    def __init__(self, reader, paths):
+        self.reader, self.paths = reader, paths
+
+    def __getitem__(self, index):
+        with closing(READERS[self.reader](self.paths[index], REGION, SIZE)) as video:
+            return sum(len(video.read(range(start, start + 30))) for start in range(0, FRAMES, 30))
 
 
 def paths_of(dataset):
@@ -105,10 +117,8 @@ def peer(reader, pairs, region, batches=None):
     return per_second(DataLoader(frames, BATCH, sampler=sampler, num_workers=WORKERS), len)
 
 
-def peer_in_order(reader, paths):
-    """The peer's best case: whole videos from start to end, with no shuffle."""
-    pairs = [(path, frame) for path in paths for frame in range(FRAMES)]
-    return per_second(DataLoader(PeerFrames(reader, pairs, REGION), FRAMES, num_workers=WORKERS), len)
+def whole_videos(videos):
+    return per_second(DataLoader(videos, num_workers=WORKERS), int)
 
 
 def first_epoch(dataset, cache):
@@ -129,7 +139,7 @@ def contests(work: Path, clips):
     as_clips = vd.ClipDataset(dataset, release="latest", views="*", output_size=SIZE, length=16, stride=4)
     covered = len(every_frame) / len(as_clips)
     epoch = {
-        BARE: lambda: per_second(DataLoader(Bare(paths), num_workers=WORKERS), int),
+        BARE: partial(whole_videos, Bare(paths)),
         "ours, shuffled frames": lambda: ours(frames_of(dataset), True),
         "ours, shuffled clips (footage covered)": lambda: ours(as_clips, True, frames_per_sample=covered),
         "ours, uniform, filling the cache": partial(first_epoch, dataset, work / "cache"),
@@ -137,7 +147,7 @@ def contests(work: Path, clips):
         "ours, uniform, no cache": lambda: ours(frames_of(dataset), "uniform", 4),
     }
     epoch |= {f"{name}, uniform": partial(peer, name, every_frame, REGION, 4) for name in PEERS}
-    epoch |= {f"{name}, in order": partial(peer_in_order, name, paths[:4]) for name in PEERS}
+    epoch |= {f"{name}, in order": partial(whole_videos, PeerVideos(name, paths[:4])) for name in PEERS}
     yield "Frames per second: an epoch", BARE, epoch
 
     short = make_dataset(work / "short", clips, videos=2000, frames=300, size=(340, 256), keyframe_every=250)
@@ -175,7 +185,7 @@ def main():
         rounds = results[title] = {name: [] for name in measures if name in chosen or name == baseline}
         for _ in range(arguments.repeats):
             for name, figures in rounds.items():
-                figures.append(round(measures[name](), 1))
+                figures.append(measures[name]())
         print(f"\n| {title} | Median | Range | Against {baseline} |\n|---|--:|--:|--:|")
         for name, figures in rounds.items():
             ratio = statistics.median(figures) / statistics.median(rounds[baseline])

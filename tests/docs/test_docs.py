@@ -25,7 +25,7 @@ def blocks(page):
     return [
         (kind, text)
         for kind, text in found
-        if kind == "python" or kind == "yaml" or (kind == "bash" and page.stem in FOLLOWED)
+        if kind in {"python", "yaml"} or (kind == "bash" and page.stem in FOLLOWED)
     ]
 
 
@@ -44,6 +44,12 @@ def test_examples_run(page, beside_demo, request):
                     main(shlex.split(line)[1:])
         elif name := re.match(r"# (\S+\.yaml)\n", text):
             Path(name[1]).write_text(text)
+
+
+def test_the_readme_shows_what_its_example_prints(beside_demo, capsys):
+    code, output = re.search(r"```python\n(.*?)```\n\n```text\n(.*?)```", PAGES[0].read_text(), re.DOTALL).groups()
+    exec(code, {})
+    assert capsys.readouterr().out == output
 
 
 def test_the_followed_pages_have_examples():

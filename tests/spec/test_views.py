@@ -56,3 +56,8 @@ def test_tiles_cover_the_region_with_the_overlap_asked(width, height, side, over
     np.testing.assert_array_equal(covered, wanted)
     assert (side - np.diff(sorted({tile.region.x for tile in tiles})) >= overlap * side).all()
     assert len({tile.view_id for tile in tiles}) == len(tiles)
+
+
+def test_a_view_made_in_python_names_the_fault():
+    with pytest.raises(DatasetError, match=r"View is not valid.*'region.widht'. Did you mean 'width'"):
+        View(view_id="v", video_id="a", region={"x": 0, "y": 0, "widht": 2, "height": 2})

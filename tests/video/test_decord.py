@@ -1,7 +1,9 @@
 import multiprocessing
 import random
+import time
 
 import numpy as np
+import psutil
 import pytest
 
 from tests.video.kinds import KINDS, packets_of
@@ -57,3 +59,11 @@ def test_decord_survives_a_fork(made):
     child.join(60)
     assert child.exitcode == 0
     assert frame_number(video.read([4])[0]) == 4
+
+
+def test_an_idle_decord_reader_does_not_fill_memory(tmp_path):
+    video = VideoReader(write_video(tmp_path / "a.mp4", frames=200, size=(640, 480)), backend="decord")
+    video.read([3])
+    before = psutil.Process().memory_info().rss
+    time.sleep(1)
+    assert psutil.Process().memory_info().rss - before < 20 * 640 * 480 * 3

@@ -132,7 +132,8 @@ def bench(
     from vidlabel_data.tools import bench as benching
 
     loaded = load_config(config)
-    loader = loaded.loader(split or loaded.splits[0], **({} if workers is None else {"num_workers": workers}))
+    overrides: dict[str, Any] = {} if workers is None else {"num_workers": workers}
+    loader = loaded.loader(split or loaded.splits[0], **overrides)
     with progress_bar("Loading") as progress:
         result = benching.bench(loader, seconds, progress)
     if as_json:

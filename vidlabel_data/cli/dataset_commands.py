@@ -8,7 +8,6 @@ from typer import Argument, BadParameter, Option
 
 from vidlabel_data.cli.console import print_json, print_table, progress_bar, say
 from vidlabel_data.cli.inspect_commands import AsJson, DatasetPath, Roots, info, schema, validate
-from vidlabel_data.errors import DatasetError
 
 Workers = Annotated[int | None, Option(min=1, help="Videos to read at once.", show_default="one a core")]
 
@@ -90,9 +89,7 @@ def add_view(
     replace: Annotated[bool, Option("--replace", help="Replace a view that has the same id.")] = False,
 ) -> None:
     """Add a crop or time windows of a video as a view, or cut its picture into overlapping tiles."""
-    from pydantic import ValidationError
 
-    from vidlabel_data.spec.base import explain
     from vidlabel_data.spec.tiles import tile_views
     from vidlabel_data.spec.view import Region, View
     from vidlabel_data.store import Dataset
@@ -108,10 +105,7 @@ def add_view(
             whole = [0, 0, *change.metadata(video).display_size]
             crop = _numbers(region, "--region", "0,0,640,360") if region else whole
             fields["region"] = dict(zip(Region.model_fields, crop, strict=True))
-        try:
-            views = [View(**fields)]
-        except ValidationError as error:
-            raise DatasetError(f"The view is not valid: {explain(error, View)}") from None
+        views = [View(**fields)]
         if tile:
             width, height = _numbers(tile, "--tile", "640x640")
             views = tile_views(views[0], (width, height), overlap=overlap)

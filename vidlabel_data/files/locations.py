@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO, cast
 
-from vidlabel_data.files.remote import RemoteFile, StorageError, request
+from vidlabel_data.errors import StorageError
+from vidlabel_data.files.remote import RemoteFile, request
 
 
 def is_url(location: str) -> bool:

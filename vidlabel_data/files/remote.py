@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from vidlabel_data.errors import MissingExtraError, VidlabelError
+from vidlabel_data.errors import MissingExtraError, StorageError
 
 RETRY_DELAYS_S = (0.2, 1.0, 4.0)
 FIRST_BLOCK = 128 << 10
@@ -21,10 +21,6 @@ _PACKAGES = {
 }
 
 T = TypeVar("T")
-
-
-class StorageError(VidlabelError, OSError):
-    """A remote store cannot be reached, refuses a request, or is asked to take a write."""
 
 
 def request(url: str, call: Callable[[Any, str], T]) -> T:

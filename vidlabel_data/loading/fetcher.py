@@ -22,7 +22,7 @@ from vidlabel_data.loading.seeding import generators_restored, seed_generators
 from vidlabel_data.loading.targets import make_targets
 from vidlabel_data.sampling.chance import random_bits
 from vidlabel_data.sampling.samples import Samples
-from vidlabel_data.selection.intervals import Ints, owner_of
+from vidlabel_data.selection.intervals import Ints, frame_of, owner_of
 from vidlabel_data.selection.placement import IMAGE
 from vidlabel_data.selection.selection import Selection
 
@@ -94,8 +94,8 @@ class Fetcher:
             if not skip_errors:
                 raise failures[key]
             if not is_padding[at]:
-                video_id, view_id = self._selection.names_of(key >> 32)
-                notes.skipped.append(Skipped(int(index[at]), video_id, view_id, key & 0xFFFFFFFF, str(failures[key])))
+                video_id, view_id = self._selection.names_of(owner_of(key))
+                notes.skipped.append(Skipped(int(index[at]), video_id, view_id, frame_of(key), str(failures[key])))
         if failed.all():
             index[0], start[0], pixels = self._stand_in(index, notes, whole)
         stand_in = int(failed.argmin())

@@ -32,6 +32,9 @@ class BatchSampler:
     `set_epoch` names one. The rank is found at that time, unless `rank` and `world_size` are given.
     """
 
+    dataset: VideoDataset
+    given_rank: tuple[int, int] | None
+
     def __init__(
         self, dataset: VideoDataset, *, rank: int | None = None, world_size: int | None = None, **options: Any
     ) -> None:

@@ -91,7 +91,7 @@ def _masks(selection: Selection, rows: Ints, placements: Ints, image_size: Ints)
     for mask, row, placement in zip(masks, rows.tolist(), placements.tolist(), strict=True):
         if objects.mask_row[row] < 0:
             continue
-        metadata = selection.videos[objects.key[row] >> 32].metadata
+        metadata = selection.videos[owner_of(int(objects.key[row]))].metadata
         try:
             header, crop = decode_mask_crop(selection.masks[objects.mask_row[row]])
             if (size := (header.frame_width, header.frame_height)) != metadata.display_size:

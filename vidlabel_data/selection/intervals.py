@@ -6,13 +6,14 @@ on one line, far enough apart that plain arithmetic never crosses from one owner
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
+_Keys = TypeVar("_Keys", int, Ints)
 
 
 def frame_key(owner: ArrayLike, frame: ArrayLike) -> Ints:
@@ -20,11 +21,11 @@ def frame_key(owner: ArrayLike, frame: ArrayLike) -> Ints:
     return keys
 
 
-def owner_of(keys: Ints) -> Ints:
+def owner_of(keys: _Keys) -> _Keys:
     return keys >> 32
 
 
-def frame_of(keys: Ints) -> Ints:
+def frame_of(keys: _Keys) -> _Keys:
     return keys & 0xFFFFFFFF
 
 

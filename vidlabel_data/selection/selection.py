@@ -110,7 +110,7 @@ class Selection:
 
     def _warn_of_rows_past_the_end(self, rows: Rows) -> None:
         videos = np.arange(len(self.videos))
-        last_row = np.searchsorted(rows.key, (videos + 1) << 32) - 1
+        last_row = np.searchsorted(rows.key, frame_key(videos + 1, 0)) - 1
         last_key = rows.key[last_row[last_row >= 0]]
         overrun = np.unique(owner_of(last_key[frame_of(last_key) >= self.lengths[owner_of(last_key)]]))
         if len(overrun):

@@ -35,6 +35,15 @@ class Document(BaseModel):
     writes_nulls: ClassVar[bool] = True
     indent: ClassVar[int | None] = 2
 
+    def __init__(self, /, **fields: Any) -> None:
+        try:
+            super().__init__(**fields)
+        except ValidationError as error:
+            raise DatasetError(f"This {type(self).__name__} is not valid: {explain(error, type(self))}") from None
+
+    # As on pydantic's own RootModel: parsing goes on without `__init__`, so nested errors keep their whole path.
+    __init__.__pydantic_base_init__ = True  # type: ignore[attr-defined]
+
     @classmethod
     def from_json(cls, data: bytes, where: str) -> Self:
         """Parse a file's bytes; `where` names the file in errors."""

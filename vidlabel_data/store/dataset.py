@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
 from typing import NoReturn, Self, Unpack
 
-from vidlabel_data.errors import DatasetError, VidlabelError
+from vidlabel_data.errors import DatasetError, NotSamplesError
 from vidlabel_data.files.locations import as_location, writable_path
 from vidlabel_data.spec.documents import FrameIndex, Label, Manifest, Status, VideoMetadata, Vocabulary
 from vidlabel_data.spec.table import ROW_GROUP_SIZE
@@ -23,10 +23,6 @@ from vidlabel_data.store.transaction import Transaction, transaction
 from vidlabel_data.store.validation.dataset import validate
 
 DEFAULT_STATUSES = ("unreviewed", "approved")
-
-
-class NotSamplesError(VidlabelError, TypeError):
-    """A dataset's folder was used as if it held training samples."""
 
 
 class Dataset(Folder):

@@ -4,9 +4,8 @@ from typing import TypeVar, Unpack
 
 import pyarrow as pa
 
-from vidlabel_data.errors import DatasetError, suggest, warn
+from vidlabel_data.errors import DatasetError, StorageError, suggest, warn
 from vidlabel_data.files.locations import join, list_folder, read_bytes
-from vidlabel_data.files.remote import StorageError
 from vidlabel_data.spec.base import Document, is_id, version_problem
 from vidlabel_data.spec.documents import FrameIndex, Manifest, VideoMetadata, Vocabulary
 from vidlabel_data.spec.table import ANNOTATION_SCHEMA

@@ -3,11 +3,8 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 
-from pydantic import ValidationError
-
 from vidlabel_data.errors import DatasetError, suggest
 from vidlabel_data.files.locations import writable_path
-from vidlabel_data.spec.base import explain
 from vidlabel_data.spec.documents import Label, Vocabulary
 from vidlabel_data.spec.view import View
 from vidlabel_data.store.commit import commit, writing
@@ -83,10 +80,7 @@ class Transaction(VideoEdits, RowEdits):
         self._stage_manifest(views=[other for other in self.manifest.views if other != view_id])
 
     def _stage_labels(self, labels: Iterable[Label]) -> None:
-        try:
-            self._stage(VOCAB, Vocabulary(version=self.vocab.version, labels=list(labels)))
-        except ValidationError as error:
-            raise DatasetError(f"The labels were not stored: {explain(error, Vocabulary)}") from None
+        self._stage(VOCAB, Vocabulary(version=self.vocab.version, labels=list(labels)))
 
 
 @contextmanager

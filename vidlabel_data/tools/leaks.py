@@ -38,8 +38,8 @@ def find_leaks(splits: Mapping[str, SplitFootage]) -> Iterator[str]:
         starts = group_starts(owner_of(shared.first))
         counts = np.add.reduceat(shared.sizes, starts).tolist()
         for first, count in zip(shared.first[starts].tolist(), counts, strict=True):
-            here, there = (f"{'/'.join(ids[name, first >> 32])} in {name}" for name in (one, other))
-            yield f"Leak: {here} and {there} share {count} frames of one file, from frame {first & 0xFFFFFFFF}."
+            here, there = (f"{'/'.join(ids[name, owner_of(first)])} in {name}" for name in (one, other))
+            yield f"Leak: {here} and {there} share {count} frames of one file, from frame {frame_of(first)}."
 
 
 def _content(video: Video) -> str:
