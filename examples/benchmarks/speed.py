@@ -86,8 +86,8 @@ class PeerFrames(torch.utils.data.Dataset):
         return images
 
 
-class PeerVideos(Bare):
-    """A peer's best case: whole videos from start to end, with no shuffle."""
+class ReadVideos(Bare):
+    """A reader's best case: whole videos from start to end, with no shuffle."""
 
     def __init__(self, reader, paths):
         self.reader, self.paths = reader, paths
@@ -147,7 +147,7 @@ def contests(work: Path, clips):
         "ours, uniform, no cache": lambda: ours(frames_of(dataset), "uniform", 4),
     }
     epoch |= {f"{name}, uniform": partial(peer, name, every_frame, REGION, 4) for name in PEERS}
-    epoch |= {f"{name}, in order": partial(whole_videos, PeerVideos(name, paths[:4])) for name in PEERS}
+    epoch |= {f"{name}, in order": partial(whole_videos, ReadVideos(name, paths[:4])) for name in READERS}
     yield "Frames per second: an epoch", BARE, epoch
 
     short = make_dataset(work / "short", clips, videos=2000, frames=300, size=(340, 256), keyframe_every=250)
