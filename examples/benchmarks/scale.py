@@ -1,4 +1,4 @@
-"""Start-up time and memory on a large dataset, and the cost of planning an epoch for many machines.
+"""Start-up time, memory and mixing on a large dataset, and the cost of planning an epoch for many machines.
 
     python examples/benchmarks/scale.py [--videos 10000] [--epoch-seconds 600]
 
@@ -70,6 +70,13 @@ def load(folder: Path, epoch_seconds: float) -> None:
     print(f"  planning one of 512 lanes: {seconds:.2f} s, {peak / len(frames):.0f} bytes a sample", flush=True)
 
 
+def mixing(folder: Path) -> None:
+    videos = vd.Dataset.open(folder).video_ids[:500]
+    frames = vd.FrameDataset(folder, release="latest", videos=videos, output_size=(224, 224))
+    planned = vd.make_loader(frames, batch_size=32, num_workers=2, shuffle=True).report()["planned"]
+    print(f"{4 * len(videos):,} runs at 224x224, with the default budget: {planned}", flush=True)
+
+
 def in_new_process(function, *arguments) -> None:
     fork = partial(multiprocessing.set_start_method, "fork", force=True)  # for the loader's own workers
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), fork) as pool:
@@ -86,6 +93,7 @@ def main() -> None:
         folder = arguments.work / f"scale-{videos}"
         in_new_process(make_dataset, folder, videos)
         in_new_process(load, folder, arguments.epoch_seconds)
+    in_new_process(mixing, folder)
 
 
 if __name__ == "__main__":
