@@ -195,3 +195,35 @@ def test_overhangs_in_many_videos_give_a_few_warnings(tmp_path):
     with pytest.warns(VidlabelWarning) as caught:
         assert import_labels(dataset_of(tmp_path, *names), write(tmp_path / "x.json", document)).rows_added == 6
     assert len(caught) <= 4
+
+
+def coco_of(tmp_path, *images):
+    listed = [{"id": n, **image} for n, image in enumerate(images)]
+    boxes = [{"image_id": image["id"], "category_id": 1, "bbox": [1, 1, 2, 2]} for image in listed]
+    return write(tmp_path / "c.json", {"images": listed, "annotations": boxes, "categories": [{"id": 1, "name": "c"}]})
+
+
+@pytest.mark.parametrize(
+    "names", [("cam1/01.jpg", "cam2/01.jpg"), ("a_01.jpg", "b_02.jpg"), ("a_jpg.rf.5e4.jpg", "a_jpg.rf.c1a7.jpg")]
+)
+def test_coco_images_of_several_recordings_do_not_become_frames_of_one(tmp_path, names):
+    dataset = dataset_of(tmp_path, "a")
+    with pytest.raises(LabelFileError, match="not one numbered series"):
+        import_labels(dataset, coco_of(tmp_path, *({"file_name": name} for name in names)), video="a")
+    numbered = ({"file_name": name, "frame_num": 10 + n} for n, name in enumerate(names))
+    import_labels(dataset, coco_of(tmp_path, *numbered), video="a")
+    assert pick(rows_of(dataset), "start_frame") == [(10,), (11,)]
+
+
+@pytest.mark.parametrize("header", ["frame,id,x1,y1,x2,y2", "id,frame,x,y,w,h", "frame,id,cx,cy,w,h"])
+def test_a_table_of_other_columns_is_not_taken_for_mot(tmp_path, header):
+    dataset, path = dataset_of(tmp_path, "a"), write(tmp_path / "a.csv", f"{header}\n1,1,5,5,9,9\n")
+    with pytest.raises(LabelFileError, match="--format mot"):
+        import_labels(dataset, path)
+    assert import_labels(dataset, path, format="mot").rows_added == 1
+
+
+@pytest.mark.parametrize("header", ["Frame,ID,x,y,w,h", "# frame,track_id,bb_left,bb_top,bb_width,bb_height", "Run 1"])
+def test_mot_may_have_a_header(tmp_path, header):
+    import_labels(dataset := dataset_of(tmp_path, "a"), write(tmp_path / "a.csv", f"{header}\n1,1,5,5,9,9\n"))
+    assert pick(rows_of(dataset), "box") == [([5, 5, 14, 14],)]

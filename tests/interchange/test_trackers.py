@@ -259,3 +259,9 @@ def test_runs_must_be_chosen_and_families_not_mixed(tmp_path, dataset):
     with pytest.raises(LabelFileError, match="different families"):
         import_labels(dataset, folder, run="r2", cm_per_pixel=1)
     assert import_labels(dataset, folder, run="r1").track_schemas == ["mosaic_v1", "trex_v2"]
+
+
+def test_a_blank_in_deeplabcuts_index_does_not_renumber_the_frames(tmp_path, dataset):
+    path = write(tmp_path / "a.csv", "scorer,s,s\nbodyparts,n,n\ncoords,x,y\n10,50,50\n11,50,50\n,50,50\n")
+    with pytest.raises(LabelFileError, match="data row 3 has no number"):
+        import_labels(dataset, path)

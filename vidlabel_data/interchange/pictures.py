@@ -1,7 +1,7 @@
 """Formats that label pictures one by one: which frame of which video each picture is."""
 
 from collections.abc import Sequence
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
 from vidlabel_data.errors import some
@@ -30,6 +30,7 @@ def place_pictures(
         for picture in pictures:
             video_id = video_of[picture.sequence or ""]
             places[picture] = (video_id, _frame_of(reading, picture, video_id)) if video_id else None
+        _check_one_series(reading, {picture: place[1] for picture, place in places.items() if place})
     else:
         video_of = {name: reading.videos.find(name) for name in sequences}
         for picture in pictures:
@@ -56,3 +57,14 @@ def _frame_of(reading: Reading, picture: Picture, video_id: str) -> int:
         raise reading.error(f"it gives no frame for {picture.file!r}, whose name does not end in a number either.")
     reading.summary.note("Frames were taken from the images' names. If those count from 1: --frame-offset -1.")
     return number
+
+
+def _check_one_series(reading: Reading, frames: dict[Picture, int]) -> None:
+    """Names give frames only if they differ in nothing but the number. Others are of several recordings."""
+    named = {picture.file: frame for picture, frame in frames.items() if picture.frame is None}
+    prefixes = {PureWindowsPath(file).stem.rstrip("0123456789") for file in named}
+    if len(prefixes) > 1 or len(set(named.values())) < len(named):
+        raise reading.error(
+            f"it gives no frame numbers, and its images ({some(named, 3)}) are not one numbered series. "
+            "Leave out --video to import them as stills, or give each image its 'frame_num'."
+        )

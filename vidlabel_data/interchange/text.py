@@ -5,7 +5,7 @@ import math
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import islice
+from itertools import islice, takewhile
 from pathlib import Path
 from typing import TextIO, TypeVar
 
@@ -76,6 +76,10 @@ class TextTable:
 
     def __iter__(self) -> Iterator[list[str]]:
         return (cells for cells in self._rows(self.delimiter) if self.line >= self.first_line)
+
+    def above(self) -> list[list[str]]:
+        """The non-empty rows before the first: a title or a header."""
+        return list(takewhile(lambda _: self.line < self.first_line, self._rows(self.delimiter)))
 
     def _rows(self, delimiter: str) -> Iterator[list[str]]:
         with open_text(self.path) as file:

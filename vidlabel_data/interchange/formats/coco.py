@@ -118,7 +118,7 @@ def _picture(image: Image, sequences: dict[str, str | None]) -> Picture:
         return Picture(image.file_name, size, str(image.seq_id), image.frame_num)
     if sequence := sequences.get(str(image.video_id)):
         return Picture(image.file_name, size, sequence, image.frame_id)
-    return Picture(image.file_name, size, None, None)
+    return Picture(image.file_name, size, None, image.frame_num)
 
 
 def _add_video(

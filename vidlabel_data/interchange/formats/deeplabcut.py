@@ -64,6 +64,8 @@ def read(reading: Reading) -> None:
 def _numbered_frames(reading: Reading, index: list[str]) -> NDArray[np.int64]:
     """Row positions, unless rising numbers in the index show that rows were cut out."""
     positions = np.arange(len(index))
+    if "" in index and any(name.isdecimal() and int(name) != at for at, name in enumerate(index)):
+        raise reading.error(f"its rows are numbered by frame, but data row {index.index('') + 1} has no number.")
     if not all(re.fullmatch(r"\d{1,9}([.,]0+)?", name) for name in index):
         return positions
     numbers = np.array([int(re.split("[.,]", name)[0]) for name in index], np.int64)

@@ -11,7 +11,7 @@ from vidlabel_data.errors import some
 from vidlabel_data.interchange.boxes import Floats
 from vidlabel_data.interchange.reading import Format, LabelFile, Reading
 from vidlabel_data.interchange.rows import Objects, members
-from vidlabel_data.interchange.text import TEXT_SUFFIXES, TextTable, read_text
+from vidlabel_data.interchange.text import TEXT_SUFFIXES, TextTable, plain, read_text
 
 CLASSES = (
     *("pedestrian", "person_on_vehicle", "car", "bicycle", "motorbike", "non_motorized_vehicle"),
@@ -26,6 +26,8 @@ CLASSES = (
     ),
 )
 _FIELDS = 9  # the last of ten is a world coordinate
+# What a header may call the first six fields. A "c" rules out centres: cx, x_center.
+_COLUMN_NAMES = ("frame", "id|track|obj", "left|^[^c]*x[^c]*$", "top|^[^c]*y[^c]*$", r"width|\bw\b", r"height|\bh\b")
 _ROW = re.compile(r'(?m)(^|\r)[ "]*\d+(\.0*)?([ ",;\t]+[-+]?\.?\d[-+\de.]*){5}')
 
 
@@ -81,11 +83,25 @@ def _is_row(cells: list[str]) -> bool:
     return len(cells) >= 6 and bool(re.fullmatch(r"\d+([.,]0*)?", cells[0]))
 
 
+def _check_header(reading: Reading, table: TextTable) -> None:
+    """Any table of six numbers looks like MOT. A header may show that its columns mean something else."""
+    for cells in table.above()[-1:]:
+        names = [plain(cell) for cell in cells if cell]
+        is_header = len(names) >= 6 and (table.delimiter != " " or "frame" in names)
+        if is_header and not all(map(re.search, _COLUMN_NAMES, names)):
+            raise reading.error(
+                f"its columns are {some(cells, 6)}, but MOTChallenge has frame (from 1), id, left, top, width "
+                "and height. Convert it to those, or pass --format mot if that is what they hold."
+            )
+
+
 def _read_rows(reading: Reading) -> tuple[Floats, int]:
     """(rows, 9) with NaN for absent fields, and the most fields in any row."""
     values, width = array("d"), 0
     if read_text(reading.path).strip():  # a tracker that found nothing writes an empty file
         table = TextTable(reading.path, _is_row, "rows of frame, id, left, top, width, height", "\t;, ")
+        if reading.options.format is None:
+            _check_header(reading, table)
         for cells in table:
             while not cells[-1]:
                 cells.pop()
