@@ -164,3 +164,14 @@ def test_delete_and_review(ds):
     assert ds.delete_annotations(video_id="a") == 3
     assert len(ds.annotations()) == 0
     assert ds.validate() == []
+
+
+def test_the_index_that_pandas_adds_to_a_table_is_ignored(ds):
+    table = pa.table({"start_frame": [1], "label": ["bus"], "origin": ["model"], "__index_level_0__": [7]})
+    assert len(ds.add_annotations(table, video_id="a")) == 1
+
+
+@pytest.mark.parametrize("frames", [3, range(10), "0-9"])
+def test_frames_must_be_a_pair(ds, frames):
+    with pytest.raises(DatasetError, match="first, last"):
+        ds.annotations(frames=frames)

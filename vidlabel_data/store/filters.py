@@ -1,5 +1,6 @@
 """Choosing rows of an annotation table by their values."""
 
+import operator
 from collections.abc import Iterable, Mapping
 from typing import Any, TypedDict
 
@@ -45,7 +46,7 @@ class RowSelector:
             if name not in RowFilter.__annotations__:
                 raise DatasetError(f"Unknown filter {name!r}. {suggest(name, RowFilter.__annotations__)}")
         given = {name: value for name, value in filters.items() if value is not None}
-        self.frames: tuple[int, int] | None = given.pop("frames", None)
+        self.frames = _as_range(given.pop("frames")) if "frames" in given else None
         self.values = {name: _as_array(name, value) for name, value in given.items()}
         self.check_names("kind", KINDS)
         self.check_names("status", STATUSES)
@@ -75,6 +76,14 @@ class RowSelector:
     def select(self, table: pa.Table) -> pa.Table:
         chosen = self.matches(table)
         return table if chosen.all() else table.filter(chosen)
+
+
+def _as_range(frames: Any) -> tuple[int, int]:
+    try:
+        first, last = map(operator.index, frames)
+    except (TypeError, ValueError):
+        raise DatasetError(f"'frames' must be (first, last), both ends included, not {frames!r:.60}.") from None
+    return first, last
 
 
 def _as_array(name: str, value: Any) -> pa.Array:

@@ -23,6 +23,8 @@ _ROW_KEYS = frozenset({*ANNOTATION_COLUMNS, "box", "keypoints"})
 def as_table(rows: NewRows) -> pa.Table:
     """All 21 columns, null where not given. Boxes stay float64, so that mapping them rounds only once."""
     if isinstance(rows, pa.Table | pa.RecordBatch):
+        # pandas adds the index of a data frame that was filtered or sorted.
+        rows = rows.select([name for name in rows.column_names if not name.startswith("__index_level_")])
         _check_names(rows.column_names, ANNOTATION_COLUMNS, "column")
         count, given = len(rows), dict(zip(rows.column_names, rows.columns, strict=True))
     elif isinstance(rows, Mapping | str) or not isinstance(rows, Iterable) or hasattr(rows, "columns"):
