@@ -170,3 +170,25 @@ def test_mistakes_name_the_file_and_the_key(tmp_path, old, new, message):
 def test_an_unknown_split_gets_near_names(tmp_path):
     with pytest.raises(vd.ConfigError, match="Did you mean 'train'"):
         vd.load_config(write(tmp_path)).dataset("trian")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("loader: {batch_size: 2}", "batch_size: 2", "'batch_size' belongs under 'loader'"),
+        ("clip: {stride: 2}", "stride: 2", "split 'train': 'stride' belongs under 'clip'"),
+        ("{length: 3}", "{length: 3, step: 2}", "'step' belongs beside 'clip'"),
+        ("[32, 32]", "32x32", "'output_size' is '32x32': give the width and the height"),
+        ("[32, 32]", "[32, 32]\ncache: true", "'cache' is True: give a folder"),
+    ],
+)
+def test_an_option_in_the_wrong_place_or_form_gets_the_right_one(tmp_path, old, new, message):
+    with pytest.raises(vd.ConfigError, match=message):
+        vd.load_config(write(tmp_path, CONFIG.replace(old, new)))
+
+
+def test_cache_false_is_no_cache(dataset, tmp_path):
+    text = ConfigText(write(tmp_path, CONFIG.replace("short_side: 16", "cache: false") + "cache: frames\n"))
+    assert text.split("train").options.cache == str(tmp_path / "frames")
+    assert text.split("val").options.cache is None
+    assert text.split("train", cache=False).options.cache is None

@@ -15,7 +15,6 @@ from vidlabel_data.selection.options import Clip, DatasetOptions, Follow, Loader
 from vidlabel_data.selection.yaml_text import parse_mapping, read_text
 
 ONLY_SPLIT = "all"  # the name of the one split of a config that lists none
-_NESTED = ("clip", "loader", "follow")
 # A split that gives one option of a set replaces whichever of them the top level gave.
 _ALTERNATIVES = ({"output_size", "short_side"}, {"stride", "fps", "spread"}, {"scale", "size"})
 
@@ -67,7 +66,9 @@ class ConfigText:
         self.path = Path(path).expanduser().absolute()
         self.lock_path = self.path.with_suffix(".lock")
         self.text = read_text(self.path)
-        parsed = ConfigFile.parse(parse_mapping(self.text, self.path), str(self.path))
+        written = parse_mapping(self.text, self.path)
+        _require_keys_in_place(written, str(self.path))
+        parsed = ConfigFile.parse(written, str(self.path))
         self._shared: dict[str, Any] = parsed.model_dump(exclude_unset=True)
         self.dataset_location = self._location(self._shared.pop("dataset"))
         self.release: str = self._shared["release"]
@@ -128,10 +129,24 @@ class ConfigText:
         return text if is_url(text) else str((self.path.parent / Path(text).expanduser()).resolve())
 
 
+def _require_keys_in_place(values: dict[str, Any], where: str) -> None:
+    """Say where a real option belongs. A near name would mislead: `clip.step` is not a misspelt `stride`."""
+    for section, model in (("clip", Clip), ("loader", LoaderOptions)):
+        if outside := [key for key in values if key in model.model_fields]:
+            raise ConfigError(f"{where}: {outside[0]!r} belongs under {section!r}: `{section}: {{{outside[0]}: ...}}`.")
+        inner = values.get(section)
+        if isinstance(inner, dict) and (inside := [key for key in inner if key in DatasetOptions.model_fields]):
+            raise ConfigError(f"{where}: {inside[0]!r} belongs beside {section!r}, not under it.")
+    if isinstance(splits := values.get("splits"), dict):
+        for name, split in splits.items():
+            if isinstance(split, dict):
+                _require_keys_in_place(split, f"{where}, split {name!r}")
+
+
 def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
     replaced = {key for group in _ALTERNATIVES if group & changes.keys() for key in group}
     merged = {key: value for key, value in base.items() if key not in replaced} | changes
-    for key in _NESTED:
+    for key in _SECTIONS:
         if isinstance(base.get(key), dict) and isinstance(changes.get(key), dict):
             merged[key] = _merged(base[key], changes[key])
     return merged

@@ -40,6 +40,18 @@ def _as_list(value: Any) -> Any:
     return [value] if isinstance(value, str | int | os.PathLike) else value
 
 
+def _as_folder(value: Any) -> Any:
+    if value is True:
+        raise ValueError("give a folder, such as 'frame-cache'")
+    return None if value is False else value
+
+
+def _as_size(value: Any) -> Any:
+    if isinstance(value, str | int | float):
+        raise ValueError("give the width and the height, such as [224, 224]")
+    return value
+
+
 Text = Annotated[str, BeforeValidator(_as_text)]
 Texts = Annotated[list[Text], BeforeValidator(_as_list, json_schema_input_type=str | list[str])]
 Origin = Annotated[str, Field(pattern=ORIGIN_PATTERN)]
@@ -165,7 +177,7 @@ class DatasetOptions(Options):
     follow: Follow | None = None
     """One sample per object, cut around its box: `true`, or the options of `follow`."""
 
-    output_size: tuple[Side, Side] | None = None
+    output_size: Annotated[tuple[Side, Side] | None, BeforeValidator(_as_size)] = None
     """`(width, height)`. By default the view's or the video's."""
     short_side: Side | None = None
     """In place of `output_size`: the length of the shorter side, keeping the shape."""
@@ -178,7 +190,7 @@ class DatasetOptions(Options):
     augment: list[str | dict[str, dict[str, Any] | None]] = []
     """torchvision v2 transforms by name, each with its arguments. They run before `transform`."""
 
-    cache: Text | None = None
+    cache: Annotated[Text | None, BeforeValidator(_as_folder)] = None
     """A folder for decoded frames."""
     cache_size: ByteSize = ByteSize(100 * 2**30)
     """The most that the cache folder holds."""
