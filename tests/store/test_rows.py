@@ -7,6 +7,7 @@ import pytest
 
 from tests.store.datasets import box, files_in
 from vidlabel_data.errors import DatasetError, VidlabelWarning
+from vidlabel_data.spec.keypoints import Skeleton
 from vidlabel_data.spec.masks import HEADER, decode_mask, encode_mask
 from vidlabel_data.spec.table import ANNOTATION_SCHEMA
 
@@ -175,3 +176,10 @@ def test_the_index_that_pandas_adds_to_a_table_is_ignored(ds):
 def test_frames_must_be_a_pair(ds, frames):
     with pytest.raises(DatasetError, match="first, last"):
         ds.annotations(frames=frames)
+
+
+@pytest.mark.parametrize("count", [1, 3])
+def test_a_row_has_as_many_keypoints_as_its_label_names(ds, count):
+    ds.add_labels([Skeleton.named(["head", "tail"]).on("fish")])
+    with pytest.raises(DatasetError, match=f"{count} keypoints, but 'fish' names 2"):
+        ds.add_annotations([box(0, label="fish", keypoints=[(1, 2, 2)] * count)], video_id="a")

@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Iterable, Mapping
+from functools import cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,6 +12,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from vidlabel_data.errors import DatasetError, suggest
+from vidlabel_data.spec.documents import Label
+from vidlabel_data.spec.keypoints import Skeleton
 from vidlabel_data.spec.masks import MASK_CODEC, encode_mask, read_mask_header
 from vidlabel_data.spec.table import ANNOTATION_COLUMNS, BOX_COLUMNS, EXTRA_KEY
 from vidlabel_data.store.parquet import NULLABLE_SCHEMA, convert_column
@@ -20,7 +23,7 @@ Columns = dict[str, Any]  # name -> Arrow array
 _ROW_KEYS = frozenset({*ANNOTATION_COLUMNS, "box", "keypoints"})
 
 
-def as_table(rows: NewRows) -> pa.Table:
+def as_table(rows: NewRows, labels: Iterable[Label]) -> pa.Table:
     """All 21 columns, null where not given. Boxes stay float64, so that mapping them rounds only once."""
     if isinstance(rows, pa.Table | pa.RecordBatch):
         # pandas adds the index of a data frame that was filtered or sorted.
@@ -33,7 +36,7 @@ def as_table(rows: NewRows) -> pa.Table:
             "Put one row in a list; convert a data frame with pyarrow.table(frame)."
         )
     else:
-        count, given = _dicts_to_columns(rows)
+        count, given = _dicts_to_columns(rows, {label.name: label for label in labels})
     columns = {}
     for field in NULLABLE_SCHEMA:
         kind = pa.float64() if field.name in BOX_COLUMNS else field.type
@@ -92,11 +95,18 @@ def _check_names(names: Iterable[str], known: Iterable[str], noun: str) -> None:
             )
 
 
-def _dicts_to_columns(rows: Iterable[Mapping[str, Any]]) -> tuple[int, Columns]:
+def _dicts_to_columns(rows: Iterable[Mapping[str, Any]], labels: Mapping[str, Label]) -> tuple[int, Columns]:
     flat = []
+    skeleton_of = cache(lambda name: Skeleton.of(labels[name]) if name in labels else None)
     for number, row in enumerate(rows):
         try:
             flat.append(_flattened(row))
+            points = row.get("keypoints")
+            if points is not None and (named := skeleton_of(row.get("label"))) and len(points) != len(named.names):
+                raise ValueError(
+                    f"it has {len(points)} keypoints, but {row['label']!r} names {len(named.names)}. "
+                    "Give a missing point the visibility 0"
+                )
         except (TypeError, ValueError) as error:
             raise DatasetError(f"Row {number} is not valid: {str(error).rstrip('.')}.") from None
     columns = {}

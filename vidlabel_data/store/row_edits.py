@@ -45,7 +45,8 @@ class RowEdits(Draft):
         """
         if coords not in ("source", "view"):
             raise DatasetError(f"coords is {coords!r}, but must be 'source' or 'view'.")
-        table = _filled(_filled(as_table(rows).combine_chunks(), "video_id", video_id), "view_id", view_id)
+        table = as_table(rows, self.vocab.labels).combine_chunks()
+        table = _filled(_filled(table, "video_id", video_id), "view_id", view_id)
         views = self._views_named_in(table)
         table = _with_videos_of_views(table, views)
         labels = self.vocab.names
