@@ -232,3 +232,12 @@ def test_batches_pin_and_move(poses, monkeypatch):
     for batch in (pinned, moved):
         assert type(batch) is vd.Batch and batch["video_id"] == ["a", "a"]
         assert {key for key, value in batch.items() if getattr(value, "is_meta", False)} == tensors >= {*OBJECT_KEYS}
+
+
+def test_a_torchvision_transform_outside_augment_is_refused(street):
+    flip = v2.RandomHorizontalFlip()
+    for transform in (flip, v2.Compose([vd.Augment([flip]), v2.RandomApply([flip])])):
+        with pytest.raises(vd.ConfigError, match=r"RandomHorizontalFlip.*vd\.Augment"):
+            vd.FrameDataset(street, release="latest", transform=transform)
+    chain = v2.Compose([vd.Augment([flip]), lambda sample: sample | {"seen": True}])
+    assert vd.FrameDataset(street, release="latest", transform=chain)[0]["seen"]

@@ -47,6 +47,7 @@ class VideoDataset(torch.utils.data.Dataset[Sample]):
     def _load(self, selection: Selection, clip: Clip | None, transform: Transform | None) -> None:
         if transform is not None and not callable(transform):
             raise ConfigError(f"transform is {transform!r}, but it must be a function from sample to sample.")
+        _refuse_bare_torchvision(transform)
         self.selection, self.clip, self.transform = selection, clip, transform
         self.samples = place_samples(selection, clip)
         self.fetcher = Fetcher(selection, self.samples, is_clip=clip is not None)
@@ -137,6 +138,20 @@ class VideoDataset(torch.utils.data.Dataset[Sample]):
 
     def _transforms(self) -> list[Transform]:
         return [transform for transform in (self._augment, self.transform) if transform is not None]
+
+
+def _refuse_bare_torchvision(transform: Any) -> None:
+    """Given a sample, a v2 transform changes its first tensor and passes the labels through, without an error."""
+    kind = type(transform)
+    if not kind.__module__.startswith("torchvision.") or kind.__name__ == "Lambda":
+        return
+    if not hasattr(transform, "transforms"):
+        raise ConfigError(
+            f"transform has torchvision's {kind.__name__}, which would get the pixels but not their labels. "
+            "Wrap the torchvision transforms: transform=vd.Augment([...])."
+        )
+    for inner in transform.transforms:
+        _refuse_bare_torchvision(inner)
 
 
 class FrameDataset(VideoDataset):
