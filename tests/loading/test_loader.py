@@ -171,3 +171,29 @@ def test_real_footage_shuffled_equals_reading_in_order(footage, context):
         assert sorted(visited(batches)) == sorted(in_order) and len(dataset.video_ids) == 4
         for place, image in zip(visited(batches), torch.cat([x[pixels] for x in batches]), strict=True):
             assert torch.equal(image, in_order[place][pixels])
+
+
+@pytest.mark.parametrize(
+    ("transform", "message"),
+    [
+        (lambda sample: None, "a sample is a NoneType"),
+        (lambda sample: (sample["image"], sample["label"]), "a sample is a tuple"),
+        (lambda sample: sample | {"boxes": sample["boxes"][:0].numpy()}, "different numbers of objects"),
+    ],
+)
+def test_a_transform_that_breaks_the_sample_is_named(street, transform, message):
+    dataset = vd.FrameDataset(street, release="latest", videos="a", transform=transform)
+    with pytest.raises(vd.ConfigError, match=message):
+        next(iter(vd.make_loader(dataset, batch_size=2, collate_fn=None)))
+
+
+def test_padding_stays_marked_when_a_transform_makes_a_new_dict(street):
+    dataset = vd.FrameDataset(street, release="latest", videos="a", transform=lambda sample: {"x": sample["image"]})
+    loaders = [vd.make_loader(dataset, batch_size=4, rank=rank, world_size=7) for rank in range(7)]
+    is_padding = torch.cat([batch["is_padding"] for loader in loaders for batch in loader])
+    assert (~is_padding).sum() == len(dataset) < len(is_padding)
+
+
+def test_a_rank_straight_from_the_environment_is_refused(street):
+    with pytest.raises(vd.ConfigError, match=r"rank is '0'.*integers"):
+        vd.make_loader(vd.FrameDataset(street, release="latest"), rank="0", world_size="2")

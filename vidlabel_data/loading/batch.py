@@ -41,12 +41,23 @@ def collate(samples: Sequence[Sample]) -> Batch:
 
     `sample_index` (N,) says which sample each object is from. Keys that a transform added are stacked too.
     """
+    if not isinstance(samples[0], Mapping):
+        raise ConfigError(
+            f"vd.collate takes dicts, but a sample is a {type(samples[0]).__name__}. "
+            "Let the transform return the sample, or give a collate_fn of your own."
+        )
     batch = Batch()
     for key in samples[0]:
         values = [sample[key] for sample in samples]
         if key in OBJECT_KEYS:
-            batch[key] = torch.cat([_plain(value) for value in values])
-            batch.setdefault("sample_index", torch.repeat_interleave(torch.tensor([len(x) for x in values])))
+            batch[key] = torch.cat([_plain(torch.as_tensor(value)) for value in values])
+            owners = torch.repeat_interleave(torch.tensor([len(x) for x in values]))
+            if not batch.setdefault("sample_index", owners).equal(owners):
+                first = next(name for name in batch if name in OBJECT_KEYS)
+                raise ConfigError(
+                    f"A sample's {first!r} and {key!r} have different numbers of objects. A transform that drops "
+                    f"objects must drop them from each of {', '.join(x for x in samples[0] if x in OBJECT_KEYS)}."
+                )
         elif key == "class_names":
             batch[key] = _one_class_list(values)
         elif isinstance(values[0], torch.Tensor):

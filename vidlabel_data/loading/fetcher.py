@@ -180,6 +180,9 @@ def _transformed(samples: list[Sample], keys: Sequence[int], transforms: Sequenc
         for at, key in enumerate(keys):
             if isinstance(key, Key):
                 seed_generators(key.seed)
+            is_padding = samples[at]["is_padding"]
             for transform in transforms:
                 samples[at] = transform(samples[at])
+            if isinstance(key, Key) and isinstance(samples[at], dict):  # else evaluation would count the repeats
+                samples[at].setdefault("is_padding", is_padding)
     return samples

@@ -25,7 +25,7 @@ Collate = Callable[[list[Sample]], Any]
 def make_loader(
     dataset: VideoDataset,
     *,
-    collate_fn: Collate = collate,
+    collate_fn: Collate | None = None,
     worker_init_fn: Callable[[int], None] | None = None,
     rank: int | None = None,
     world_size: int | None = None,
@@ -46,6 +46,7 @@ def make_loader(
     if per_sample is not None:
         order["weights"] = per_sample
     batch_sampler = BatchSampler(dataset, rank=rank, world_size=world_size, **order)
+    collate_fn = collate_fn or collate
     return Loader(batch_sampler=batch_sampler, options=parsed, collate_fn=collate_fn, worker_init_fn=worker_init_fn)
 
 

@@ -54,8 +54,12 @@ class BatchSampler:
                 f"This needs a FrameDataset or a ClipDataset, not a {type(dataset).__name__}. Select with their "
                 "options (videos, views, fraction), or use a stock DataLoader with collate_fn=vd.collate."
             )
-        if (rank, world_size) != (None, None) and (rank is None or not 0 <= rank < (world_size or 0)):
-            raise ConfigError(f"rank is {rank} and world_size is {world_size}. Give both, with 0 <= rank < world_size.")
+        if (rank, world_size) != (None, None) and not (
+            isinstance(rank, int | np.integer) and isinstance(world_size, int | np.integer) and 0 <= rank < world_size
+        ):
+            raise ConfigError(
+                f"rank is {rank!r} and world_size is {world_size!r}. Give two integers, with 0 <= rank < world_size."
+            )
         self._given_options: dict[str, Any] = dict(options)
         per_sample = take_sample_weights(options)
         self.dataset, self.options = dataset, OrderOptions.parse(options, type(self).__name__)
