@@ -128,3 +128,12 @@ def test_a_followed_object_has_its_own_markers_and_the_scenes(animals):
     assert len(labels) == 32 and (-1, 5) in labels
     assert [labels[track, frame] for track in (1, 2) for frame in (0, 2)] == [[0, 0], [0, 1], [1, 0], [1, 1]]
     assert len(vd.FrameDataset(animals, release="latest", follow={"labels": "person"}, output_size=(16, 16))) == 1
+
+
+def test_a_weight_for_a_class_that_no_sample_has_warns(tmp_path):
+    folder = make_dataset(tmp_path, {"a": [box(0), box(1, label="person"), marker(0, 9, "rest")]}, frames=10)
+    with pytest.warns(vd.VidlabelWarning, match="no effect for 'person'"):
+        vd.make_loader(vd.FrameDataset(folder, release="latest"), shuffle=True, weights={"person": 3})
+    objects = vd.FrameDataset(folder, release="latest", classes="objects")
+    drawn = vd.BatchSampler(objects, shuffle=True, weights={"person": 3}, samples_per_epoch=4)
+    assert sorted(key for (key,) in drawn) == [0, 1, 1, 1]

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from vidlabel_data.errors import ConfigError
+from vidlabel_data.errors import ConfigError, some, warn
 from vidlabel_data.loading.datasets import VideoDataset
 from vidlabel_data.sampling.draws import Weights, balancing_weights
 from vidlabel_data.selection.classes import check_labels
@@ -33,6 +33,12 @@ def resolve_weights(dataset: VideoDataset, options: OrderOptions, per_sample: An
         weights *= balancing_weights(dataset.sample_classes)
     if options.weights:
         check_labels(list(options.weights), dataset.class_names, "weights")
+        drawn_by = {dataset.selection.classes.names[x] for x in np.unique(dataset.sample_classes) if x >= 0}
+        if idle := sorted(options.weights.keys() - drawn_by):
+            warn(
+                f"weights has no effect for {some(idle)}: no sample has that class. Samples go by their markers if "
+                "there are any; to weight by objects, give the dataset classes='objects'."
+            )
         by_class = [options.weights.get(name, 1.0) for name in dataset.class_names]
         weights *= np.array([*by_class, 1.0])[dataset.sample_classes]
     if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.max() > 0):
