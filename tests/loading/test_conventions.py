@@ -49,3 +49,25 @@ def test_a_wrong_style_is_caught(street):
     batch = vd.collate([vd.FrameDataset(street, release="latest")[0]])
     with pytest.raises(vd.ConfigError, match="count from 1"):
         vd.to_source(batch, vd.to_detection(batch, "detr")[1])
+
+
+@pytest.mark.parametrize(
+    ("prediction", "message"),
+    [
+        (torch.ones(1, 4), "a dict with `boxes` and `labels`"),
+        ({"boxes": torch.ones(1, 4)}, r"has the keys \['boxes'\]"),
+        ({"boxes": torch.ones(2, 4), "labels": torch.ones(1)}, "four numbers for each label"),
+        ({"boxes": torch.ones(1, 4), "labels": torch.ones(1), "masks": torch.ones(1, 16, 24)}, "Resize them"),
+    ],
+)
+def test_a_malformed_prediction_is_named(street, prediction, message):
+    with pytest.raises(vd.ConfigError, match=message):
+        vd.to_source(vd.collate([vd.FrameDataset(street, release="latest")[0]]), [prediction])
+
+
+def test_predictions_may_be_arrays_or_empty(street):
+    batch = vd.collate([vd.FrameDataset(street, release="latest")[0]] * 2)
+    found = {"boxes": np.array([[1, 2, 3, 4]]), "labels": np.array([1.0])}
+    one, none = vd.to_source(batch, [found, {"boxes": [], "labels": []}])
+    assert (one["boxes"].tolist(), one["labels"]) == ([[1, 2, 3, 4]], ["car"])
+    assert (none["boxes"].shape, none["labels"]) == ((0, 4), [])

@@ -63,17 +63,15 @@ def to_source(
 
     results = []
     for at, (prediction, matrix) in enumerate(zip(predictions, matrices, strict=True)):
-        result: dict[str, Any] = {key: value.detach().cpu() for key, value in prediction.items()}
-        boxes, source_size = result["boxes"], source_sizes[at // length]
+        result = _checked(prediction, tuple(images.shape[-2:]))
+        boxes, source_size = result["boxes"].reshape(len(result["labels"]), 4).float(), source_sizes[at // length]
         if style == "detr":
-            boxes = torch.cat([boxes[:, :2] - boxes[:, 2:] / 2, boxes[:, :2] + boxes[:, 2:] / 2], dim=1) * size.repeat(
-                2
-            )
+            centres, half = boxes[:, :2], boxes[:, 2:] / 2
+            boxes = torch.cat([centres - half, centres + half], dim=1) * size.repeat(2)
         corners = _mapped(boxes[:, [0, 1, 2, 1, 2, 3, 0, 3]].reshape(-1, 4, 2), matrix)
         boxes = torch.cat([corners.amin(dim=1), corners.amax(dim=1)], dim=1)
         result["boxes"] = torch.minimum(boxes.clamp(min=0), source_size.repeat(2))
-        labels = result.pop("class_labels", None)
-        result["labels"] = _names(result.get("labels", labels), batch["class_names"], first_class, style)
+        result["labels"] = _names(result["labels"].long(), batch["class_names"], first_class, style)
         if (points := result.get("keypoints")) is not None:
             is_absent = (points == 0).all(dim=-1, keepdim=True)
             result["keypoints"] = torch.cat([_mapped(points[..., :2], matrix), points[..., 2:]], dim=-1) * ~is_absent
@@ -82,6 +80,25 @@ def to_source(
         where = {key: batch[key][at // length] for key in ("video_id", "view_id")}
         results.append(where | {"frame_index": frames[at], "is_padding": bool(is_padding[at])} | result)
     return results
+
+
+def _checked(prediction: Mapping[str, Tensor], image_shape: tuple[int, ...]) -> dict[str, Any]:
+    """One image's prediction as tensors on the CPU, with its classes under `labels`."""
+    keys = set(prediction) if isinstance(prediction, Mapping) else set()
+    if "boxes" not in keys or not keys & {"labels", "class_labels"}:
+        found = f"has the keys {sorted(keys)}" if keys else f"is {prediction!r:.60}"
+        raise ConfigError(f"to_source takes a dict with `boxes` and `labels` for each image, but one {found}.")
+    result = {key: torch.as_tensor(value).detach().cpu() for key, value in prediction.items()}
+    if "class_labels" in result:
+        result.setdefault("labels", result.pop("class_labels"))
+    if result["boxes"].numel() != 4 * len(result["labels"]):
+        raise ConfigError(
+            f"A prediction has {len(result['labels'])} labels and boxes of the shape {tuple(result['boxes'].shape)}. "
+            "Give four numbers for each label."
+        )
+    if "masks" in result and (shape := tuple(result["masks"].shape[-2:])) != image_shape:
+        raise ConfigError(f"A prediction's masks are {shape}, but its image is {image_shape}. Resize them to it.")
+    return result
 
 
 def _first_class(style: str) -> int:
