@@ -192,3 +192,10 @@ def test_cache_false_is_no_cache(dataset, tmp_path):
     assert text.split("train").options.cache == str(tmp_path / "frames")
     assert text.split("val").options.cache is None
     assert text.split("train", cache=False).options.cache is None
+
+
+def test_null_restores_only_its_own_default(tmp_path):
+    text = CONFIG.replace("{length: 3}", "{length: 3, stride: 4}\nfollow: {scale: 2}")
+    text = text.replace("short_side: 16", "short_side: null, clip: {stride: null}, follow: {scale: null}")
+    val = ConfigText(write(tmp_path, text)).split("val")
+    assert (val.clip.stride, val.options.follow.scale, val.options.output_size) == (1, 1.5, (32, 32))

@@ -96,11 +96,11 @@ class ConfigText:
         name = self.split_name(name)
         where = f"{self.path}, split {name!r}"
         values = _merged(self._with_locations(_merged(self._shared, self._splits[name])), overrides)
-        values = {key: value for key, value in values.items() if value is not None}
+        values = _without_nulls(values)
+        values |= {key: _without_nulls(values[key]) for key in _SECTIONS if isinstance(values.get(key), dict)}
         clip, loader = values.pop("clip", None), values.pop("loader", {})
         if "fraction" not in values:
             values.pop("group_by", None)  # given at the top level, for the splits that have a fraction
-        loader = {key: value for key, value in loader.items() if value is not None}
         LoaderOptions.parse(loader, f"{where}, loader")
         return Split(
             with_list_files_read(DatasetOptions.parse(values, where)),
@@ -143,8 +143,12 @@ def _require_keys_in_place(values: dict[str, Any], where: str) -> None:
                 _require_keys_in_place(split, f"{where}, split {name!r}")
 
 
+def _without_nulls(values: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in values.items() if value is not None}
+
+
 def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
-    replaced = {key for group in _ALTERNATIVES if group & changes.keys() for key in group}
+    replaced = {key for group in _ALTERNATIVES if group & _without_nulls(changes).keys() for key in group}
     merged = {key: value for key, value in base.items() if key not in replaced} | changes
     for key in _SECTIONS:
         if isinstance(base.get(key), dict) and isinstance(changes.get(key), dict):
