@@ -4,6 +4,9 @@ import warnings
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
+from itertools import islice
+
+import numpy as np
 
 from vidlabel_data.errors import VideoError, VidlabelError, VidlabelWarning, some
 from vidlabel_data.loading import machine
@@ -13,6 +16,7 @@ from vidlabel_data.loading.loader import make_loader
 from vidlabel_data.sampling.runs import Runs
 from vidlabel_data.selection.choice import Choice
 from vidlabel_data.selection.config import ConfigText, Split
+from vidlabel_data.selection.intervals import owner_of
 from vidlabel_data.selection.lock import choose_for
 from vidlabel_data.selection.placement import IMAGE
 from vidlabel_data.selection.selection import Selection
@@ -23,6 +27,7 @@ from vidlabel_data.tools.in_workers import OnProgress
 from vidlabel_data.tools.leaks import SplitFootage, find_leaks
 
 ProgressBar = Callable[[str], AbstractContextManager[OnProgress]]
+_SIZES_TRIED = 16
 
 
 @dataclass(frozen=True)
@@ -135,10 +140,23 @@ def _errors(dataset: VideoDataset, split: Split, report: SplitReport) -> list[st
         f"Video {video_id!r} is damaged: frames {', '.join(f'{first}-{last}' for first, last in spans)} cannot be read."
         for video_id, spans in (report.damaged or {}).items()
     ]
-    sizes = sorted({f"{width}x{height}" for width, height in dataset.selection.sources.placement[:, IMAGE].tolist()})
-    if len(sizes) > 1 and split.loader.get("batch_size", 1) > 1 and not split.options.augment:
+    if split.loader.get("batch_size", 1) > 1 and len(sizes := _sizes(dataset, split)) > 1:
         errors.append(f"Samples of different sizes ({some(sizes)}) cannot share a batch. Set output_size.")
     return errors
+
+
+def _sizes(dataset: VideoDataset, split: Split) -> list[str]:
+    """The samples' sizes. `augment` may or may not even them out, so it is tried on a sample of each."""
+    selection = dataset.selection
+    streams, first = np.unique(owner_of(dataset.samples.start), return_index=True)
+    placed = selection.sources.placement[selection.streams.source[streams]][:, IMAGE].tolist()
+    sample_of = {(width, height): index for (width, height), index in zip(placed, first.tolist(), strict=True)}
+    sizes = set(sample_of)
+    if len(sizes) > 1 and split.options.augment:
+        key = "image" if split.clip is None else "video"
+        shapes = (dataset[index][key].shape for index in islice(sample_of.values(), _SIZES_TRIED))
+        sizes = {(shape[-1], shape[-2]) for shape in shapes}
+    return [f"{width}x{height}" for width, height in sorted(sizes)]
 
 
 def _warnings(choice: Choice, split: Split, report: SplitReport) -> list[str]:
