@@ -180,11 +180,25 @@ def test_an_unknown_split_gets_near_names(tmp_path):
         ("{length: 3}", "{length: 3, step: 2}", "'step' belongs beside 'clip'"),
         ("[32, 32]", "32x32", "'output_size' is '32x32': give the width and the height"),
         ("[32, 32]", "[32, 32]\ncache: true", "'cache' is True: give a folder"),
+        ("short_side: 16", "fraction: 80", "'splits.val.fraction' is 80: give a share from 0 to 1"),
+        ("short_side: 16", "step: 0x_", "is not valid YAML"),
     ],
 )
 def test_an_option_in_the_wrong_place_or_form_gets_the_right_one(tmp_path, old, new, message):
     with pytest.raises(vd.ConfigError, match=message):
         vd.load_config(write(tmp_path, CONFIG.replace(old, new)))
+
+
+def test_a_lost_lock_is_warned_of(dataset, tmp_path):
+    path = pinned(tmp_path)
+    (tmp_path / "run.lock").unlink()
+    with pytest.warns(UserWarning, match="has no lock.*Restore run.lock"):
+        vd.load_config(path).dataset("val")
+
+
+def test_clip_options_override_as_a_section_or_one_by_one(dataset, tmp_path):
+    clip = vd.load_config(write(tmp_path)).loader("train", clip={"length": 2}, short="drop").dataset.clip
+    assert (clip.length, clip.stride, clip.short) == (2, 2, "drop")
 
 
 def test_cache_false_is_no_cache(dataset, tmp_path):

@@ -93,16 +93,18 @@ def cache(
 ) -> None:
     """Fill the config's frame cache ahead of training. Run it again to resume."""
     from vidlabel_data.errors import ConfigError
-    from vidlabel_data.loading.config import load_config
+    from vidlabel_data.loading.config import Config
     from vidlabel_data.loading.machine import readable
     from vidlabel_data.loading.ranks import find_rank
+    from vidlabel_data.selection.config import ConfigText
     from vidlabel_data.tools.fill_cache import CacheFilling
 
-    loaded, (rank, ranks) = load_config(config), find_rank() if share else (0, 1)
-    cached = [name for name in loaded.splits if loaded.text.split(name).options.cache]
+    text = ConfigText(config)
+    loaded, (rank, ranks) = Config(text), find_rank() if share else (0, 1)
+    cached = [name for name in loaded.splits if text.split(name).options.cache]
     fillings = {name: CacheFilling(loaded.dataset(name), rank, ranks) for name in split or cached or loaded.splits}
     for name, filling in fillings.items():
-        options = loaded.text.split(name).options
+        options = text.split(name).options
         say(
             f"{name}: {readable(filling.total_bytes)} in {options.cache}, which may hold {readable(options.cache_size)}"
         )

@@ -3,6 +3,7 @@
 import os
 from typing import Any
 
+from vidlabel_data.errors import warn
 from vidlabel_data.loading.datasets import ClipDataset, FrameDataset, VideoDataset
 from vidlabel_data.loading.fetcher import Transform
 from vidlabel_data.loading.loader import Loader, make_loader
@@ -18,37 +19,43 @@ def load_config(path: str | os.PathLike[str]) -> "Config":
 
 
 class Config:
-    def __init__(self, text: ConfigText) -> None:
-        self.text = text
+    def __init__(self, file: ConfigText) -> None:
+        self._file = file
 
     @property
     def splits(self) -> list[str]:
-        return self.text.splits
+        return self._file.splits
 
     @property
     def dataset_location(self) -> str:
         """The dataset's folder or URL."""
-        return self.text.dataset_location
+        return self._file.dataset_location
 
     @property
     def is_pinned(self) -> bool:
-        return self.text.lock_path.exists()
+        return self._file.lock_path.exists()
 
     def dataset(self, split: str | None = None, *, transform: Transform | None = None, **options: Any) -> VideoDataset:
         """The split's frames or clips. `options` override the file's, as far as its lock allows."""
         clip = {key: options.pop(key) for key in Clip.model_fields if key in options}
-        name = self.text.split_name(split)
-        resolved = self.text.split(name, **options | ({"clip": clip} if clip else {}))
-        selection = Selection(choose_for(self.text, name, resolved), resolved.options)
+        if clip:
+            options["clip"] = (options.get("clip") or {}) | clip
+        if self._file.release != "latest" and not self.is_pinned:
+            warn(
+                f"{self._file.path} names a release but has no lock, so it reads today's views and metadata. "
+                f"Restore {self._file.lock_path.name}, or write it with `vidlabel-data pin`."
+            )
+        name = self._file.split_name(split)
+        resolved = self._file.split(name, **options)
+        selection = Selection(choose_for(self._file, name, resolved), resolved.options)
         return dataset_of(selection, resolved.clip, transform)
 
     def loader(self, split: str | None = None, *, transform: Transform | None = None, **options: Any) -> Loader:
         """The split's loader. `options` override the file's, for the loader or for the dataset."""
-        for_dataset = {
-            key: options.pop(key) for key in DatasetOptions.model_fields | Clip.model_fields if key in options
-        }
+        keys = ["clip", *DatasetOptions.model_fields, *Clip.model_fields]
+        for_dataset = {key: options.pop(key) for key in keys if key in options}
         dataset = self.dataset(split, transform=transform, **for_dataset)
-        return make_loader(dataset, **self.text.split(split).loader | options)
+        return make_loader(dataset, **self._file.split(split).loader | options)
 
 
 def dataset_of(selection: Selection, clip: Clip | None, transform: Transform | None = None) -> VideoDataset:

@@ -4,9 +4,9 @@ import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import Field, create_model
+from pydantic import Field, ValidationError, ValidatorFunctionWrapHandler, WrapValidator, create_model
 
 from vidlabel_data.errors import ConfigError, suggest
 from vidlabel_data.files.locations import is_url
@@ -32,12 +32,20 @@ def _partial(name: str, model: type[Options], **replaced: Any) -> Any:
     return create_model(name, __base__=Options, __doc__=model.__doc__, **_optional_fields(model, **replaced))
 
 
+def _as_fraction(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+    try:
+        return validate(value)
+    except ValidationError:
+        raise ValueError("give a share from 0 to 1, such as 0.8, or a range, such as [0, 0.8]") from None
+
+
 _SECTIONS = {
     "clip": _partial("Clip", Clip),
     "loader": _partial("Loader", LoaderOptions),
     "follow": _partial("Follow", Follow) | bool,
 }
-_Split = _partial("Split", DatasetOptions, **_SECTIONS, fraction=Share | tuple[Share, Share])
+_Fraction = Annotated[Share | tuple[Share, Share], WrapValidator(_as_fraction)]
+_Split = _partial("Split", DatasetOptions, **_SECTIONS, fraction=_Fraction)
 _TopLevel = _partial("TopLevel", DatasetOptions, **_SECTIONS)
 
 

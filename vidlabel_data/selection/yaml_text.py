@@ -52,7 +52,7 @@ def parse_mapping(text: str, where: Path) -> dict[str, Any]:
     yaml.Constructor = _Constructor
     try:
         values = yaml.load(text)
-    except YAMLError as error:
+    except (YAMLError, ValueError) as error:  # the latter for a number such as `0x_`
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", error)
         line = f", line {mark.line + 1}" if mark else ""
         hint = "Indent with spaces, and quote text that begins with '*' or holds ': '."
