@@ -1,3 +1,4 @@
+import gc
 import multiprocessing
 import pickle
 from pathlib import Path
@@ -185,3 +186,9 @@ def test_a_remote_mp4_is_indexed_and_read_in_ranges(tmp_path, flags):
     video = reader_with(url, *probe_video(url, "a"))
     assert np.array_equal(video.read([301]), VideoReader(path).read([301]))
     assert 0 < CountingStore.fetched < path.stat().st_size / 4
+
+
+def test_a_dropped_reader_closes_its_file(made, recwarn):
+    VideoReader(made("b_frames.mp4")).read([3])
+    gc.collect()
+    assert not [x for x in recwarn if x.category is ResourceWarning]

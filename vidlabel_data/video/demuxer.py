@@ -1,6 +1,7 @@
 """The packets of a file's first video stream. FFmpeg gets the file's bytes and can open nothing else."""
 
 import os
+import weakref
 from collections.abc import Iterator
 from contextlib import suppress
 from fractions import Fraction
@@ -35,6 +36,7 @@ class _Bytes:
         if not is_url(location) and Path(location).exists() and not Path(location).is_file():
             raise UnreadableError("it is not a regular file. Name a video file.")  # a pipe would block
         self.file = open_binary(location)
+        weakref.finalize(self, self.file.close)  # datasets are dropped, not closed
         self.size = self.file.seek(0, os.SEEK_END)
         self.file.seek(0)
         self.blank_until = 0
