@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+import torch
 
 from tests.store.datasets import box, files_in
 from vidlabel_data.errors import DatasetError, VidlabelWarning
@@ -183,3 +184,11 @@ def test_a_row_has_as_many_keypoints_as_its_label_names(ds, count):
     ds.add_labels([Skeleton.named(["head", "tail"]).on("fish")])
     with pytest.raises(DatasetError, match=f"{count} keypoints, but 'fish' names 2"):
         ds.add_annotations([box(0, label="fish", keypoints=[(1, 2, 2)] * count)], video_id="a")
+
+
+def test_rows_may_hold_tensors_and_the_missing_values_of_pandas(ds):
+    row = {"label": "bus", "origin": "model", "box": torch.tensor([1, 2, 8, 9]), "confidence": torch.tensor(0.5)}
+    rows = [row | {"start_frame": torch.tensor(1), "track_id": 4.0}, row | {"start_frame": 2, "track_id": np.nan}]
+    ds.add_annotations(rows, video_id="a")
+    stored = ds.annotations(video_id="a", label="bus").sort_by("start_frame").to_pydict()
+    assert (stored["start_frame"], stored["track_id"], stored["confidence"]) == ([1, 2], [4, None], [0.5, 0.5])

@@ -110,13 +110,19 @@ def _dicts_to_columns(rows: Iterable[Mapping[str, Any]], labels: Mapping[str, La
         except (TypeError, ValueError) as error:
             raise DatasetError(f"Row {number} is not valid: {str(error).rstrip('.')}.") from None
     columns = {}
+    # NaN is pandas' missing value. In a box it stays, to be refused: without its box the row would be a marker.
     for name in set().union(*flat):
         try:
-            columns[name] = pa.array([row.get(name) for row in flat])
+            columns[name] = pa.array([_scalar(row.get(name)) for row in flat], from_pandas=name not in BOX_COLUMNS)
         except (pa.ArrowException, OverflowError) as error:
             wanted = NULLABLE_SCHEMA.field(name).type
             raise DatasetError(f"{name!r} must hold {wanted} in every row: {error}.") from None
     return len(flat), columns
+
+
+def _scalar(value: Any) -> Any:
+    """Arrow does not know a model's outputs, which are tensors without axes."""
+    return value.item() if getattr(value, "ndim", None) == 0 else value
 
 
 def _flattened(given: Mapping[str, Any]) -> dict[str, Any]:
