@@ -53,6 +53,7 @@ def test_the_same_rows_are_imported_once_under_any_name(tmp_path, dataset):
     assert len(rows_of(dataset)) == 3
 
 
+@pytest.mark.filterwarnings("ignore:.*rows equal ones")
 def test_replace_swaps_only_that_files_rows_and_keeps_its_track_ids(tmp_path, dataset):
     for at, name in enumerate(["first", "second", "third"]):
         import_labels(dataset, write(tmp_path / f"{name}.txt", TRACKS.replace("50", str(at))), video="a")
@@ -72,6 +73,12 @@ def test_replace_under_a_new_name_does_not_add_a_second_copy(tmp_path, dataset):
     import_labels(dataset, write(tmp_path / "a.txt", TRACKS))
     with pytest.raises(LabelFileError, match=r"only from 'a\.txt'"):
         import_labels(dataset, write(tmp_path / "a.v2.txt", "1,1,1,1,5,5"), replace=True)
+
+
+def test_a_grown_copy_under_a_new_name_is_warned_of(tmp_path, dataset):
+    import_labels(dataset, write(tmp_path / "a.txt", TRACKS))
+    with pytest.warns(UserWarning, match="3 rows equal ones that the video 'a' already has"):
+        import_labels(dataset, write(tmp_path / "a.v2.txt", TRACKS + "3,1,1,1,5,5,1,-1,-1,-1"), dry_run=True)
 
 
 def test_namesakes_in_one_import_do_not_replace_each_other(tmp_path, dataset):

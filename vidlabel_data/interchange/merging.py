@@ -20,7 +20,7 @@ from vidlabel_data.interchange.track_ids import (
 )
 from vidlabel_data.interchange.videos import rows_by_video
 from vidlabel_data.spec.keypoints import Skeleton, read_field
-from vidlabel_data.spec.table import ANNOTATION_SCHEMA, EXTRA_KEY
+from vidlabel_data.spec.table import ANNOTATION_SCHEMA, BOX_COLUMNS, EXTRA_KEY
 from vidlabel_data.store.transaction import Transaction
 
 _VIDEOS_PER_DELETE = 200
@@ -98,6 +98,11 @@ class Merger:
                 )
         if not len(draft):
             return None
+        if len(stored) and (doubled := _count_present(draft, stored)):
+            warn(
+                f"{reading.path}: {doubled:,} rows equal ones that the video {video_id!r} already has, and are added "
+                "again. To swap an imported file for a newer copy, give the copy its name and pass --replace."
+            )
         if len(stored) and (shift := free_shift(shape_tracks(draft), shape_tracks(stored))):
             reading.summary.note(f"Track ids of {reading.source} were moved by {shift:+}, past those in use.")
             draft = shifted(draft, shift)
@@ -130,6 +135,18 @@ def _checked(reading: Reading, video_id: str) -> pa.Table:
         )
         draft = with_tracks(draft, pc.if_else(repeats, None, draft["track_id"]))
     return draft
+
+
+def _count_present(draft: pa.Table, stored: pa.Table) -> int:
+    """How many draft rows have the frames, label and box of a stored row."""
+    keys = ["start_frame", "end_frame", "label", *BOX_COLUMNS]
+    schema = pa.schema([DRAFT_SCHEMA.field(name) for name in keys])
+
+    def comparable(rows: pa.Table) -> pa.Table:  # in a join, a marker's null box would equal nothing
+        rows = rows.select(keys).cast(schema)
+        return pa.table({name: rows[name].fill_null(0) if name in BOX_COLUMNS else rows[name] for name in keys})
+
+    return len(comparable(draft).join(comparable(stored), keys, join_type="left semi", use_threads=False))
 
 
 def _digest(draft: pa.Table) -> str:
