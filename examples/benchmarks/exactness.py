@@ -33,11 +33,13 @@ def thumbnail(image):
 
 
 def reference_thumbnails(path):
-    thumbnails = []
+    thumbnails, size = [], None
     with suppress(av.FFmpegError, IndexError), av.open(str(path), metadata_errors="ignore") as container:
         for packet in container.demux(container.streams.video[0]):
             with suppress(av.InvalidDataError):
-                thumbnails += [thumbnail(frame.to_ndarray(format="rgb24")) for frame in packet.decode()]
+                for frame in packet.decode():
+                    size = size or (frame.width, frame.height)  # readers scale a change of size back
+                    thumbnails.append(thumbnail(frame.reformat(*size).to_ndarray(format="rgb24")))
     return np.array(thumbnails)
 
 
