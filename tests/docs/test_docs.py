@@ -23,9 +23,7 @@ FOLLOWED = {"getting-started", "pinning", "loading", "checking", "tutorial-flies
 def blocks(page):
     found = re.findall(r"^```(\w+)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
     return [
-        (kind, text)
-        for kind, text in found
-        if kind in {"python", "yaml"} or (kind == "bash" and page.stem in FOLLOWED)
+        (kind, text) for kind, text in found if kind in {"python", "yaml"} or (kind == "bash" and page.stem in FOLLOWED)
     ]
 
 

@@ -181,6 +181,8 @@ def test_an_unknown_split_gets_near_names(tmp_path):
         ("[32, 32]", "32x32", "'output_size' is '32x32': give the width and the height"),
         ("[32, 32]", "[32, 32]\ncache: true", "'cache' is True: give a folder"),
         ("short_side: 16", "fraction: 80", "'splits.val.fraction' is 80: give a share from 0 to 1"),
+        ("{batch_size: 2}", "{memory: 2}", "'loader.memory' is 2: a bare number counts bytes"),
+        ("short_side: 16", "cache_size: 100", "cache_size' is 100: a bare number counts bytes"),
         ("short_side: 16", "step: 0x_", "is not valid YAML"),
     ],
 )
@@ -213,3 +215,13 @@ def test_null_restores_only_its_own_default(tmp_path):
     text = text.replace("short_side: 16", "short_side: null, clip: {stride: null}, follow: {scale: null}")
     val = ConfigText(write(tmp_path, text)).split("val")
     assert (val.clip.stride, val.options.follow.scale, val.options.output_size) == (1, 1.5, (32, 32))
+
+
+def test_a_tilde_that_names_no_user_is_part_of_the_name(tmp_path):
+    text = ConfigText(write(tmp_path, CONFIG + "cache: ~frames/x\n"))
+    assert text.split("val").options.cache == str(tmp_path / "~frames" / "x")
+
+
+def test_a_transform_object_in_augment_is_sent_to_transform(tmp_path):
+    with pytest.raises(vd.ConfigError, match=r"transform=vd\.Augment"):
+        ConfigText(write(tmp_path)).split("val", augment=[lambda pixels: pixels])

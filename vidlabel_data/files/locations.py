@@ -14,10 +14,15 @@ def is_url(location: str) -> bool:
     return "://" in location
 
 
+def local_path(path: str | os.PathLike[str]) -> Path:
+    """With `~` expanded. A name such as `~draft.csv` stays as it is, where `Path.expanduser` would raise."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
 def as_location(path: str | os.PathLike[str]) -> str:
     """A URL as it is, a path made absolute, so that it survives a change of working directory."""
     text = os.fspath(path).removeprefix("file://")
-    return text.rstrip("/") if is_url(text) else str(Path(text).expanduser().absolute())
+    return text.rstrip("/") if is_url(text) else str(local_path(text).absolute())
 
 
 def join(location: str, *names: str) -> str:

@@ -12,7 +12,7 @@ from PIL import Image
 
 from vidlabel_data.errors import LabelFileError, suggest
 from vidlabel_data.files.atomic import atomic_writer, write_atomically
-from vidlabel_data.files.locations import is_url
+from vidlabel_data.files.locations import is_url, local_path
 from vidlabel_data.interchange.coco_export import to_coco
 from vidlabel_data.interchange.labelled_views import SUFFIX, frames_in
 from vidlabel_data.interchange.pose_document import FORMAT_NAME, PoseFrame
@@ -66,7 +66,7 @@ def export_labels(
     next revision of the set `key`. With `images`, the labelled frames of videos are saved under `frames/`.
     """
     folder = dataset if isinstance(dataset, Dataset) else Dataset.open(dataset)
-    target = Path(out).expanduser().resolve()
+    target = local_path(out).resolve()
     format = format or ("coco" if target.suffix.lower() == ".json" else FORMAT_NAME)
     if format not in EXPORT_FORMATS:
         raise LabelFileError(f"Labels cannot be exported as {format!r}. {suggest(format, EXPORT_FORMATS)}")

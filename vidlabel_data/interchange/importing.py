@@ -14,6 +14,7 @@ from xml.etree.ElementTree import ParseError
 from ruamel.yaml.error import YAMLError
 
 from vidlabel_data.errors import LabelFileError, VidlabelError, some, warn
+from vidlabel_data.files.locations import local_path
 from vidlabel_data.interchange.labelled_views import SUFFIX
 from vidlabel_data.interchange.merging import Merger
 from vidlabel_data.interchange.options import ImportOptions
@@ -49,7 +50,7 @@ def import_labels(
     >>> print(import_labels("flies", "pair.slp", video="pair", label="fly"))
     """
     checked = ImportOptions.checked({"format": format, "video": video, **options})
-    paths = [Path(file).expanduser() for file in ([files] if isinstance(files, str | os.PathLike) else files)]
+    paths = [local_path(file) for file in ([files] if isinstance(files, str | os.PathLike) else files)]
     to_read = _files_to_read(paths, checked)
     summary = ImportSummary(checked.dry_run, {str(file.path): kind.name for file, kind in to_read})
     labels: set[str] = set()

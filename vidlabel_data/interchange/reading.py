@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from vidlabel_data.errors import LabelFileError, some
+from vidlabel_data.files.locations import local_path
 from vidlabel_data.interchange.boxes import BoxPolicy, Floats, has_area, widened
 from vidlabel_data.interchange.options import ImportOptions
 from vidlabel_data.interchange.rows import DRAFT_SCHEMA, Objects
@@ -199,7 +200,7 @@ class Reading:
 
 def _located(name: str, folders: Sequence[Path]) -> Path | None:
     written = PureWindowsPath(name)  # this kind of path takes both slashes
-    paths = [folder / Path(form).expanduser() for folder in folders for form in (name, written.as_posix())]
+    paths = [folder / local_path(form) for folder in folders for form in (name, written.as_posix())]
     if written.anchor:  # an absolute path from another machine
         paths += [folder / written.name for folder in folders]
     return next((path for path in paths if path.is_file()), None)

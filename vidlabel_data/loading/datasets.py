@@ -18,9 +18,10 @@ from vidlabel_data.loading.keys import Request
 from vidlabel_data.loading.placed import place_samples
 from vidlabel_data.loading.sample_class import weighting_class
 from vidlabel_data.selection.choice import choose
+from vidlabel_data.selection.fingerprint import selecting_options
 from vidlabel_data.selection.intervals import Ints
 from vidlabel_data.selection.names import with_list_files_read
-from vidlabel_data.selection.options import Clip, DatasetOptions, selecting_options, signature_with
+from vidlabel_data.selection.options import Clip, DatasetOptions, signature_with
 from vidlabel_data.selection.placement import IMAGE
 from vidlabel_data.selection.selection import Selection, digest
 from vidlabel_data.spec.keypoints import Skeleton, track_names

@@ -10,7 +10,7 @@ import numpy as np
 from xxhash import xxh3_64_intdigest
 
 from vidlabel_data.errors import ConfigError, VideoError, require, warn
-from vidlabel_data.files.locations import file_stamp, is_url
+from vidlabel_data.files.locations import file_stamp, is_url, local_path
 from vidlabel_data.loading.cache_entry import ENTRY_SUFFIX, TABLE_ROW, Spot
 from vidlabel_data.loading.cache_space import CacheSpace
 from vidlabel_data.loading.costs import Costs
@@ -28,9 +28,9 @@ _LOCK_PATIENCE_S = 600
 
 class FrameCache:
     def __init__(self, folder: str, selection: Selection, samples: Samples, renderer: Renderer) -> None:
-        if is_url(folder) or Path(folder).expanduser().is_file():
+        if is_url(folder) or local_path(folder).is_file():
             raise ConfigError(f"cache is {folder!r}, but it must be a folder on a local or mounted disk.")
-        self.folder = Path(folder).expanduser().absolute() / "frames-v1"
+        self.folder = local_path(folder).absolute() / "frames-v1"
         self.is_full = False
         self._selection, self._samples, self._renderer = selection, samples, renderer
         self._space = CacheSpace(self.folder, selection.options.cache_size, self._own_folders)

@@ -9,7 +9,8 @@ from pydantic import NonNegativeInt
 from vidlabel_data.errors import ConfigError, warn
 from vidlabel_data.sampling.epoch import ORDER_VERSION, Leg
 from vidlabel_data.sampling.lanes import Layout
-from vidlabel_data.selection.options import Options, differences
+from vidlabel_data.selection.fingerprint import differences
+from vidlabel_data.selection.options import Options
 
 
 class State(Options):

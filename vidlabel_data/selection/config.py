@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from pydantic import Field, ValidationError, ValidatorFunctionWrapHandler, WrapValidator, create_model
 
 from vidlabel_data.errors import ConfigError, suggest
-from vidlabel_data.files.locations import is_url
+from vidlabel_data.files.locations import is_url, local_path
 from vidlabel_data.selection.names import is_list_file, with_list_files_read
 from vidlabel_data.selection.options import Clip, DatasetOptions, Follow, LoaderOptions, Options, Share, Text
 from vidlabel_data.selection.yaml_text import parse_mapping, read_text
@@ -71,7 +71,7 @@ class ConfigText:
     """A config file, checked, with its paths resolved. Reading it touches no dataset."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        self.path = Path(path).expanduser().absolute()
+        self.path = local_path(path).absolute()
         self.lock_path = self.path.with_suffix(".lock")
         self.text = read_text(self.path)
         written = parse_mapping(self.text, self.path)
@@ -134,7 +134,7 @@ class ConfigText:
             return os.environ[match[1]]
 
         text = re.sub(r"\$\{(\w+)\}", variable, text)
-        return text if is_url(text) else str((self.path.parent / Path(text).expanduser()).resolve())
+        return text if is_url(text) else str((self.path.parent / local_path(text)).resolve())
 
 
 def _require_keys_in_place(values: dict[str, Any], where: str) -> None:

@@ -9,7 +9,7 @@ from vidlabel_data.files.hashing import remembered_hash
 from vidlabel_data.selection.choice import Choice, choose
 from vidlabel_data.selection.classes import resolve_classes
 from vidlabel_data.selection.config import ConfigText, Split
-from vidlabel_data.selection.options import differences, selecting_options
+from vidlabel_data.selection.fingerprint import differences, selecting_options
 from vidlabel_data.selection.yaml_text import with_value
 from vidlabel_data.spec.base import Document, Id
 from vidlabel_data.spec.documents import VideoMetadata, VideoSource, Vocabulary

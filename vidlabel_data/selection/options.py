@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ByteSize,
@@ -52,6 +53,19 @@ def _as_size(value: Any) -> Any:
     return value
 
 
+def _as_named_transforms(value: Any) -> Any:
+    if any(map(callable, value if isinstance(value, list | tuple) else [value])):
+        raise ValueError("give names, as in YAML. Transform objects go in `transform=vd.Augment([...])`")
+    return value
+
+
+def _has_a_unit(size: ByteSize) -> ByteSize:
+    if size < 1024:
+        raise ValueError("a bare number counts bytes. Give a unit, such as '2GiB'")
+    return size
+
+
+Bytes = Annotated[ByteSize, AfterValidator(_has_a_unit)]
 Text = Annotated[str, BeforeValidator(_as_text)]
 Texts = Annotated[list[Text], BeforeValidator(_as_list, json_schema_input_type=str | list[str])]
 Origin = Annotated[str, Field(pattern=ORIGIN_PATTERN)]
@@ -187,12 +201,12 @@ class DatasetOptions(Options):
     """Add `masks` and `has_mask` to each sample."""
     keypoints: bool = False
     """Add `keypoints` to each sample."""
-    augment: list[str | dict[str, dict[str, Any] | None]] = []
+    augment: Annotated[list[str | dict[str, dict[str, Any] | None]], BeforeValidator(_as_named_transforms)] = []
     """torchvision v2 transforms by name, each with its arguments. They run before `transform`."""
 
     cache: Annotated[Text | None, BeforeValidator(_as_folder)] = None
     """A folder for decoded frames."""
-    cache_size: ByteSize = ByteSize(100 * 2**30)
+    cache_size: Bytes = ByteSize(100 * 2**30)
     """The most that the cache folder holds."""
     verify: bool = True
     """Check each local video against its `content_hash` at first use."""
@@ -234,26 +248,6 @@ class DatasetOptions(Options):
         return self
 
 
-# These say where and how the same samples are read, or act after them. Locks and loader states ignore them.
-UNLOCKED_OPTIONS = {"release", "roots", "allow_urls", "augment", "cache", "cache_size", "verify", "backend"}
-
-
-def selecting_options(options: DatasetOptions, clip: Clip | None) -> dict[str, Any]:
-    """The options that decide the samples, as JSON. Defaults are left out, so new options change nothing."""
-    values = options.model_dump(mode="json", exclude=UNLOCKED_OPTIONS, exclude_defaults=True)
-    return values | ({"clip": clip.model_dump(mode="json", exclude_defaults=True)} if clip else {})
-
-
-def differences(before: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:
-    """Word each key whose value has changed."""
-
-    def shown(values: Mapping[str, Any], key: str) -> str:
-        return f"{values[key]!r:.200}" if key in values else "the default"
-
-    changed = [key for key in sorted({*before, *now}) if before.get(key) != now.get(key)]
-    return [f"{key} was {shown(before, key)} and is now {shown(now, key)}" for key in changed]
-
-
 class OrderOptions(Options):
     """What an epoch draws, and in which order."""
 
@@ -265,7 +259,7 @@ class OrderOptions(Options):
     """`true`: the keyframe-aware order. `uniform`: the plain shuffle, slow without a cache."""
     seed: int = 0
     """Fixes the order, the offsets of `jitter` and random transforms."""
-    memory: Annotated[ByteSize, Field(gt=0)] = ByteSize(2**30)
+    memory: Bytes = ByteSize(2**30)
     """Decoded frames that a worker may hold. It shapes the order, so it never adapts to the machine."""
     num_workers: NonNegativeInt = 0
     """Worker processes, on each rank."""

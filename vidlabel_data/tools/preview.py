@@ -14,6 +14,7 @@ from PIL import Image
 
 from vidlabel_data.errors import ConfigError
 from vidlabel_data.files.atomic import atomic_writer, write_atomically
+from vidlabel_data.files.locations import local_path
 from vidlabel_data.loading.config import Config, load_config
 from vidlabel_data.loading.datasets import VideoDataset
 from vidlabel_data.loading.seeding import generators_restored, seed_generators
@@ -81,7 +82,7 @@ class Preview:
 
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write the contact sheet as a PNG file."""
-        path = Path(path).expanduser()
+        path = local_path(path)
         if path.suffix.lower() != ".png" or path.is_dir():
             raise ConfigError(f"The contact sheet is a PNG file, so it cannot be saved as {str(path)!r}. Name a .png.")
         write_atomically(path, self._repr_png_())
@@ -91,7 +92,7 @@ class Preview:
         """Write every frame of each clip as `sample-<index>.mp4`, at the footage's speed within 2 to 60 fps."""
         if not self._scenes[0].is_clip:
             raise ConfigError("These samples are single frames. For videos, preview clips: `clip: {length: 16}`.")
-        paths = [Path(folder).expanduser() / f"sample-{index}.mp4" for index in self.indices]
+        paths = [local_path(folder) / f"sample-{index}.mp4" for index in self.indices]
         for scene, path in zip(self._scenes, paths, strict=True):
             self._write_video(scene, path)
         return paths
