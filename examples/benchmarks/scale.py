@@ -1,6 +1,6 @@
 """Start-up time, memory and mixing on a large dataset, and the cost of planning an epoch for many machines.
 
-    python examples/benchmarks/scale.py [--videos 10000] [--epoch-seconds 600]
+    python examples/benchmarks/scale.py [--videos 10000] [--epoch-seconds 600] [--start-method spawn]
 
 Each video has 1,000 frames of 64x48 with a box in each. It needs psutil (the `bench` extra) and Linux.
 """
@@ -11,7 +11,6 @@ import resource
 import time
 import tracemalloc
 from concurrent.futures import ProcessPoolExecutor
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -41,11 +40,11 @@ def make_dataset(folder: Path, videos: int) -> None:
     dataset.build()
 
 
-def load(folder: Path, epoch_seconds: float) -> None:
+def load(folder: Path, epoch_seconds: float, start_method: str) -> None:
     open_frames = vd.FrameDataset  # imports torch, which is not timed
     since = time.perf_counter()
     frames = open_frames(folder, release="latest")
-    loader = vd.make_loader(frames, batch_size=32, num_workers=2, shuffle=True)
+    loader = vd.make_loader(frames, batch_size=32, num_workers=2, shuffle=True, multiprocessing_context=start_method)
     for step, _ in enumerate(loader):
         elapsed = time.perf_counter() - since
         if step == 0:
@@ -78,8 +77,7 @@ def mixing(folder: Path) -> None:
 
 
 def in_new_process(function, *arguments) -> None:
-    fork = partial(multiprocessing.set_start_method, "fork", force=True)  # for the loader's own workers
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), fork) as pool:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         pool.submit(function, *arguments).result()
 
 
@@ -87,12 +85,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--videos", type=int, default=10_000)
     parser.add_argument("--epoch-seconds", type=float, default=600, help="stop an epoch after this long")
+    parser.add_argument("--start-method", choices=["fork", "spawn"], default="fork", help="of the workers")
     parser.add_argument("--work", type=Path, default=Path("data/benchmark"))
     arguments = parser.parse_args()
     for videos in (arguments.videos // 10, arguments.videos):
         folder = arguments.work / f"scale-{videos}"
         in_new_process(make_dataset, folder, videos)
-        in_new_process(load, folder, arguments.epoch_seconds)
+        in_new_process(load, folder, arguments.epoch_seconds, arguments.start_method)
     in_new_process(mixing, folder)
 
 
