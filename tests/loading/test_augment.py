@@ -241,3 +241,21 @@ def test_a_torchvision_transform_outside_augment_is_refused(street):
             vd.FrameDataset(street, release="latest", transform=transform)
     chain = v2.Compose([vd.Augment([flip]), lambda sample: sample | {"seen": True}])
     assert vd.FrameDataset(street, release="latest", transform=chain)[0]["seen"]
+
+
+@pytest.mark.parametrize("style", ["torchvision", "detr"])
+@pytest.mark.parametrize("flips", [["Horizontal"], ["Vertical"], ["Horizontal", "Vertical"]])
+def test_to_source_puts_symmetric_keypoints_back_on_their_own_side(tmp_path, flips, style):
+    names = {"mouse": ["nose", "left_ear", "right_ear"], "bird": ["left_wing", "right_wing", "tail"]}
+    points = [[50, 40, 2], [44, 50, 1], [60, 52, 2]]
+    rows = [box(frame, (42, 34, 70, 60), label, keypoints=points) for frame in (0, 1) for label in names]
+    dataset = make_dataset(tmp_path, {"a": rows}, labels=[vd.Skeleton.named(x).on(n) for n, x in names.items()])
+    options = {"labels": ["bird", "mouse"], "augment": [{f"Random{flip}Flip": {"p": 1}} for flip in flips]}
+    batch = next(iter(vd.make_loader(vd.ClipDataset(dataset, release="latest", length=2, keypoints=True, **options))))
+    targets = vd.to_detection(batch, style)[1]
+    assert [result["keypoints"].tolist() for result in vd.to_source(batch, targets, style)] == [[points] * 2] * 2
+
+    if len(flips) == 1:
+        del batch["class_keypoint_flip"]
+        with pytest.raises(vd.ConfigError, match="keypoints=True"):
+            vd.to_source(batch, targets, style)

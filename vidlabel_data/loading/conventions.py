@@ -48,8 +48,8 @@ def to_source(
     """Predictions in the conventions of `to_detection`, one per image, in source pixels and with label names.
 
     Each result has `video_id`, `view_id`, `frame_index`, `is_padding`, `boxes` (cut to the picture) and `labels`
-    (names). `masks` become bool (N, height, width) over the whole picture, `keypoints` are mapped, and other
-    keys such as `scores` come along. All tensors are on the CPU.
+    (names). `masks` become bool (N, height, width) over the whole picture, `keypoints` are mapped, with
+    symmetric ones swapped back after a flip, and other keys such as `scores` come along. All tensors are on the CPU.
     """
     first_class, images = _first_class(style), _images(batch)
     if len(predictions) != len(images):
@@ -71,8 +71,11 @@ def to_source(
         corners = _mapped(boxes[:, [0, 1, 2, 1, 2, 3, 0, 3]].reshape(-1, 4, 2), matrix)
         boxes = torch.cat([corners.amin(dim=1), corners.amax(dim=1)], dim=1)
         result["boxes"] = torch.minimum(boxes.clamp(min=0), source_size.repeat(2))
-        result["labels"] = _names(result["labels"].long(), batch["class_names"], first_class, style)
+        labels = result["labels"].long()
+        result["labels"] = _names(labels, batch["class_names"], first_class, style)
         if (points := result.get("keypoints")) is not None:
+            if len(points) and matrix.det() < 0:
+                points = _with_sides_swapped(points, batch, at // length, labels - first_class)
             is_absent = (points == 0).all(dim=-1, keepdim=True)
             result["keypoints"] = torch.cat([_mapped(points[..., :2], matrix), points[..., 2:]], dim=-1) * ~is_absent
         if "masks" in result:
@@ -125,6 +128,18 @@ def _names(labels: Tensor, class_names: Sequence[str], first_class: int, style: 
             f"count from {first_class}. Pass the style that `to_detection` was given."
         )
     return [class_names[label - first_class] for label in labels.tolist()]
+
+
+def _with_sides_swapped(points: Tensor, batch: Mapping[str, Any], sample: int, classes: Tensor) -> Tensor:
+    """Undo a flip's exchange of left and right. A model may give fewer points than the longest skeleton has."""
+    orders, count = batch.get("class_keypoint_flip"), points.shape[1]
+    order = None if orders is None else orders[sample].cpu()[classes, :count]
+    if order is None or order.shape[1] < count or order.max() >= count:
+        raise ConfigError(
+            f"The image is mirrored, and the batch does not say which of a prediction's {count} keypoints are "
+            "symmetric. Load with keypoints=True and predict the labels' keypoints, or do not flip."
+        )
+    return points.take_along_dim(order[..., None], dim=1)
 
 
 def _mapped(points: Tensor, matrix: Tensor) -> Tensor:

@@ -164,6 +164,8 @@ class Fetcher:
             per_sample["valid"] = valid
         if selection.streams.track is not None:
             per_sample["track_id"] = selection.streams.track[stream]
+        if selection.options.keypoints:
+            per_sample["class_keypoint_flip"] = np.tile(selection.class_flip_orders, (len(index), 1, 1))
         targets = make_targets(selection, frames, self._is_clip)
         costs.labels_s += time.perf_counter() - since
         return BatchArrays(pixels, self._names(start), per_sample, targets, selection.classes.names, self._is_clip)

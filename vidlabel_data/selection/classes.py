@@ -29,6 +29,14 @@ class Classes:
                 order[: len(skeleton.names)] = skeleton.flip_order
         return orders
 
+    def flip_orders_by_class(self, count: int) -> Ints:
+        """(classes, count). Of labels merged into one class, the first with a skeleton decides."""
+        orders, by_label = np.tile(np.arange(count), (len(self.names), 1)), self.flip_orders(count)
+        for label in reversed(np.flatnonzero(self.of_label >= 0).tolist()):
+            if self.skeletons[label]:
+                orders[self.of_label[label]] = by_label[label]
+        return orders
+
 
 def resolve_classes(release: Compiled, options: DatasetOptions) -> Classes:
     """The classes depend on the whole release, never on the videos chosen, so that all splits agree."""
