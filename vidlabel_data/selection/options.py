@@ -60,7 +60,7 @@ def _as_named_transforms(value: Any) -> Any:
 
 
 def _has_a_unit(size: ByteSize) -> ByteSize:
-    if size < 1024:
+    if size < 1000:
         raise ValueError("a bare number counts bytes. Give a unit, such as '2GiB'")
     return size
 
