@@ -29,9 +29,9 @@ class Classes:
                 order[: len(skeleton.names)] = skeleton.flip_order
         return orders
 
-    def flip_orders_by_class(self, count: int) -> Ints:
-        """(classes, count). Of labels merged into one class, the first with a skeleton decides."""
-        orders, by_label = np.tile(np.arange(count), (len(self.names), 1)), self.flip_orders(count)
+    def flip_orders_by_class(self, by_label: Ints) -> Ints:
+        """`flip_orders` as (classes, count). Of labels merged into one class, the first with a skeleton decides."""
+        orders = np.tile(np.arange(by_label.shape[1]), (len(self.names), 1))
         for label in reversed(np.flatnonzero(self.of_label >= 0).tolist()):
             if self.skeletons[label]:
                 orders[self.of_label[label]] = by_label[label]

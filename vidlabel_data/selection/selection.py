@@ -34,7 +34,7 @@ class Selection:
         in_use = (self.classes.of_label >= 0) | followed
         keypoint_count = self._keypoint_count(in_use) if options.keypoints else 0
         self.flip_orders = self.classes.flip_orders(keypoint_count)
-        self.class_flip_orders = self.classes.flip_orders_by_class(keypoint_count)
+        self.class_flip_orders = self.classes.flip_orders_by_class(self.flip_orders)
         reading = read_rows(choice, options, keypoint_count, in_use)
         self._warn_of_rows_past_the_end(reading.rows)
         self._row_count, self._removed = len(reading.rows), reading.removed
