@@ -160,21 +160,6 @@ def test_fractions_divide_the_videos(tmp_path):
         ("release: latest", "", "'release' is required"),
         ("short_side: 16", "fraction: 1.5", "fraction"),
         ("short_side: 16", "release: r1", "names a release"),
-    ],
-)
-def test_mistakes_name_the_file_and_the_key(tmp_path, old, new, message):
-    with pytest.raises(vd.ConfigError, match=message):
-        vd.load_config(write(tmp_path, CONFIG.replace(old, new)))
-
-
-def test_an_unknown_split_gets_near_names(tmp_path):
-    with pytest.raises(vd.ConfigError, match="Did you mean 'train'"):
-        vd.load_config(write(tmp_path)).dataset("trian")
-
-
-@pytest.mark.parametrize(
-    ("old", "new", "message"),
-    [
         ("loader: {batch_size: 2}", "batch_size: 2", "'batch_size' belongs under 'loader'"),
         ("clip: {stride: 2}", "stride: 2", "split 'train': 'stride' belongs under 'clip'"),
         ("{length: 3}", "{length: 3, step: 2}", "'step' belongs beside 'clip'"),
@@ -186,9 +171,14 @@ def test_an_unknown_split_gets_near_names(tmp_path):
         ("short_side: 16", "step: 0x_", "is not valid YAML"),
     ],
 )
-def test_an_option_in_the_wrong_place_or_form_gets_the_right_one(tmp_path, old, new, message):
+def test_mistakes_name_the_file_and_the_key(tmp_path, old, new, message):
     with pytest.raises(vd.ConfigError, match=message):
         vd.load_config(write(tmp_path, CONFIG.replace(old, new)))
+
+
+def test_an_unknown_split_gets_near_names(tmp_path):
+    with pytest.raises(vd.ConfigError, match="Did you mean 'train'"):
+        vd.load_config(write(tmp_path)).dataset("trian")
 
 
 def test_a_lost_lock_is_warned_of(dataset, tmp_path):
