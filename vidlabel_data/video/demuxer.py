@@ -13,6 +13,7 @@ from av.container import InputContainer
 from av.stream import Discard, Disposition
 
 from vidlabel_data.files.locations import is_url, open_binary
+from vidlabel_data.versions import AV_OPEN_OPTIONS
 from vidlabel_data.video.faults import UnreadableError
 
 Packet: TypeAlias = "av.Packet[av.VideoStream]"
@@ -108,7 +109,7 @@ class Demuxer:
                 "r",
                 options={"max_pixels": str(MAX_PIXELS)},
                 container_options=allowed,
-                metadata_errors="ignore",
+                **AV_OPEN_OPTIONS,
             )
         except av.FFmpegError as error:
             raise UnreadableError(
