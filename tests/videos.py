@@ -6,6 +6,8 @@ from pathlib import Path
 import av
 import numpy as np
 
+from vidlabel_data.versions import AV_OPEN_OPTIONS
+
 _ROWS, _COLUMNS = 2, 6  # twelve black or white cells in the upper half hold the number's bits
 
 
@@ -64,9 +66,9 @@ def write_video(
     with av.open(str(path), "w", format=format, options=muxer_options) as container:
         settings = _encoder_options(codec, gop, bframes, params) | (options or {})
         stream = container.add_stream(codec, rate=Fraction(rate), options=settings)
-        stream.width, stream.height = size
-        stream.pix_fmt = pix_fmt
-        stream.codec_context.thread_count = 1
+        encoder = stream.codec_context
+        encoder.width, encoder.height = size
+        encoder.pix_fmt, encoder.thread_count = pix_fmt, 1
         if rotation:
             stream.set_display_rotation(-rotation)
         if prepare:
@@ -100,7 +102,7 @@ def _encoder_options(codec, gop, bframes, params):
 def decode_all(path):
     """(n, H, W, 3): a plain sequential decode of the first video stream, turned for display."""
     images = []
-    with av.open(str(path), metadata_errors="ignore") as container:
+    with av.open(str(path), **AV_OPEN_OPTIONS) as container:
         stream = container.streams.video[0]
         stream.codec_context.thread_count = 1
         size = None

@@ -112,7 +112,7 @@ def two_streams(path):
         streams = [container.add_stream("mpeg4", rate=25, width=w, height=h) for w, h in ((96, 64), (192, 128))]
         for number in range(30):
             for stream, first in zip(streams, (0, 500), strict=True):
-                image = draw_frame(first + number, (stream.width, stream.height))
+                image = draw_frame(first + number, (stream.codec_context.width, stream.codec_context.height))
                 container.mux(stream.encode(av.VideoFrame.from_ndarray(image)))
         for stream in streams:
             container.mux(stream.encode())

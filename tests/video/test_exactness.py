@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from tests.video.kinds import FAST, KINDS, reader_with, recorded, recorded_by_packets
 from tests.videos import decode_all, frame_number, write_video
+from vidlabel_data.versions import AV_OPEN_OPTIONS
 from vidlabel_data.video import VideoReader, probe_frame_index
 
 
@@ -116,7 +117,7 @@ def checksum(image):
 @pytest.mark.parametrize("number", range(22))
 def test_public_footage_is_exact(shared, number):
     path = sorted(set((shared / "samples/videos").iterdir()) - {shared / "samples/videos/SOURCES.md"})[number]
-    with VideoReader(path) as video, av.open(str(path), metadata_errors="ignore") as container:
+    with VideoReader(path) as video, av.open(str(path), **AV_OPEN_OPTIONS) as container:
         frames = [*random.Random(number).sample(range(len(video)), 3), len(video) - 1]
         expected, size = {}, None
         for frame, picture in enumerate(container.decode(video=0)):

@@ -21,7 +21,7 @@ def write_colours(path, matrix, full_range, bits):
     pix_fmt, scale = ("yuv420p", 1) if bits == 8 else ("yuv420p10le", 4)
     with av.open(str(path), "w") as container:
         stream = container.add_stream("libx264", rate=25, width=64, height=48, options={"qp": "0"})
-        stream.pix_fmt = pix_fmt
+        stream.codec_context.pix_fmt = pix_fmt
         stream.codec_context.colorspace, stream.codec_context.color_range = code, 1 + full_range
         for red, green, blue in np.array(COLOURS) / 255:
             luma = red_weight * red + (1 - red_weight - blue_weight) * green + blue_weight * blue

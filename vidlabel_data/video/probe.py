@@ -45,7 +45,7 @@ def probe_video(location: str, video_id: str) -> tuple[VideoMetadata, FrameIndex
             rotation=timeline.rotation,
             codec=demuxer.codec,
             pix_fmt=picture.format.name,
-            bit_rate=stream.bit_rate or demuxer.container.bit_rate or None,
+            bit_rate=demuxer.decoder.bit_rate or demuxer.container.bit_rate or None,
             extra=extra,
         )
     return metadata, _frame_index(timeline)
