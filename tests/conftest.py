@@ -1,5 +1,6 @@
 import os
 import shutil
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -23,6 +24,12 @@ def shared():
     if not (folder / "conformance").is_dir():
         pytest.skip("the reference data is not beside this checkout")
     return folder
+
+
+def pytest_runtest_setup(item):
+    for module in ("decord", "h5py"):
+        if item.get_closest_marker(module) and not find_spec(module):
+            pytest.skip(f"{module} is not installed")
 
 
 @pytest.hookimpl(wrapper=True)
