@@ -1,3 +1,4 @@
+import multiprocessing
 import os
 import shutil
 from importlib.util import find_spec
@@ -10,6 +11,9 @@ from vidlabel_data.tools.demo import make_demo
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+
+# From Python 3.14, workers come from a fork server. Without this, each one would spend seconds on importing torch.
+multiprocessing.set_forkserver_preload(["torchvision", "vidlabel_data.loading.loader"])
 
 
 @pytest.fixture(scope="session", autouse=True)
