@@ -1,0 +1,51 @@
+"""Write `stored/` anew with the code of the first release. From the repository's root, under PyAV 18:
+
+    git worktree add ../first-release 6739c84
+    python -m tests.released.remake ../first-release
+
+This keeps the dataset and the lock, and records what that code does with them: run it after adding a case.
+`--all` makes the videos, the dataset and the lock too. A test that fails is never mended by either.
+"""
+
+import argparse
+import importlib
+import json
+import os
+import runpy
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+COMMIT = "6739c84"
+TOPICS = ["names", "dataset", "config", "orders", "samples", "states", "cache"]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("checkout", type=Path, help=f"a checkout of {COMMIT}")
+    parser.add_argument("--all", action="store_true", help="make the videos, the dataset and the lock too")
+    arguments = parser.parse_args()
+    checkout = arguments.checkout.resolve()
+    if subprocess.run(["git", "-C", checkout, "diff", "--quiet", COMMIT, "--", "vidlabel_data"]).returncode:
+        parser.error(f"{checkout} does not hold the code of {COMMIT}")
+
+    sys.path.insert(0, str(checkout))
+    from tests.released.make_dataset import make_config, make_dataset
+    from tests.released.stored_files import STORED
+
+    if arguments.all:
+        shutil.rmtree(STORED, ignore_errors=True)
+        make_dataset(runpy.run_path(str(checkout / "tests" / "videos.py"))["write_video"])
+        make_config()
+    for topic in TOPICS:
+        values = importlib.import_module(f"tests.released.test_{topic}").record()
+        lines = [f"{json.dumps(key)}: {json.dumps(value)}" for key, value in values.items()]
+        (STORED / f"{topic}.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as user_cache:
+        os.environ["VIDLABEL_DATA_CACHE"] = user_cache
+        main()
