@@ -15,6 +15,15 @@ settings.load_profile("seeded")
 # From Python 3.14, workers come from a fork server. Without this, each one would spend seconds on importing torch.
 multiprocessing.set_forkserver_preload(["torchvision", "vidlabel_data.loading.loader"])
 
+# That server keeps the environment that it started in, so its workers miss what a fixture sets later.
+# Their S3 clients must still ask no other machine, whether for objects or for credentials.
+os.environ.update(
+    AWS_ENDPOINT_URL="http://127.0.0.1:0",
+    AWS_ACCESS_KEY_ID="testing",
+    AWS_SECRET_ACCESS_KEY="testing",
+    AWS_EC2_METADATA_DISABLED="true",
+)
+
 
 @pytest.fixture(scope="session", autouse=True)
 def private_user_cache(tmp_path_factory):
