@@ -3,6 +3,7 @@
 import difflib
 import importlib
 import inspect
+import reprlib
 import warnings
 from collections.abc import Iterable
 from pathlib import Path
@@ -56,10 +57,24 @@ def warn(message: str) -> None:
     warnings.warn(message, VidlabelWarning, stacklevel=level)
 
 
+class _Brief(reprlib.Repr):
+    def __init__(self) -> None:
+        super().__init__()
+        self.maxlevel, self.maxstring, self.maxother = 4, 300, 300
+
+    def repr_int(self, x: int, level: int) -> str:
+        return repr(x) if x.bit_length() < 256 else f"a number of {x.bit_length():,} bits"
+
+
+def brief(value: object, most: int = 80) -> str:
+    """The start of a value's `repr`, without the work of spelling out one that is huge or deep."""
+    return _Brief().repr(value)[:most]
+
+
 def some(items: Iterable[object], most: int = 5) -> str:
     """List the first few items: `'a', 'b' and 7 more`. Quoting keeps control characters inert."""
     listed = list(items)
-    shown = ", ".join(repr(item) for item in listed[:most])
+    shown = ", ".join(brief(item, 300) for item in listed[:most])
     return f"{shown} and {len(listed) - most} more" if len(listed) > most else shown or "none"
 
 
@@ -80,5 +95,5 @@ def require(module: str, extra: str) -> ModuleType:
     except ImportError as error:
         raise MissingExtraError(
             f"This needs {module}, which cannot be imported ({error}). "
-            f'Install it with: pip install "vidlabel-data[{extra}]"'
+            f'Install it with: pip install "vidlabel-data[{extra}]", or {module.partition(".")[0]} by itself.'
         ) from error

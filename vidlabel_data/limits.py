@@ -47,8 +47,8 @@ REPEATS = Limit("What aliases, merge keys or shared Python objects repeat there"
 PATTERN_SECONDS = Limit("Matching `group_by` against the ids", 5, "seconds")
 
 DOCUMENT_BYTES = Limit("A label file in JSON, XML or MOT text", 2 * 2**30, "bytes")
-UNPACKED_RATIO = Limit("A label file's arrays, once they pass 64 MiB", 2_000, "times the file's size")
-LABELLED_FRAMES = Limit("The frames of one video that are marked as labelled", 50_000_000, "frames")
+UNPACKED_RATIO = Limit("A label file's arrays at 8 bytes a number, past 64 MiB", 5_000, "times the file's size")
+LABELLED_FRAMES = Limit("The labelled frames of one video, in an import or export", 50_000_000, "frames")
 OUTLINE_PIXELS = Limit("The outline of an imported polygon mask", 4_000_000, "pixels")
 HEADER_ROW = Limit("How far down a label table's header may be", 30, "rows")
 
@@ -62,7 +62,7 @@ def check_fits_in_memory(size: int, what: str, fix: str, error: type[Exception] 
 
 
 def check_unpacked(size: int, path: Path) -> None:
-    """For the bytes that a label file declares. Deflate packs 1,032 to 1 at best, so a true file stays within."""
+    """For the bytes that a label file declares. Deflate packs 1,032 to 1 at best, even an array of NaN."""
     if size > 64 * 2**20:
         stored = path.stat().st_size
         finding = f"{path} has {readable(stored)}, but declares arrays of {readable(size)}"

@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 import vidlabel_data as vd
+from tests.docs import limit_table
 from tests.docs.option_tables import PAGE, current_page
 from vidlabel_data.cli import main
 
@@ -27,7 +28,11 @@ def blocks(page):
     ]
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.stem)
+def marked(page):
+    return pytest.param(page, id=page.stem, marks=[pytest.mark.h5py] * (page.stem == "tutorial-flies"))
+
+
+@pytest.mark.parametrize("page", [marked(page) for page in PAGES if blocks(page)])
 def test_examples_run(page, beside_demo, request):
     if page.stem == "tutorial-flies":
         for path in (request.getfixturevalue("shared") / "samples/labels/sleap_slp").glob("centered_pair_*"):
@@ -56,6 +61,10 @@ def test_the_followed_pages_have_examples():
 
 def test_the_option_tables_are_current():
     assert PAGE.read_text() == current_page(), "run `python -m tests.docs.option_tables`"
+
+
+def test_the_table_of_limits_is_current():
+    assert limit_table.PAGE.read_text() == limit_table.current_page(), "run `python -m tests.docs.limit_table`"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)

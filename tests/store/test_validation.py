@@ -1,6 +1,7 @@
 """What the conformance cases do not cover: our own codes, the wording, and malformed input of any kind."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ import pytest
 
 from tests.store.datasets import box, edit_json
 from vidlabel_data.errors import DatasetError
+from vidlabel_data.limits import ROWS
 from vidlabel_data.spec.table import ANNOTATION_COLUMNS
 from vidlabel_data.store import parquet
 from vidlabel_data.store.validation import repeats
@@ -129,10 +131,10 @@ def test_huge_numbers_and_names_do_not_make_it_crash(ds):
 
 
 def test_too_many_rows_are_refused_before_reading(ds, monkeypatch):
-    monkeypatch.setattr(parquet, "MAX_ROWS_PER_VIDEO", 6)
+    monkeypatch.setattr(parquet, "ROWS", replace(ROWS, most=6))
     with pytest.raises(DatasetError, match="7 rows, over the limit"):
         ds.add_annotations([box(9)], "a")
-    monkeypatch.setattr(parquet, "MAX_ROWS_PER_VIDEO", 5)
+    monkeypatch.setattr(parquet, "ROWS", replace(ROWS, most=5))
     assert codes(ds) == ["bad_parquet"]
 
 

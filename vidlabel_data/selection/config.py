@@ -8,15 +8,20 @@ from typing import Annotated, Any
 
 from pydantic import Field, ValidationError, ValidatorFunctionWrapHandler, WrapValidator, create_model
 
-from vidlabel_data.errors import ConfigError, suggest
+from vidlabel_data.errors import ConfigError, some, suggest, warn
 from vidlabel_data.files.locations import is_url, local_path
 from vidlabel_data.selection.names import is_list_file, with_list_files_read
 from vidlabel_data.selection.options import Clip, DatasetOptions, Follow, LoaderOptions, Options, Share, Text
-from vidlabel_data.selection.yaml_text import parse_mapping, read_text
+from vidlabel_data.selection.yaml_text import KeyPath, parse_mapping, read_text
 
 ONLY_SPLIT = "all"  # the name of the one split of a config that lists none
 # A split that gives one option of a set replaces whichever of them the top level gave.
 _ALTERNATIVES = ({"output_size", "short_side"}, {"stride", "fps", "spread"}, {"scale", "size"})
+# Without one of these, a split holds more than with it, or other samples.
+_NARROWING = {
+    *("videos", "views", "labels", "kinds", "origins", "statuses", "min_confidence"),
+    *("fraction", "group_by", "clip", "follow"),
+}
 
 
 def _optional_fields(model: type[Options], **replaced: Any) -> dict[str, Any]:
@@ -74,7 +79,7 @@ class ConfigText:
         self.path = local_path(path).absolute()
         self.lock_path = self.path.with_suffix(".lock")
         self.text = read_text(self.path)
-        written = parse_mapping(self.text, self.path)
+        written, empty_keys = parse_mapping(self.text, self.path)
         _require_keys_in_place(written, str(self.path))
         parsed = ConfigFile.parse(written, str(self.path))
         self._shared: dict[str, Any] = parsed.model_dump(exclude_unset=True)
@@ -86,6 +91,11 @@ class ConfigText:
             if "release" in values:
                 raise ConfigError(f"{self.path}: split {name!r} names a release. Give one, at the top level.")
             self.split(name)
+        if unclear := [".".join(keys) for keys in empty_keys if _may_select_more(keys, written)]:
+            warn(
+                f"{self.path} has nothing after {some(unclear)}, so the default applies, which may select more "
+                "than you meant. Give a value, or write `null` for the default."
+            )
 
     @property
     def splits(self) -> list[str]:
@@ -149,6 +159,13 @@ def _require_keys_in_place(values: dict[str, Any], where: str) -> None:
         for name, split in splits.items():
             if isinstance(split, dict):
                 _require_keys_in_place(split, f"{where}, split {name!r}")
+
+
+def _may_select_more(keys: KeyPath, top_level: dict[str, Any]) -> bool:
+    """Whether leaving this key empty differs from listing nothing, as it does not for a lone `exclude:`."""
+    if keys[0] != "splits":
+        return keys[-1] in _NARROWING
+    return len(keys) == 2 or keys[-1] in _NARROWING or (len(keys) == 3 and bool(top_level.get(keys[2])))
 
 
 def _without_nulls(values: dict[str, Any]) -> dict[str, Any]:

@@ -1,16 +1,32 @@
 """Splits by fraction: each video has a fixed place from 0 to 1, whatever other videos there are."""
 
 import hashlib
-import re
+import json
+import subprocess
+import sys
 from collections.abc import Sequence
 
-from vidlabel_data.errors import ConfigError
+from vidlabel_data.errors import ConfigError, brief
+from vidlabel_data.limits import PATTERN_SECONDS
 from vidlabel_data.spec.documents import VideoMetadata
+
+# A search that backtracks without end can be stopped only with its process. No other engine gives the groups of `re`
+# for every pattern. The time starts once the interpreter is up, however long that takes.
+_SEARCH = """
+import faulthandler, json, re, sys
+pattern, ids, seconds = json.load(sys.stdin)
+faulthandler.dump_traceback_later(seconds, exit=True)
+for match in map(re.compile(pattern).search, ids):
+    print(json.dumps(match and (chr(0).join(match.groups("")) or match[0])), flush=True)
+"""
 
 
 def split_places(videos: Sequence[VideoMetadata], group_by: str | None) -> dict[str, float]:
     """Each video's place. Copies of one file share theirs, and so do the videos of one group."""
-    groups = {video.video_id: _group(video, group_by) for video in videos}
+    if group_by is None:
+        groups = {video.video_id: video.content_hash or video.video_id for video in videos}
+    else:
+        groups = _matches(group_by, [video.video_id for video in videos])
     leader: dict[str, str] = {}
 
     def find(group: str) -> str:
@@ -29,15 +45,23 @@ def split_places(videos: Sequence[VideoMetadata], group_by: str | None) -> dict[
     return {video_id: _place(find(group)) for video_id, group in groups.items()}
 
 
-def _group(video: VideoMetadata, group_by: str | None) -> str:
-    if group_by is None:
-        return video.content_hash or video.video_id
-    if (match := re.search(group_by, video.video_id)) is None:
-        raise ConfigError(
-            f"group_by: {group_by!r} does not match the video id {video.video_id!r}. "
-            "Give a regular expression that finds the subject in every id, such as '^[^_]+'."
-        )
-    return "\0".join(match.groups("")) or match[0]
+def _matches(pattern: str, ids: list[str]) -> dict[str, str]:
+    """For each id, what the pattern's groups capture, or else its whole match."""
+    request = json.dumps([pattern, ids, PATTERN_SECONDS.most]).encode()
+    search = subprocess.run([sys.executable, "-I", "-S", "-c", _SEARCH], input=request, capture_output=True)
+    groups = dict(zip(ids, map(json.loads, search.stdout.splitlines()), strict=False))
+    if (unmatched := next((video_id for video_id in ids if groups.get(video_id) is None), None)) is None:
+        return groups
+    if unmatched in groups:
+        problem = "does not match"
+    elif b"Timeout" in search.stderr:
+        problem = f"backtracks for over the limit of {PATTERN_SECONDS.most} seconds on"
+    else:
+        problem = f"failed with {brief(search.stderr[-200:].decode(errors='replace'), 300)} on"
+    raise ConfigError(
+        f"group_by: {brief(pattern, 300)} {problem} the video id {unmatched!r}. "
+        "Give a regular expression that finds the subject in every id, such as '^[^_]+'."
+    )
 
 
 def _place(group: str) -> float:

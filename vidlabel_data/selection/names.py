@@ -2,9 +2,11 @@
 
 import fnmatch
 from collections.abc import Sequence
+from pathlib import Path
 
-from vidlabel_data.errors import ConfigError, suggest
-from vidlabel_data.files.locations import as_location, exists, read_bytes
+from vidlabel_data.errors import ConfigError, brief, suggest
+from vidlabel_data.files.locations import as_location, exists, is_url, read_bytes
+from vidlabel_data.limits import LIST_BYTES
 from vidlabel_data.selection.options import DatasetOptions
 
 
@@ -29,6 +31,9 @@ def _entries(option: str, entry: str) -> list[str]:
     location = as_location(entry)
     if not exists(location):
         raise ConfigError(f"{option}: there is no list file {location!r}. Give ids, globs or such a file.")
+    if not is_url(location):  # it may be a video's path, given in place of its id
+        finding = f"{option}: {location!r} is too large for a list file"
+        LIST_BYTES.check(Path(location).stat().st_size, finding, "Give ids, globs or a file that lists them.")
     try:
         text = read_bytes(location).decode("utf-8-sig")
     except UnicodeDecodeError:
@@ -45,6 +50,6 @@ def matching(patterns: Sequence[str], known: Sequence[str], option: str, what: s
     for pattern in patterns:
         hits = [pattern] if pattern in names else [x for x in known if fnmatch.fnmatchcase(x, pattern)]
         if not hits:
-            raise ConfigError(f"{option}: {pattern!r} matches no {what}. {suggest(pattern, known)}")
+            raise ConfigError(f"{option}: {brief(pattern, 300)} matches no {what}. {suggest(pattern, known)}")
         found.update(hits)
     return found

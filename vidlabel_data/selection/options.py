@@ -22,12 +22,12 @@ from pydantic import (
 )
 
 from vidlabel_data.errors import ConfigError
+from vidlabel_data.limits import CLIP_FRAMES, IMAGE_SIDE, SAMPLES_EACH, check_nesting
 from vidlabel_data.spec.base import explain
 from vidlabel_data.spec.documents import Kind, Status
 from vidlabel_data.spec.table import ORIGIN_PATTERN
 
-MAX_OUTPUT_SIDE = 16384
-MAX_CLIP_LENGTH = 100_000
+MAX_OUTPUT_SIDE = IMAGE_SIDE.most
 
 
 def _as_text(value: Any) -> Any:
@@ -70,7 +70,7 @@ Text = Annotated[str, BeforeValidator(_as_text)]
 Texts = Annotated[list[Text], BeforeValidator(_as_list, json_schema_input_type=str | list[str])]
 Origin = Annotated[str, Field(pattern=ORIGIN_PATTERN)]
 Share = Annotated[float, Field(ge=0, le=1)]
-Side = Annotated[int, Field(gt=0, le=MAX_OUTPUT_SIDE)]
+Side = Annotated[int, Field(gt=0, le=IMAGE_SIDE.most)]
 
 
 class Options(BaseModel):
@@ -79,6 +79,7 @@ class Options(BaseModel):
     @classmethod
     def parse(cls, values: Mapping[str, Any], where: str) -> Self:
         """Validate `values`; `where` names the call or the file in errors."""
+        check_nesting(values, f"{where}: an option")
         try:
             return cls.model_validate(values)
         except ValidationError as error:
@@ -95,9 +96,9 @@ def signature_with(function: Callable[..., Any], *models: type[Options]) -> insp
 class Clip(Options):
     """The frames that make up one clip."""
 
-    length: int = Field(gt=0, le=MAX_CLIP_LENGTH)
+    length: int = Field(gt=0, le=CLIP_FRAMES.most)
     """Frames in a clip."""
-    stride: int = Field(1, gt=0, le=MAX_CLIP_LENGTH)
+    stride: int = Field(1, gt=0, le=CLIP_FRAMES.most)
     """Frames between neighbours: a clip covers `(length - 1) * stride + 1` frames of one time window."""
     fps: PositiveFloat | None = None
     """In place of `stride`: take the frames nearest in time to this rate."""
@@ -182,7 +183,7 @@ class DatasetOptions(Options):
     """Where samples lie: every `step` frames, `count` in each video, or `count` at each marker."""
     step: int | None = Field(None, gt=0, lt=2**31)
     """Frames between the starts of neighbouring samples: 1, or for clips `length * stride`."""
-    count: int = Field(1, gt=0, le=1_000_000)
+    count: int = Field(1, gt=0, le=SAMPLES_EACH.most)
     """Samples for each video (each view or followed track, if used) or marker."""
     background: float = Field(0, ge=0, le=0.999)
     """With `anchor: marker`, the share of all samples that touch no marker."""
@@ -223,7 +224,7 @@ class DatasetOptions(Options):
     def _is_a_pattern(cls, pattern: str | None) -> str | None:
         try:
             re.compile(pattern or "")
-        except re.error as error:
+        except (re.error, OverflowError, RecursionError) as error:
             raise ValueError(f"it is not a regular expression ({error})") from None
         return pattern
 

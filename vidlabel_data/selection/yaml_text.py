@@ -1,15 +1,17 @@
 """YAML as people write it: read to plain values, and edited without touching anything else."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML, MappingNode, Node, ScalarNode
 from ruamel.yaml.constructor import SafeConstructor
-from ruamel.yaml.error import YAMLError
 
 from vidlabel_data.errors import ConfigError
+from vidlabel_data.files.bounded_yaml import load_yaml
+from vidlabel_data.limits import CONFIG_BYTES
 
-MAX_CONFIG_BYTES = 4 * 2**20
+KeyPath = tuple[str, ...]
 
 
 class _SpeltInt(int):
@@ -38,28 +40,31 @@ _Constructor.add_constructor("tag:yaml.org,2002:timestamp", _Constructor.constru
 def read_text(path: Path) -> str:
     """The file as it is, with its byte order mark and line ends."""
     try:
-        if path.stat().st_size > MAX_CONFIG_BYTES:
-            raise ConfigError(f"{path} is over the limit of 4 MiB for a config. Put long lists in list files.")
-        return path.read_bytes().decode("utf-8")
+        with path.open("rb") as file:
+            data = file.read(CONFIG_BYTES.most + 1)
+        CONFIG_BYTES.check(len(data), f"{path} is too large for a config", "Put long lists in list files.")
+        return data.decode("utf-8")
     except OSError as error:
         raise ConfigError(f"Cannot read the config {path}: {error.strerror}. Give a YAML file.") from None
     except UnicodeDecodeError:
         raise ConfigError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
 
 
-def parse_mapping(text: str, where: Path) -> dict[str, Any]:
-    yaml = YAML(typ="safe", pure=True)
-    yaml.Constructor = _Constructor
-    try:
-        values = yaml.load(text)
-    except (YAMLError, ValueError) as error:  # the latter for a number such as `0x_`
-        mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", error)
-        line = f", line {mark.line + 1}" if mark else ""
-        hint = "Indent with spaces, and quote text that begins with '*' or holds ': '."
-        raise ConfigError(f"{where}{line} is not valid YAML: {problem}. {hint}") from None
+def parse_mapping(text: str, where: Path) -> tuple[dict[str, Any], list[KeyPath]]:
+    """The values, and the keys that have nothing after them, which YAML reads as `null`."""
+    values, root = load_yaml(text, where, ConfigError, _Constructor)
     if not isinstance(values, dict):
         raise ConfigError(f"{where} must hold YAML keys, such as 'dataset: PATH' and 'release: latest'.")
-    return values
+    return values, list(_empty_keys(root))
+
+
+def _empty_keys(node: Node | None, above: KeyPath = ()) -> Iterator[KeyPath]:
+    if isinstance(node, MappingNode):
+        # Merged keys come first, and the mapping's own override them.
+        for key, value in {key.value: value for key, value in node.value if isinstance(key, ScalarNode)}.items():
+            yield from _empty_keys(value, (*above, key))
+    elif isinstance(node, ScalarNode) and not node.value and str(node.tag).endswith("null"):
+        yield above
 
 
 def with_value(text: str, key: str, value: str) -> str:

@@ -5,7 +5,7 @@ from typing import Annotated, Any, ClassVar, Self, get_args
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints, ValidationError
 
-from vidlabel_data.errors import DatasetError, suggest
+from vidlabel_data.errors import DatasetError, brief, suggest
 
 SPEC_VERSION = "0.6.0"
 _ID_CHARACTERS = frozenset("ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789._-")
@@ -65,7 +65,7 @@ def explain(error: ValidationError, model: type[BaseModel], most: int = 5) -> st
     """Word pydantic's findings for a user: the field, the value and what is allowed."""
     findings = []
     for found in error.errors()[:most]:
-        place = ".".join(str(part) for part in found["loc"])
+        place = ".".join(f"{part!s:.80}" for part in found["loc"])
         message = found["msg"].removeprefix("Value error, ").rstrip(".")
         if found["type"] == "extra_forbidden":
             known = _keys_at(model, found["loc"][:-1])
@@ -75,7 +75,7 @@ def explain(error: ValidationError, model: type[BaseModel], most: int = 5) -> st
         elif not place:
             findings.append(f"{message}.")
         else:
-            findings.append(f"{place!r} is {found['input']!r:.80}: {message[0].lower()}{message[1:]}.")
+            findings.append(f"{place!r} is {brief(found['input'])}: {message[0].lower()}{message[1:]}.")
     return " ".join(findings)
 
 

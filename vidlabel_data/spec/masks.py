@@ -8,9 +8,9 @@ import zstandard
 from numpy.typing import NDArray
 
 from vidlabel_data.errors import DatasetError
+from vidlabel_data.limits import MASK_PIXELS
 
 MASK_CODEC = "bitpack_zstd"
-MAX_FRAME_PIXELS = 16384 * 8192
 HEADER = struct.Struct("<B6I")
 
 
@@ -43,14 +43,18 @@ def encode_mask(
     return header + zstandard.compress(np.packbits(crop, axis=1).tobytes(), 3)
 
 
+def check_mask_frame(width: int, height: int) -> None:
+    pixels = max(width, 1) * max(height, 1)
+    MASK_PIXELS.check(pixels, f"the mask's frame is {width}x{height}", "Label a smaller picture", DatasetError)
+
+
 def read_mask_header(data: bytes) -> MaskHeader:
     """Read the header, and refuse one whose sizes must not be allocated."""
     if len(data) < HEADER.size or data[0] != 1:
         raise DatasetError("the mask's header is cut short, or is not of version 1")
     header = MaskHeader(*HEADER.unpack_from(data)[1:])
     frame = f"{header.frame_width}x{header.frame_height}"
-    if max(header.frame_height, 1) * max(header.frame_width, 1) > MAX_FRAME_PIXELS:
-        raise DatasetError(f"the mask's frame of {frame} is over the limit of {MAX_FRAME_PIXELS:,} pixels")
+    check_mask_frame(header.frame_width, header.frame_height)
     if header.box[2] > header.frame_width or header.box[3] > header.frame_height:
         raise DatasetError(f"the mask claims the box {header.box}, which is outside its frame of {frame}")
     return header

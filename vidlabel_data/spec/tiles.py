@@ -3,9 +3,8 @@
 import math
 
 from vidlabel_data.errors import DatasetError
+from vidlabel_data.limits import TILES
 from vidlabel_data.spec.view import Region, View
-
-MAX_TILES = 10_000
 
 
 def tile_views(view: View, tile: tuple[int, int], *, overlap: float = 0.2) -> list[View]:
@@ -20,9 +19,9 @@ def tile_views(view: View, tile: tuple[int, int], *, overlap: float = 0.2) -> li
         raise DatasetError(f"A tile of {width}x{height} does not fit in {region.width}x{region.height}.")
     if not 0 <= overlap < 1:
         raise DatasetError(f"overlap is {overlap}, but must be a share of a tile, from 0 to below 1.")
-    lefts, tops = _starts(region.width, width, overlap), _starts(region.height, height, overlap)
-    if (count := len(lefts) * len(tops)) > MAX_TILES:
-        raise DatasetError(f"That makes {count:,} tiles, over the limit of {MAX_TILES:,}. Use larger ones.")
+    columns, rows = _count(region.width, width, overlap), _count(region.height, height, overlap)
+    TILES.check(columns * rows, f"That makes {columns * rows:,} tiles", "Use larger ones.", DatasetError)
+    lefts, tops = _spread(region.width - width, columns), _spread(region.height - height, rows)
     return [
         view.model_copy(
             update={
@@ -35,7 +34,10 @@ def tile_views(view: View, tile: tuple[int, int], *, overlap: float = 0.2) -> li
     ]
 
 
-def _starts(length: int, size: int, overlap: float) -> list[int]:
-    """The fewest evenly spread starts whose last tile ends at the edge."""
-    steps = math.ceil((length - size) / max(1, size - math.ceil(size * overlap)))
-    return [(length - size) * step // max(steps, 1) for step in range(steps + 1)]
+def _count(length: int, size: int, overlap: float) -> int:
+    """The fewest tiles that reach from edge to edge."""
+    return math.ceil((length - size) / max(1, size - math.ceil(size * overlap))) + 1
+
+
+def _spread(last: int, count: int) -> list[int]:
+    return [last * step // max(count - 1, 1) for step in range(count)]

@@ -11,7 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from vidlabel_data.errors import DatasetError, suggest
+from vidlabel_data.errors import DatasetError, brief, suggest
+from vidlabel_data.limits import check_nesting
 from vidlabel_data.spec.documents import Label
 from vidlabel_data.spec.keypoints import Skeleton
 from vidlabel_data.spec.masks import MASK_CODEC, encode_mask, read_mask_header
@@ -107,7 +108,7 @@ def _dicts_to_columns(rows: Iterable[Mapping[str, Any]], labels: Mapping[str, La
                     f"it has {len(points)} keypoints, but {row['label']!r} names {len(named.names)}. "
                     "Give a missing point the visibility 0"
                 )
-        except (TypeError, ValueError) as error:
+        except (TypeError, ValueError, RecursionError) as error:
             raise DatasetError(f"Row {number} is not valid: {str(error).rstrip('.')}.") from None
     columns = {}
     # NaN is pandas' missing value. In a box it stays, to be refused: without its box the row would be a marker.
@@ -128,17 +129,18 @@ def _scalar(value: Any) -> Any:
 def _flattened(given: Mapping[str, Any]) -> dict[str, Any]:
     """One row with its box, mask, keypoints and extra in the form of their columns."""
     if not isinstance(given, Mapping):
-        raise TypeError(f"it must be a dict, not {given!r:.60}")
+        raise TypeError(f"it must be a dict, not {brief(given)}")
     if not _ROW_KEYS.issuperset(given):
         _check_names(given, _ROW_KEYS, "key")
     row = dict(given)
     if (box := row.pop("box", None)) is not None:
         if isinstance(box, str) or np.shape(box) != (4,):
-            raise ValueError(f"'box' must be (x0, y0, x1, y1), not {box!r:.60}")
+            raise ValueError(f"'box' must be (x0, y0, x1, y1), not {brief(box)}")
         row.update(zip(BOX_COLUMNS, map(float, box), strict=True))
     if (mask := row.get("mask")) is not None and not isinstance(mask, bytes):
         row["mask"] = _encoded(np.asarray(mask))
-    extra = row.get("extra")
+    if isinstance(extra := row.get("extra"), Mapping):
+        check_nesting(dict(extra), "its 'extra'", ValueError)
     if (keypoints := row.pop("keypoints", None)) is not None:
         extra = dict(json.loads(extra) if isinstance(extra, str) else extra or {})
         extra[EXTRA_KEY] = {**extra.get(EXTRA_KEY, {}), "keypoints": _points(keypoints)}

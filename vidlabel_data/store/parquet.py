@@ -9,9 +9,8 @@ import pyarrow.parquet as pq
 
 from vidlabel_data.errors import DatasetError, VidlabelError, some
 from vidlabel_data.files.locations import is_url, open_binary
+from vidlabel_data.limits import ROWS
 from vidlabel_data.spec.table import ANNOTATION_COLUMNS, ANNOTATION_SCHEMA, ROW_GROUP_SIZE
-
-MAX_ROWS_PER_VIDEO = 50_000_000  # one video's rows are held in memory together
 
 # Rows are checked in this schema, since a cast to the real one would stop at the first null.
 NULLABLE_SCHEMA = pa.schema([field.with_nullable(True) for field in ANNOTATION_SCHEMA])
@@ -40,8 +39,7 @@ def read_table(location: str) -> pa.Table:
 
 
 def check_row_count(count: int, where: str) -> None:
-    if count > MAX_ROWS_PER_VIDEO:
-        raise DatasetError(f"{where} has {count:,} rows, over the limit of {MAX_ROWS_PER_VIDEO:,} a video.")
+    ROWS.check(count, f"{where} has {count:,} rows", "Split the video.", DatasetError)
 
 
 def read_overlapping(

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from vidlabel_data.errors import DatasetError, some, suggest, warn
+from vidlabel_data.errors import DatasetError, brief, some, suggest, warn
 from vidlabel_data.spec.documents import Status
 from vidlabel_data.spec.table import ANNOTATION_SCHEMA, STATUSES
 from vidlabel_data.spec.view import View
@@ -144,7 +144,7 @@ def _filled(table: pa.Table, name: str, value: str | None) -> pa.Table:
     if value is None:
         return table
     if not isinstance(value, str):
-        raise DatasetError(f"{name} must be an id, not {value!r:.60}.")
+        raise DatasetError(f"{name} must be an id, not {brief(value)}.")
     if others := [x for x in table[name].unique().drop_null().to_pylist() if x != value]:
         raise DatasetError(f"{name} is {value!r}, but some rows name {some(others)}. Give it in one place.")
     return table.set_column(table.column_names.index(name), name, table[name].fill_null(value))

@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 
-from vidlabel_data.errors import DatasetError, suggest
+from vidlabel_data.errors import DatasetError, brief, suggest
 from vidlabel_data.files.locations import writable_path
+from vidlabel_data.limits import IMAGE_SIDE, check_nesting
 from vidlabel_data.spec.documents import Label, Vocabulary
 from vidlabel_data.spec.view import View
 from vidlabel_data.store.commit import commit, writing
@@ -29,8 +30,8 @@ class Transaction(VideoEdits, RowEdits):
         count = len(known)
         for label in [labels] if isinstance(labels, str | Label) else labels:
             if not isinstance(label, str | Label):
-                raise DatasetError(f"A label is a name or a Label, not {label!r:.60}.")
-            new = Label(name=label) if isinstance(label, str) else label.model_copy(deep=True)
+                raise DatasetError(f"A label is a name or a Label, not {brief(label)}.")
+            new = Label(name=label) if isinstance(label, str) else _own_copy(label)
             known.setdefault(new.name, new)
         if len(known) > count:
             self._stage_labels(known.values())
@@ -41,13 +42,16 @@ class Transaction(VideoEdits, RowEdits):
         known = {each.name: each for each in self.vocab.labels}
         if label.name not in known:
             raise DatasetError(f"Unknown label {label.name!r}. {suggest(label.name, known)}")
-        self._stage_labels((known | {label.name: label.model_copy(deep=True)}).values())
+        self._stage_labels((known | {label.name: _own_copy(label)}).values())
 
     def add_view(self, view: View, *, replace: bool = False) -> View:
         """Store a view. With `replace`, another of its id gives way, provided that its rows still fit."""
         check_new_id(view.view_id, "view")
         self.check_listed(view.video_id)
         metadata, outcome = self.metadata(view.video_id), f"The view {view.view_id!r} was not stored"
+        if size := view.output_size:
+            IMAGE_SIDE.check(max(size), f"{outcome}: its output_size is {size}", "Give a smaller one.", DatasetError)
+        check_nesting(view.extra, f"{outcome}: its extra", DatasetError)
         raise_errors(check_view(view, metadata, self.vocab.names), outcome)
         if view.windows and 0 < metadata.frame_count <= view.windows[-1][1]:
             raise DatasetError(
@@ -81,6 +85,11 @@ class Transaction(VideoEdits, RowEdits):
 
     def _stage_labels(self, labels: Iterable[Label]) -> None:
         self._stage(VOCAB, Vocabulary(version=self.vocab.version, labels=list(labels)))
+
+
+def _own_copy(label: Label) -> Label:
+    check_nesting(label.extra, f"The extra of the label {label.name!r}", DatasetError)
+    return label.model_copy(deep=True)
 
 
 @contextmanager

@@ -47,7 +47,7 @@ def _moved_keypoints(text: str, view: View) -> str:
     try:
         extra = json.loads(text)
         points = extra[EXTRA_KEY]["keypoints"]
-    except (ValueError, KeyError, TypeError):
+    except (ValueError, KeyError, TypeError, RecursionError):
         return text  # no keypoints; validation judges the rest
     try:
         extra[EXTRA_KEY]["keypoints"] = [
