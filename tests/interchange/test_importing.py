@@ -157,6 +157,7 @@ def test_unreadable_text_names_the_cause(tmp_path, dataset, data, cause):
 
 @pytest.mark.parametrize("data", [b"", b"[1]", b'{"a": {"b": 1}}', b"PK\x03\x04\xff" * 9])
 @pytest.mark.parametrize("name", FORMATS)
+@pytest.mark.h5py
 def test_a_file_of_another_kind_is_our_error(tmp_path, dataset, name, data):
     for suffix in (".json", ".h5", ".parquet"):
         (path := tmp_path / f"a{suffix}").write_bytes(data or b"?")

@@ -19,6 +19,10 @@ def labels(shared):
     return shared / "samples" / "labels"
 
 
+def hdf5(*values):
+    return pytest.param(*values, marks=pytest.mark.h5py)
+
+
 def imported(tmp_path, path, size=(2048, 2048), **options):
     dataset = dataset_of(tmp_path, "v", size=size, frames=110_000)
     summary = import_labels(dataset, path, video="v", **options)
@@ -30,18 +34,18 @@ def imported(tmp_path, path, size=(2048, 2048), **options):
     ("name", "added", "left_out", "tracks", "first_point"),
     [
         ("deeplabcut/CollectedData_Pranav.csv", 116, 0, 1, (21.521, 265.428)),
-        ("deeplabcut/m3v1mp4DLC_resnet50_openfieldAug20shuffle1_30000.h5", 2330, 0, 1, (77.2978, 88.8756)),
+        hdf5("deeplabcut/m3v1mp4DLC_resnet50_openfieldAug20shuffle1_30000.h5", 2330, 0, 1, (77.2978, 88.8756)),
         ("deeplabcut/maudlc_testdata_v2.csv", 7, 5, 3, (0, 1)),
         ("deeplabcut/mouse_single.csv", 11, 0, 1, (508.3781, 1.4039)),
         ("deeplabcut/testDLC_csv_table_madlc.csv", 191, 3, 2, (188.547, 379.996)),
-        ("deeplabcut/testDLC_h5_table_madlc.h5", 197, 3, 2, (188.547, 379.996)),
-        ("sleap_analysis_h5/SLEAP_three-mice_Aeon_mixed-labels.analysis.h5", 1575, 0, 3, (773.1893, 1061.692)),
-        ("sleap_analysis_h5/centered_pair_matlab.analysis.h5", 2274, 0, 27, (201, 186)),
-        ("sleap_analysis_h5/centered_pair_standard.analysis.h5", 2274, 0, 27, (201, 186)),
-        ("sleap_analysis_h5/small_robot.000_small_robot_3_frame.analysis.h5", 3, 0, 1, (322.876, 60.3079)),
-        ("sleap_slp/centered_pair_predictions.slp", 2274, 0, 27, (201, 186)),
-        ("sleap_slp/clip.2node.slp", 3000, 0, 2, (335.25, 444.75)),
-        ("sleap_slp/minimal_instance.pkg.slp", 2, 0, 0, (92.6522, 202.726)),
+        hdf5("deeplabcut/testDLC_h5_table_madlc.h5", 197, 3, 2, (188.547, 379.996)),
+        hdf5("sleap_analysis_h5/SLEAP_three-mice_Aeon_mixed-labels.analysis.h5", 1575, 0, 3, (773.1893, 1061.692)),
+        hdf5("sleap_analysis_h5/centered_pair_matlab.analysis.h5", 2274, 0, 27, (201, 186)),
+        hdf5("sleap_analysis_h5/centered_pair_standard.analysis.h5", 2274, 0, 27, (201, 186)),
+        hdf5("sleap_analysis_h5/small_robot.000_small_robot_3_frame.analysis.h5", 3, 0, 1, (322.876, 60.3079)),
+        hdf5("sleap_slp/centered_pair_predictions.slp", 2274, 0, 27, (201, 186)),
+        hdf5("sleap_slp/clip.2node.slp", 3000, 0, 2, (335.25, 444.75)),
+        hdf5("sleap_slp/minimal_instance.pkg.slp", 2, 0, 0, (92.6522, 202.726)),
     ],
 )
 def test_poses(tmp_path, labels, name, added, left_out, tracks, first_point):

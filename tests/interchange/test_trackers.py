@@ -2,11 +2,9 @@
 
 import os
 
-import h5py
 import numpy as np
 import pandas as pd
 import pytest
-import sleap_io as sio
 
 from tests.interchange.helpers import dataset_of, pick, rows_of, write
 from vidlabel_data.errors import LabelFileError, VidlabelWarning
@@ -97,6 +95,7 @@ class MakesFolder:
 
 
 @pytest.mark.parametrize("storage", ["fixed", "table"])
+@pytest.mark.h5py
 def test_deeplabcut_hdf5_equals_its_csv_and_runs_no_pickle_unasked(tmp_path, dataset, storage):
     import_labels(dataset, write(tmp_path / "a.csv", DLC))
     table = pd.read_csv(tmp_path / "a.csv", header=[0, 1, 2], index_col=0)
@@ -110,7 +109,10 @@ def test_deeplabcut_hdf5_equals_its_csv_and_runs_no_pickle_unasked(tmp_path, dat
 
 
 @pytest.mark.parametrize("dims", [None, '["Frames", "tracks", "node", "coords"]'])
+@pytest.mark.h5py
 def test_sleap_analysis_axes(tmp_path, dataset, dims):
+    import h5py
+
     points = np.full((4, 3, 2, 2), np.nan)  # frame, track, node, xy
     points[1, 2] = [[100, 110], [120, 130]]
     with h5py.File(tmp_path / "project.000.analysis.h5", "w") as file:
@@ -123,7 +125,10 @@ def test_sleap_analysis_axes(tmp_path, dataset, dims):
     ]
 
 
+@pytest.mark.h5py
 def test_sleap_project_prefers_corrections_and_keeps_negatives(tmp_path, dataset):
+    import sleap_io as sio
+
     skeleton, tracks = sio.Skeleton(["head", "tail"], [(0, 1)], name="fly"), [sio.Track("m"), sio.Track("f")]
     videos = [sio.Video(f"/gone/{name}.mp4", open_backend=False) for name in "ab"]
     points = np.array([[100.0, 100], [np.nan, np.nan]])

@@ -2,16 +2,27 @@
 
 import io
 import pickle
+from pathlib import Path
 from typing import Any
 
 from vidlabel_data.errors import require
+from vidlabel_data.interchange.declared_sizes import array_bytes
 from vidlabel_data.interchange.reading import LabelFile
+from vidlabel_data.limits import check_unpacked
 
 HDF5_SUFFIXES = (".h5", ".hdf5", ".hdf")
 
 
 def open_hdf5(path: Any) -> Any:
     return require("h5py", "import").File(path, "r")
+
+
+def check_data_sets(file: Any, path: Path) -> None:
+    """A data set's shape takes no room in the file. SLEAP's embedded pictures are never read, and do not count."""
+    nodes = dict(file.items())  # these may be links, which a visit passes over
+    file.visititems(lambda name, node: None if name.endswith("/video") else nodes.update({name: node}))
+    data_sets = [node for node in nodes.values() if getattr(node, "shape", None) is not None]
+    check_unpacked(sum(array_bytes(node.shape, node.dtype) for node in data_sets), path)
 
 
 def pandas_keys(file: Any) -> list[str]:

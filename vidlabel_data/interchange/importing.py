@@ -5,13 +5,12 @@ import csv
 import os
 import pickle
 import zipfile
+import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import ParseError
-
-from ruamel.yaml.error import YAMLError
 
 from vidlabel_data.errors import LabelFileError, VidlabelError, some, warn
 from vidlabel_data.files.locations import local_path
@@ -28,7 +27,7 @@ from vidlabel_data.store.ingest import PathLike, Progress
 # What the formats' libraries, and a reader's look-ups, raise for a file that is damaged or of another kind.
 _MALFORMED = (
     *(ValueError, TypeError, LookupError, AttributeError, OverflowError, EOFError, OSError, RuntimeError),
-    *(csv.Error, configparser.Error, pickle.PickleError, zipfile.BadZipFile, ParseError, YAMLError),
+    *(csv.Error, configparser.Error, pickle.PickleError, zipfile.BadZipFile, zlib.error, ParseError),
 )
 
 
@@ -104,6 +103,8 @@ def _malformed_as_error(path: Path, kind: str) -> Iterator[None]:
         yield
     except VidlabelError:
         raise
+    except MemoryError:
+        raise LabelFileError(f"{path} does not fit in memory as {kind}. Export it in parts.") from None
     except _MALFORMED as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error) or type(error).__name__
         raise LabelFileError(

@@ -1,11 +1,12 @@
 """True negatives. No row can say "nothing is here", so a view lists the frames whose labels are complete."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
 
 from vidlabel_data.errors import LabelFileError
+from vidlabel_data.interchange.declared_sizes import check_frame_count
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.spec.table import EXTRA_KEY
 from vidlabel_data.spec.view import View
@@ -31,7 +32,8 @@ def record_inspected(change: Transaction, reading: Reading, drafts: Mapping[str,
                 change.delete_view(video_id + SUFFIX)
 
 
-def frames_in(ranges: Iterable[tuple[int, int]]) -> set[int]:
+def frames_in(ranges: Sequence[tuple[int, int]]) -> set[int]:
+    check_frame_count(sum(last + 1 - first for first, last in ranges), f"A view '*{SUFFIX}'")
     return {frame for first, last in ranges for frame in range(first, last + 1)}
 
 

@@ -112,22 +112,12 @@ class Merger:
 def _checked(reading: Reading, video_id: str) -> pa.Table:
     """A video's draft rows on the video's own frames."""
     draft = pa.concat_tables(reading.drafts[video_id] or [DRAFT_SCHEMA.empty_table()])
-    offset = reading.options.frame_offset
-    frames = [frame + offset for frame in reading.inspected.get(video_id, ())]
+    frames = list(reading.inspected.get(video_id, ()))
     for at, name in enumerate(("start_frame", "end_frame")):
-        values = draft[name].to_numpy() + offset
-        draft = draft.set_column(at, name, [values])
+        values = draft[name].to_numpy()
+        draft = draft.set_column(at, name, [values + reading.options.frame_offset])
         frames += [values.min(), values.max()] if len(values) else []
-    if frames and max(frames) >= (length := reading.videos.length(video_id)):
-        raise reading.error(
-            f"it has labels up to frame {max(frames)}, but the video {video_id!r} has {length} frames "
-            f"(0 to {length - 1}). Check the video, or renumber the frames with --frame-offset."
-        )
-    if frames and min(frames) < 0:
-        raise reading.error(
-            f"it has labels at frame {min(frames)} of the video {video_id!r}, whose first is 0. "
-            f"If the file counts its frames otherwise, pass --frame-offset {offset - min(frames)}."
-        )
+    reading.check_frames(video_id, frames)
     if len(draft) > 1 and draft["track_id"].null_count < len(draft) and (repeats := repeats_in_frame(draft)).any():
         warn(
             f"{reading.path}: {repeats.sum()} rows repeat a track within a frame, first at frame "

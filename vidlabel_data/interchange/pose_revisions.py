@@ -21,7 +21,7 @@ from vidlabel_data.interchange.pose_document import (
     RevisionManifest,
     digest_of,
 )
-from vidlabel_data.interchange.text import open_text, read_document
+from vidlabel_data.interchange.text import check_document_size, open_text, read_document
 
 SERIES_FOLDER = Path("labels_raw", "keypoints")
 SERIES_MARKER = ".mosaic-series"
@@ -40,6 +40,7 @@ def open_revision(folder: Path) -> tuple[Path, RevisionManifest]:
     """The payload of a revision, checked against the digest in its manifest."""
     manifest = read_document(folder / MANIFEST_FILE, RevisionManifest, "manifest")
     payload = folder / Path(manifest.payload).name
+    check_document_size(payload)
     if (actual := digest_of(payload.read_bytes())) != manifest.digest:
         raise LabelFileError(
             f"{payload} has the digest {actual}, but its manifest says {manifest.digest}: it has been "

@@ -1,7 +1,7 @@
 """What a format is, and the object through which its reader hands over what it finds."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path, PureWindowsPath
@@ -13,14 +13,17 @@ import pyarrow as pa
 from vidlabel_data.errors import LabelFileError, some
 from vidlabel_data.files.locations import local_path
 from vidlabel_data.interchange.boxes import BoxPolicy, Floats, has_area, widened
+from vidlabel_data.interchange.declared_sizes import check_frame_count
 from vidlabel_data.interchange.options import ImportOptions
 from vidlabel_data.interchange.rows import DRAFT_SCHEMA, Objects
 from vidlabel_data.interchange.summary import ImportSummary
 from vidlabel_data.interchange.videos import Videos
+from vidlabel_data.limits import ROWS, check_fits_in_memory
 from vidlabel_data.spec.documents import Label
 from vidlabel_data.spec.keypoints import Skeleton
 
 DEFAULT_LABEL = "animal"
+_BYTES_PER_ROW = 500  # the least that a row takes on its way in
 
 
 @dataclass
@@ -141,8 +144,33 @@ class Reading:
                 f"{actual[0]}x{actual[1]}. Register the video that was labelled."
             )
 
-    def mark_inspected(self, video_id: str, frames: Iterable[int]) -> None:
+    def check_frames(self, video_id: str, frames: Sequence[int]) -> None:
+        """Refuse frames, numbered as in the file, that the video lacks."""
+        if not frames:
+            return
+        offset, length = self.options.frame_offset, self.videos.length(video_id)
+        if (last := int(max(frames)) + offset) >= length:
+            raise self.error(
+                f"it has labels up to frame {last}, but the video {video_id!r} has {length} frames "
+                f"(0 to {length - 1}). Check the video, or renumber the frames with --frame-offset."
+            )
+        if (first := int(min(frames)) + offset) < 0:
+            raise self.error(
+                f"it has labels at frame {first} of the video {video_id!r}, whose first is 0. "
+                f"If the file counts its frames otherwise, pass --frame-offset {offset - first}."
+            )
+
+    def check_rows(self, count: int) -> None:
+        """Call this before making rows that the file does not spell out one by one."""
+        fix = "Check its frame numbers, or import it in parts."
+        ROWS.check(count, f"{self.path}: it makes {count:,} rows of one video", fix, LabelFileError)
+        check_fits_in_memory(count * _BYTES_PER_ROW, f"{self.path}: its {count:,} rows", fix, LabelFileError)
+
+    def mark_inspected(self, video_id: str, frames: Sequence[int]) -> None:
         """Say that these frames' labels are complete, so that one without objects is a true negative."""
+        if isinstance(frames, range) and frames:
+            self.check_frames(video_id, [frames[0], frames[-1]])
+            check_frame_count(len(frames), str(self.path))
         self.inspected.setdefault(video_id, set()).update(frames)
 
     def label(self, name: str, skeleton: Skeleton | None = None, **fields: Any) -> str:

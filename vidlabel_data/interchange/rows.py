@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from vidlabel_data.interchange.boxes import Floats
+from vidlabel_data.limits import check_fits_in_memory
 from vidlabel_data.spec.masks import read_mask_header
 from vidlabel_data.spec.table import BOX_COLUMNS
 
@@ -64,6 +65,8 @@ class Objects:
     @classmethod
     def of(cls, shapes: Sequence[Shape]) -> Self:
         most = max((len(shape.keypoints) for shape in shapes), default=0)
+        padded = f"{len(shapes):,} objects of up to {most:,} keypoints"
+        check_fits_in_memory(32 * len(shapes) * most, padded, "Import each kind from its own file", ValueError)
         keypoints, scores = np.full((len(shapes), most, 3), np.nan), np.full((len(shapes), most), np.nan)
         for row, shape in enumerate(shapes):
             if count := len(shape.keypoints):

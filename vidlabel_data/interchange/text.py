@@ -12,11 +12,10 @@ from typing import TextIO, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from vidlabel_data.errors import LabelFileError
+from vidlabel_data.limits import DOCUMENT_BYTES, HEADER_ROW, check_unpacked
 from vidlabel_data.spec.base import explain
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
-MAX_TITLE_ROWS = 30
-MAX_DOCUMENT_BYTES = 2 << 30
 Model = TypeVar("Model", bound=BaseModel)
 
 
@@ -31,8 +30,8 @@ def open_text(path: Path) -> Iterator[TextIO]:
 
 def check_document_size(path: Path) -> None:
     """JSON and XML are parsed whole, which takes many times their size in memory."""
-    if (size := path.stat().st_size) > MAX_DOCUMENT_BYTES:
-        raise LabelFileError(f"{path} has {size:,} bytes, over the limit of {MAX_DOCUMENT_BYTES:,}. Split it.")
+    size = path.stat().st_size
+    DOCUMENT_BYTES.check(size, f"{path} has {size:,} bytes", "Split it.", LabelFileError)
 
 
 def read_text(path: Path) -> str:
@@ -67,7 +66,7 @@ class TextTable:
         found = [
             (self.line, order)
             for order, delimiter in enumerate(delimiters)
-            if any(starts(cells) for cells in islice(self._rows(delimiter), MAX_TITLE_ROWS))
+            if any(starts(cells) for cells in islice(self._rows(delimiter), HEADER_ROW.most))
         ]
         if not found:
             raise LabelFileError(f"{path}: expected {expected} near the top of the file.")
@@ -80,6 +79,11 @@ class TextTable:
     def above(self) -> list[list[str]]:
         """The non-empty rows before the first: a title or a header."""
         return list(takewhile(lambda _: self.line < self.first_line, self._rows(self.delimiter)))
+
+    def check_padded_to(self, width: int) -> None:
+        """Short rows are filled up to the header's width, so a small file can stand for a huge table."""
+        with open_text(self.path) as file:
+            check_unpacked(8 * width * sum(1 for _ in file), self.path)
 
     def _rows(self, delimiter: str) -> Iterator[list[str]]:
         with open_text(self.path) as file:

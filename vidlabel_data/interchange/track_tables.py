@@ -12,8 +12,10 @@ from numpy.typing import NDArray
 
 from vidlabel_data.errors import LabelFileError, some, suggest, warn
 from vidlabel_data.interchange.boxes import Floats
+from vidlabel_data.interchange.declared_sizes import parquet_bytes
 from vidlabel_data.interchange.reading import DEFAULT_LABEL, Reading
 from vidlabel_data.interchange.rows import Objects, members
+from vidlabel_data.limits import check_unpacked
 from vidlabel_data.spec.keypoints import Skeleton
 
 Columns = dict[str, NDArray[Any]]
@@ -80,6 +82,7 @@ def schema_named(name: str) -> TrackSchema:
 
 def read_columns(path: Path) -> Columns:
     with pq.ParquetFile(path) as file:
+        check_unpacked(parquet_bytes(file.metadata), path)
         table = file.read()
     return {name: table[name].to_numpy() for name in table.column_names}
 
@@ -126,6 +129,7 @@ def add_tracks(
     declared = schema_named(schema or reading.format.schema or "")
     declared.validate(columns, str(reading.path), strict=reading.options.strict_schema)
     _check_family(reading, declared)
+    reading.check_rows(len(columns.get("frame", ())))
     frames, ids = (_whole_numbers(reading, columns, name) for name in ("frame", "id"))
     suffixes, points, scores = pose_columns(columns, "poseX", "poseY", "poseP")
     boxes = _stacked(columns, BOX) if all(name in columns for name in BOX) else None

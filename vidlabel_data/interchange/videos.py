@@ -14,6 +14,7 @@ import pyarrow as pa
 
 from vidlabel_data.errors import LabelFileError, VideoError, some, suggest
 from vidlabel_data.interchange.boxes import Floats
+from vidlabel_data.limits import FRAMES, LABELLED_FRAMES
 from vidlabel_data.spec.documents import VideoMetadata
 from vidlabel_data.spec.keypoints import track_names
 from vidlabel_data.store.ingest import Progress, default_id
@@ -25,7 +26,6 @@ MEDIA_SUFFIXES = (
     *(".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".ts", ".mts", ".m2ts", ".wmv"),
     *(".flv", ".ogv", ".3gp", ".gif", ".h264", *IMAGE_SUFFIXES),
 )
-MAX_FRAMES = 2**31 - 1
 
 
 def frame_in_name(name: str) -> int | None:
@@ -59,7 +59,7 @@ class Videos:
         return self._change.video_ids
 
     def length(self, video_id: str) -> int:
-        return self.metadata(video_id).frame_count or MAX_FRAMES  # the format writes 0 for "unknown"
+        return self.metadata(video_id).frame_count or FRAMES.most  # the format writes 0 for "unknown"
 
     @cached_property
     def _by_name(self) -> dict[str, list[VideoMetadata]]:
@@ -141,6 +141,8 @@ class Videos:
             elif metadata.is_vfr or metadata.fps.num <= 0 or not metadata.frame_count:
                 raise
             else:
+                finding = f"The metadata of {video_id!r} gives {metadata.frame_count:,} frames to place events on"
+                LABELLED_FRAMES.check(metadata.frame_count, finding, "Check its frame_count.", LabelFileError)
                 times = np.arange(metadata.frame_count) / float(metadata.fps)
         else:
             times = resolve_timeline(location, metadata, index).times_s

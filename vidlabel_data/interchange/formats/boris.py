@@ -42,6 +42,7 @@ def read_csv(reading: Reading) -> None:
     table = TextTable(reading.path, _is_header, expected)
     rows = iter(table)
     header = next(rows)
+    table.check_padded_to(len(header))
 
     def data() -> Iterable[list[str]]:
         for cells in rows:

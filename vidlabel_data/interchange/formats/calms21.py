@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 
 from vidlabel_data.errors import some
+from vidlabel_data.interchange.declared_sizes import npy_bytes
 from vidlabel_data.interchange.reading import Format, LabelFile, Reading
 from vidlabel_data.interchange.rows import marker
 from vidlabel_data.interchange.text import read_text
 from vidlabel_data.interchange.track_tables import add_tracks, track_table
+from vidlabel_data.limits import check_unpacked
 from vidlabel_data.spec.keypoints import Skeleton
 
 # True of the published data, but not in its files.
@@ -31,6 +33,7 @@ def read(reading: Reading) -> None:
         groups = json.loads(read_text(reading.path))
     else:
         reading.require_pickle()
+        check_unpacked(npy_bytes(reading.path.open("rb")), reading.path)
         groups = np.load(reading.path, allow_pickle=True).item()
     records = [(name, record) for sequences in groups.values() for name, record in sequences.items()]
     video_ids = reading.several_videos([[name.replace("/", "__"), name] for name, _ in records])

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
 import numpy as np
@@ -10,6 +11,16 @@ from vidlabel_data.errors import require
 from vidlabel_data.interchange.reading import Format, Reading
 from vidlabel_data.interchange.rows import Objects, Shape, track_numbers
 from vidlabel_data.interchange.text import check_document_size
+
+
+class Stretch(NamedTuple):
+    """A listed box, and the frames on which it moves evenly towards `target`, which it reaches at `end`."""
+
+    box: Element
+    target: Element
+    frame: int
+    between: range
+    end: int
 
 
 def read(reading: Reading) -> None:
@@ -33,11 +44,13 @@ def read(reading: Reading) -> None:
     ids = [track.get("id") for track in tracks]
     keys = ids if None not in ids and len(set(ids)) == len(ids) else list(map(str, range(len(ids))))
     number_of = track_numbers(keys)
-    shapes = [
-        shape
-        for track, key in zip(tracks, keys, strict=True)
-        for shape in _track(reading, track, number_of[key], step, last, length)
-    ]
+    stretches = [list(_stretches(reading, track, step, last, length)) for track in tracks]
+    reading.check_frames(video_id, [stretch.frame for found in stretches for stretch in found])
+    reading.check_rows(sum(1 + len(stretch.between) for found in stretches for stretch in found))
+    shapes: list[Shape] = []
+    for track, key, own in zip(tracks, keys, stretches, strict=True):
+        label = reading.label(track.attrib["label"])
+        shapes += (shape for stretch in own for shape in _shapes(reading, stretch, label, number_of[key]))
     reading.add_objects(video_id, Objects.of(shapes))
     if last is not None and all(shape.tag in ("box", "attribute") for shape in root.iterfind("track/*")):
         reading.mark_inspected(video_id, range(int(meta("start_frame") or 0), last + 1, step))
@@ -52,32 +65,37 @@ def _parse(reading: Reading) -> Element:
     return root
 
 
-def _track(reading: Reading, track: Element, number: int, step: int, last: int | None, length: int) -> Iterator[Shape]:
-    """A box for each listed frame on which the object is in view, and for the frames between those."""
+def _stretches(reading: Reading, track: Element, step: int, last: int | None, length: int) -> Iterator[Stretch]:
+    """One for each listed frame on which the object is in view."""
     for other in track:
         if other.tag not in ("box", "attribute"):
             reading.leave_out(f"{other.tag} shape (only boxes are read)")
     boxes = sorted(track.findall("box"), key=lambda box: int(box.attrib["frame"]))
-    label = reading.label(track.attrib["label"])
     for box, following in zip(boxes, [*boxes[1:], None], strict=False):
         if _is_set(box, "outside"):
             reading.leave_out("outside (the object is not in view)")
             continue
-        frame, corners = int(box.attrib["frame"]), _corners(box)
-        attributes = {item.get("name", ""): item.text or "" for item in box.findall("attribute")}
-        details = {"attributes": attributes, "occluded": _is_set(box, "occluded")}
-        details = {key: value for key, value in details.items() if value}
-        yield Shape(frame, label, number, _upright(corners), details=details)
+        frame = int(box.attrib["frame"])
         # As in CVAT, a box moves evenly to the next one, and the last one stays until the task ends.
         if following is None:
-            end, target = frame if last is None or not _is_set(box, "keyframe") else last + 1, corners
+            end, target = frame if last is None or not _is_set(box, "keyframe") else last + 1, box
         else:
-            end, target = int(following.attrib["frame"]), _corners(following)
-        target[4] = corners[4] + (target[4] - corners[4] + 180) % 360 - 180
-        for between in range(frame + step, min(end, length), step):
-            moved = corners + (target - corners) * (between - frame) / (end - frame)
-            yield Shape(between, label, number, _upright(moved), details=details)
-            reading.summary.note("Boxes between a track's listed frames were interpolated, as CVAT shows them.")
+            end, target = int(following.attrib["frame"]), following
+        yield Stretch(box, target, frame, range(frame + step, min(end, length), step), end)
+
+
+def _shapes(reading: Reading, stretch: Stretch, label: str, number: int) -> Iterator[Shape]:
+    box, frame = stretch.box, stretch.frame
+    corners, target = _corners(box), _corners(stretch.target)
+    attributes = {item.get("name", ""): item.text or "" for item in box.findall("attribute")}
+    details = {"attributes": attributes, "occluded": _is_set(box, "occluded")}
+    details = {key: value for key, value in details.items() if value}
+    yield Shape(frame, label, number, _upright(corners), details=details)
+    target[4] = corners[4] + (target[4] - corners[4] + 180) % 360 - 180
+    for between in stretch.between:
+        moved = corners + (target - corners) * (between - frame) / (stretch.end - frame)
+        yield Shape(between, label, number, _upright(moved), details=details)
+        reading.summary.note("Boxes between a track's listed frames were interpolated, as CVAT shows them.")
 
 
 def _is_set(box: Element, flag: str) -> bool:

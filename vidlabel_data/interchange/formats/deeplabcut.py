@@ -13,6 +13,7 @@ from vidlabel_data.errors import require, some
 from vidlabel_data.interchange.boxes import Floats
 from vidlabel_data.interchange.hdf5 import (
     HDF5_SUFFIXES,
+    check_data_sets,
     could_run_code,
     holds_data_frame,
     open_hdf5,
@@ -121,6 +122,7 @@ def _read_csv(reading: Reading) -> Sheet:
     if not used or min(map(len, header.values())) <= used[-1]:
         raise table.error("the header rows above this line must name the x and y of each body part.")
     individuals = header.get("individuals", [""] * len(coords))
+    table.check_padded_to(len(coords))
     index, values = [], array("d")
     for row in chain([cells] if cells else [], rows):
         if any(row[len(coords) :]):
@@ -136,6 +138,7 @@ def _read_hdf5(reading: Reading) -> Sheet:
     with open_hdf5(reading.path) as file:
         if len(keys := pandas_keys(file)) != 1:
             raise reading.error(f"expected one pandas table in it, but found {len(keys)}.")
+        check_data_sets(file, reading.path)
         if could_run_code(file):
             reading.require_pickle()
     require("tables", "import")

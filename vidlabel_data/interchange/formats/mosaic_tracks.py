@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 from urllib.parse import unquote
 
-from ruamel.yaml import YAML
-
-from vidlabel_data.errors import some
+from vidlabel_data.errors import LabelFileError, some
+from vidlabel_data.files.bounded_yaml import load_yaml
 from vidlabel_data.interchange.reading import Format, LabelFile, Reading
 from vidlabel_data.interchange.text import TextTable, plain, read_text
 from vidlabel_data.interchange.track_tables import SCHEMAS, add_tracks, read_columns
@@ -60,7 +59,7 @@ def _manifest_in(folder: Path) -> Path | None:
 def _index_in(folder: Path) -> Path | None:
     """The track index of a mosaic dataset, whose manifest may have moved it, or of its tracks folder."""
     manifest = _manifest_in(folder)
-    document = YAML(typ="safe").load(read_text(manifest)) if manifest else None
+    document = load_yaml(read_text(manifest), manifest, LabelFileError)[0] if manifest else None
     tracks = ((document or {}).get("roots") or {}).get("tracks") or "tracks"
     indexes = [folder / tracks / "index.csv"] + [folder / "index.csv"] * (folder.absolute().name == "tracks")
     return next((index for index in indexes if index.is_file()), None)

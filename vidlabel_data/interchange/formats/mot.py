@@ -12,6 +12,7 @@ from vidlabel_data.interchange.boxes import Floats
 from vidlabel_data.interchange.reading import Format, LabelFile, Reading
 from vidlabel_data.interchange.rows import Objects, members
 from vidlabel_data.interchange.text import TEXT_SUFFIXES, TextTable, plain, read_text
+from vidlabel_data.limits import FRAMES
 
 CLASSES = (
     *("pedestrian", "person_on_vehicle", "car", "bicycle", "motorbike", "non_motorized_vehicle"),
@@ -27,7 +28,7 @@ CLASSES = (
 )
 _FIELDS = 9  # the last of ten is a world coordinate
 # What a header may call the first six fields. A "c" rules out centres: cx, x_center.
-_COLUMN_NAMES = ("frame", "id|track|obj", "left|^[^c]*x[^c]*$", "top|^[^c]*y[^c]*$", r"width|\bw\b", r"height|\bh\b")
+_COLUMN_NAMES = ("frame", "id|track|obj", "left|^[^cx]*x[^c]*$", "top|^[^cy]*y[^c]*$", r"width|\bw\b", r"height|\bh\b")
 _ROW = re.compile(r'(?m)(^|\r)[ "]*\d+(\.0*)?([ ",;\t]+[-+]?\.?\d[-+\de.]*){5}')
 
 
@@ -108,6 +109,8 @@ def _read_rows(reading: Reading) -> tuple[Floats, int]:
             row = table.numbers(cells[:_FIELDS])
             if len(row) < 6 or not np.isfinite(sum(row[:6])) or row[0] % 1 or row[1] % 1:
                 raise table.error(f"expected frame, id, left, top, width and height, but found {some(cells, 6)}.")
+            if max(abs(row[0]), abs(row[1])) > FRAMES.most:
+                raise table.error(f"the frame and id {some(cells[:2])} must be at most {FRAMES.most:,}.")
             values.extend(row + [np.nan] * (_FIELDS - len(row)))
             width = max(width, len(cells))
     return np.array(values).reshape(-1, _FIELDS), width

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from vidlabel_data.interchange.boxes import Floats
-from vidlabel_data.interchange.hdf5 import HDF5_SUFFIXES, holds_data_frame, open_hdf5
+from vidlabel_data.interchange.hdf5 import HDF5_SUFFIXES, check_data_sets, holds_data_frame, open_hdf5
 from vidlabel_data.interchange.reading import Format, LabelFile, Reading
 from vidlabel_data.interchange.track_tables import add_tracks, track_table
 from vidlabel_data.spec.keypoints import Skeleton
@@ -24,6 +24,7 @@ def recognises(file: LabelFile) -> bool:
 
 def read(reading: Reading) -> None:
     with open_hdf5(reading.path) as file:
+        check_data_sets(file, reading.path)
         points = _array(reading, file["tracks"], ("track", "xy", "node", "frame"))
         has_scores = "point_scores" in file
         scores = _array(reading, file["point_scores"], ("track", "node", "frame")) if has_scores else None

@@ -7,13 +7,17 @@ from typing import Any
 import numpy as np
 
 from vidlabel_data.errors import require
+from vidlabel_data.interchange.hdf5 import check_data_sets, open_hdf5
 from vidlabel_data.interchange.reading import DEFAULT_LABEL, Format, Reading
 from vidlabel_data.interchange.rows import NO_TRACK, Objects, Shape
 from vidlabel_data.spec.keypoints import Skeleton
 
 
 def read(reading: Reading) -> None:
-    project = require("sleap_io", "import").load_slp(str(reading.path.absolute()), open_videos=False)
+    sleap_io = require("sleap_io", "import")
+    with open_hdf5(reading.path) as file:
+        check_data_sets(file, reading.path)
+    project = sleap_io.load_slp(str(reading.path.absolute()), open_videos=False)
     labels = {id(skeleton): _label(reading, skeleton, at) for at, skeleton in enumerate(project.skeletons)}
     tracks = {id(track): number for number, track in enumerate(project.tracks)}
     has_negatives = any(frame.is_negative for frame in project.labeled_frames)

@@ -1,10 +1,12 @@
 """TRex: one `.npz` per individual, with the body's centre in centimetres and keypoints in pixels."""
 
 import re
+import zipfile
 from pathlib import Path
 
 import numpy as np
 
+from vidlabel_data.interchange.declared_sizes import npy_bytes
 from vidlabel_data.interchange.reading import Format, LabelFile, Reading
 from vidlabel_data.interchange.track_tables import (
     Columns,
@@ -14,6 +16,7 @@ from vidlabel_data.interchange.track_tables import (
     schema_named,
     track_table,
 )
+from vidlabel_data.limits import check_unpacked
 
 _FILE_NAME = re.compile(r"(?:(?P<sequence>.*)_)?(?:id|fish|bee|animal|ind)(?P<id>\d+)", re.IGNORECASE)
 _CENTRE = ("X#wcentroid", "Y#wcentroid")
@@ -32,11 +35,15 @@ def _recognises(file: LabelFile) -> bool:
 
 
 def read(reading: Reading) -> None:
+    with zipfile.ZipFile(reading.path) as archive:
+        check_unpacked(sum(npy_bytes(archive.open(name)) for name in archive.namelist()), reading.path)
     with np.load(reading.path) as file:
         if not all(name in file for name in _CENTRE):
             raise reading.error("it lacks X#wcentroid and Y#wcentroid, so it is not a TRex track file.")
         length = len(file["time" if "time" in file else _CENTRE[0]])
-        raw: Columns = {name: _fitted(file[name], length) for name in file if _PER_FRAME.fullmatch(name)}
+        per_frame = list(filter(_PER_FRAME.fullmatch, file))
+        check_unpacked(8 * length * len(per_frame), reading.path)
+        raw: Columns = {name: _fitted(file[name], length) for name in per_frame}
         facts = {name: np.ravel(file[name]) for name in ("id", "cm_per_pixel", "video_size") if name in file}
     name = _FILE_NAME.fullmatch(reading.path.stem)
     individual = facts["id"][0] if "id" in facts else int(name["id"]) if name else 0
