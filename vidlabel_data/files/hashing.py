@@ -5,7 +5,8 @@ import re
 from contextlib import suppress
 
 from vidlabel_data.files.atomic import write_atomically
-from vidlabel_data.files.locations import file_stamp, open_binary
+from vidlabel_data.files.locations import is_url, open_binary, require_unchanged, stamped
+from vidlabel_data.files.stamps import Stamped
 from vidlabel_data.files.user_cache import user_cache_path
 
 
@@ -19,15 +20,29 @@ def hash_file(location: str) -> str:
 
 
 def remembered_hash(location: str) -> str:
-    """`hash_file`, remembered across processes by path, size and time."""
-    note = user_cache_path("hashes", location, file_stamp(location))
+    """`hash_file`, remembered across processes by location and stamp."""
+    version = stamped(location)
+    note = user_cache_path("hashes", version, version.stamp)
     with suppress(OSError, UnicodeDecodeError):
         if re.fullmatch(r"sha256:[0-9a-f]{64}", known := note.read_text()):
             return known
-    content_hash = hash_file(location)
+    content_hash = hash_file(version)
+    require_unchanged(version)
     with suppress(OSError):  # a read-only cache only costs time
         write_atomically(note, content_hash.encode())
     return content_hash
+
+
+def is_same_content(old: Stamped, new: Stamped, content_hash: str | None) -> bool:
+    """Whether a file was only touched, linked or copied back. `content_hash` is what `old` is known by.
+
+    Without one, that is taken to be so only if nothing but a local file's change time is new.
+    """
+    if old.size != new.size:
+        return False
+    if content_hash and content_hash.startswith("sha256:"):
+        return remembered_hash(new) == content_hash.strip()
+    return not is_url(old) and old.stamp.rpartition("-")[0] == new.stamp.rpartition("-")[0]
 
 
 def hash_bytes(data: bytes) -> str:

@@ -1,17 +1,18 @@
 """Read from a location: a local path or an fsspec URL, given as a string."""
 
+import io
 import os
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import BinaryIO, cast
+from typing import Any, BinaryIO, cast
 
 from vidlabel_data.errors import StorageError
+from vidlabel_data.files.ranges import fresh_info
 from vidlabel_data.files.remote import RemoteFile, request
-
-
-def is_url(location: str) -> bool:
-    return "://" in location
+from vidlabel_data.files.stamps import LocalFile, Stamped, local_stamp, remote_stamp, require_stamp
+from vidlabel_data.files.urls import is_url as is_url
+from vidlabel_data.files.urls import is_web, shown, split_query
 
 
 def local_path(path: str | os.PathLike[str]) -> Path:
@@ -22,21 +23,27 @@ def local_path(path: str | os.PathLike[str]) -> Path:
 def as_location(path: str | os.PathLike[str]) -> str:
     """A URL as it is, a path made absolute, so that it survives a change of working directory."""
     text = os.fspath(path).removeprefix("file://")
-    return text.rstrip("/") if is_url(text) else str(local_path(text).absolute())
+    address, query = split_query(text)
+    return address.rstrip("/") + query if is_url(text) else str(local_path(text).absolute())
 
 
 def join(location: str, *names: str) -> str:
-    return str((posixpath if is_url(location) else os.path).join(location, *names))
+    """A query stays at the end: one signature may cover a whole folder."""
+    address, query = split_query(location)
+    return str((posixpath if is_url(location) else os.path).join(address, *names)) + query
 
 
 def parent(location: str) -> str:
-    return location.rpartition("/")[0] if is_url(location) else str(Path(location).parent)
+    address, query = split_query(location)
+    return address.rpartition("/")[0] + query if is_url(location) else str(Path(location).parent)
 
 
 def writable_path(location: str) -> Path:
     """The location as a path to write under. A URL is refused: stores have no rename and no lock."""
     if is_url(location):
-        raise StorageError(f"Cannot write to {location}: URLs are read-only. Work on a local copy and upload it.")
+        raise StorageError(
+            f"Cannot write to {shown(location)}: URLs are read-only. Work on a local copy and upload it."
+        )
     return Path(location)
 
 
@@ -45,50 +52,65 @@ def exists(location: str) -> bool:
         return os.path.exists(location)  # noqa: PTH110 (Path.exists raises for a name that is too long)
     try:
         # Not `filesystem.exists`, which answers "no" to a network fault.
-        request(location, lambda filesystem, path: filesystem.info(path))
+        request(location, fresh_info)
     except FileNotFoundError:
         return False
     return True
 
 
 def open_binary(location: str) -> BinaryIO:
-    """Open for reading. A remote file is seekable and fetched in ranges."""
-    return cast(BinaryIO, RemoteFile(location)) if is_url(location) else Path(location).open("rb")
+    """Open for reading. A remote file is seekable and fetched in ranges. See `Stamped` for such a location."""
+    if is_url(location):
+        return cast(BinaryIO, RemoteFile(location, location.stamp if isinstance(location, Stamped) else None))
+    return io.BufferedReader(LocalFile(location)) if isinstance(location, Stamped) else Path(location).open("rb")
 
 
 def read_bytes(location: str) -> bytes:
     if not is_url(location):
         return Path(location).read_bytes()
-    return bytes(request(location, lambda filesystem, path: filesystem.cat_file(path)))
+    return bytes(ask_afresh(location, lambda filesystem, path: filesystem.cat_file(path)))
+
+
+def ask_afresh(url: str, call: Callable[[Any, str], Any]) -> Any:
+    """`request`, after forgetting the listings that would hide a new release or file."""
+
+    def afresh(filesystem: Any, path: str) -> Any:
+        filesystem.invalidate_cache(path)
+        return call(filesystem, path)
+
+    return request(url, afresh)
 
 
 def file_size(location: str) -> int:
-    if not is_url(location):
-        return Path(location).stat().st_size
-    return int(request(location, lambda filesystem, path: filesystem.size(path)))
+    return stamped(location).size
 
 
 def file_stamp(location: str) -> str:
     """Text that changes when the file does: its size and times, or the store's own tag."""
-    if not is_url(location):
-        status = Path(location).stat()
-        # The change time also tells of a copy that kept the modification time.
-        return f"{status.st_size}-{status.st_mtime_ns}-{status.st_ctime_ns}"
-    info = request(location, lambda filesystem, path: filesystem.info(path))
-    # Named facts only: the rest of the answer depends on whether it came from a listing.
-    tag = next((info[key] for key in ("ETag", "etag", "mtime", "created") if info.get(key)), None)
-    return f"{info['size']}-{tag}"
+    return remote_stamp(request(location, fresh_info)) if is_url(location) else local_stamp(Path(location).stat())
+
+
+def stamped(location: str, stamp: str | None = None) -> Stamped:
+    """The location, meaning the version with `stamp`: by default the one that it means already, or else today's."""
+    version = Stamped(location)
+    version.stamp = stamp or (location.stamp if isinstance(location, Stamped) else file_stamp(location))
+    return version
+
+
+def require_unchanged(version: Stamped) -> None:
+    """For whatever is about to be remembered: not every store can tell which version a range is of."""
+    require_stamp(version, version.stamp, file_stamp(version))
 
 
 def list_folder(location: str) -> dict[str, bool]:
     """Each name in a folder, sorted, and whether it is a folder itself. A missing folder is empty."""
-    if location.startswith(("http://", "https://")):
+    if is_web(location):
         return {}  # a web server has no listing to rely on
     try:
         if not is_url(location):
             with os.scandir(location) as entries:
                 return dict(sorted((entry.name, entry.is_dir()) for entry in entries))
-        listing = request(location, lambda filesystem, path: filesystem.ls(path, detail=True))
+        listing = ask_afresh(location, lambda filesystem, path: filesystem.ls(path, detail=True))
     except (FileNotFoundError, NotADirectoryError):
         return {}
     return dict(sorted((posixpath.basename(x["name"].rstrip("/")), x["type"] == "directory") for x in listing))
@@ -97,7 +119,7 @@ def list_folder(location: str) -> dict[str, bool]:
 def walk_files(location: str) -> Iterator[str]:
     """Every file under a folder, in a fixed order. Links to folders are followed, each folder once."""
     if is_url(location):
-        yield from request(
+        yield from ask_afresh(
             location, lambda filesystem, path: [filesystem.unstrip_protocol(x) for x in filesystem.find(path)]
         )
         return

@@ -4,8 +4,7 @@ import glob
 from collections.abc import Collection, Iterable
 from pathlib import Path, PurePath
 
-from vidlabel_data.files.locations import as_location, is_url, walk_files
-from vidlabel_data.files.remote import request
+from vidlabel_data.files.locations import as_location, ask_afresh, is_url, walk_files
 
 
 def expand(arguments: Iterable[str], suffixes: Collection[str]) -> list[str]:
@@ -30,7 +29,7 @@ def expand(arguments: Iterable[str], suffixes: Collection[str]) -> list[str]:
 def _matches(location: str) -> dict[str, bool]:
     """What the location names, and whether each is a folder. A literal name wins over a pattern."""
     if is_url(location):
-        return request(
+        return ask_afresh(
             location,
             lambda filesystem, path: {
                 filesystem.unstrip_protocol(name): info["type"] == "directory"

@@ -7,6 +7,9 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from vidlabel_data.errors import MissingExtraError, StorageError
+from vidlabel_data.files.ranges import ReadRange, open_ranges
+from vidlabel_data.files.stamps import FileChangedError, remote_stamp, require_stamp
+from vidlabel_data.files.urls import scrubbed, shown
 
 RETRY_DELAYS_S = (0.2, 1.0, 4.0)
 FIRST_BLOCK = 128 << 10
@@ -14,6 +17,7 @@ LARGEST_BLOCK = 2 << 20
 _PACKAGES = {
     "s3": "s3fs",
     "gs": "gcsfs",
+    "hf": "huggingface_hub",
     "az": "adlfs",
     "abfs": "adlfs",
     "http": "aiohttp",
@@ -24,26 +28,45 @@ T = TypeVar("T")
 
 
 def request(url: str, call: Callable[[Any, str], T]) -> T:
-    """Return `call(filesystem, path)`, trying again after a fault that may pass."""
+    """Return `call(filesystem, path)`, trying again after a fault that may pass.
+
+    Raises `FileNotFoundError` only if the store says so, and else `StorageError`. Neither is chained to the
+    client's own error, whose text holds the whole URL.
+    """
     filesystem, path = _client(url)
-    delays = iter(RETRY_DELAYS_S)
-    while True:
+    for delay in (*RETRY_DELAYS_S, None):
         try:
-            filesystem.invalidate_cache(path)  # or an earlier listing would hide a new release
             return call(filesystem, path)
-        except FileNotFoundError:
-            raise FileNotFoundError(f"{url} does not exist") from None
+        except (FileChangedError, MemoryError):
+            raise
         except Exception as error:  # each store's client has error types of its own
-            refused = _is_refusal(error)
-            if refused or (delay := next(delays, None)) is None:
-                fix = "Check your credentials for this store." if refused else "Check the URL and the network."
-                raise StorageError(f"Cannot read {url}: {type(error).__name__}: {error}. {fix}") from error
-            time.sleep(delay)
+            fault = _behind(error)
+        if isinstance(fault, FileNotFoundError) or _status(fault) in (404, 410):
+            raise FileNotFoundError(f"{shown(url)} does not exist")
+        if _is_refusal(fault) or delay is None:
+            break
+        time.sleep(delay)
+    fix = "Check your credentials for this store." if _is_refusal(fault) else "Check the URL and the network."
+    raise StorageError(f"Cannot read {shown(url)}: {type(fault).__name__}: {scrubbed(str(fault))}. {fix}")
 
 
-def _is_refusal(error: Exception) -> bool:
-    forbidden = isinstance(error, PermissionError) or getattr(error, "status", None) in (401, 403)
-    return forbidden or "Credential" in type(error).__name__
+def _behind(error: Exception) -> BaseException:
+    """The clients for the web and the Hub call a file missing when they could not ask, or were not let in."""
+    cause = error.__cause__
+    if not isinstance(error, FileNotFoundError) or cause is None:
+        return error
+    # Other clients translate their store's "no such key", and keep that as the cause.
+    is_from_web = type(cause).__module__.startswith("aiohttp") or isinstance(cause, OSError | RuntimeError)
+    return cause if is_from_web or _status(cause) else error
+
+
+def _status(error: BaseException) -> object:
+    """The HTTP status, where aiohttp or the Hub's client has it."""
+    return getattr(error, "status", None) or getattr(getattr(error, "response", None), "status_code", None)
+
+
+def _is_refusal(error: BaseException) -> bool:
+    return isinstance(error, PermissionError) or _status(error) in (401, 403) or "Credential" in type(error).__name__
 
 
 def _client(url: str) -> tuple[Any, str]:
@@ -55,26 +78,37 @@ def _client(url: str) -> tuple[Any, str]:
         filesystem, path = fsspec.url_to_fs(url)
     except ImportError as error:
         fix = f"Install it with: pip install {_PACKAGES[protocol]}" if protocol in _PACKAGES else error
-        raise MissingExtraError(f"Reading {url} needs a package for {protocol}://. {fix}") from error
+        raise MissingExtraError(f"Reading {shown(url)} needs a package for {protocol}://. {fix}") from error
     except ValueError as error:
-        raise StorageError(f"Cannot read {url}: {error}. Use a protocol that fsspec knows.") from error
+        raise StorageError(
+            f"Cannot read {shown(url)}: {scrubbed(str(error))}. Use a protocol that fsspec knows."
+        ) from None
     return filesystem, path
 
 
 class RemoteFile(io.RawIOBase):
-    """A seekable remote file. It holds no connection, so a forked process may go on reading it.
+    """One version of a remote file, seekable. It holds no connection, so a forked process may go on reading it.
 
     A jump fetches a small block. Blocks then double while reading goes straight on, so that
     probing a header costs few bytes and decoding a long run costs few requests.
     """
 
-    def __init__(self, url: str) -> None:
-        self.name = url
-        self._size: int = request(url, lambda filesystem, path: filesystem.size(path))
+    def __init__(self, url: str, stamp: str | None = None) -> None:
+        self.name = shown(url)
+        self._url, self._stamp = url, stamp
+        self._ranges: dict[int, ReadRange] = {}  # by process
+        self._size = request(url, self._open)
         if self._size is None:
-            raise StorageError(f"The server does not give the size of {url}, so it cannot be read in ranges.")
+            raise StorageError(f"The server does not give the size of {self.name}, so it cannot be read in ranges.")
         self._position = 0
         self._block, self._block_start = b"", 0
+
+    def _open(self, filesystem: Any, path: str) -> Any:
+        info, read = open_ranges(filesystem, path)
+        self._stamp = self._stamp or remote_stamp(info)
+        require_stamp(self._url, self._stamp, remote_stamp(info))
+        self._ranges[os.getpid()] = read
+        return info["size"]
 
     def readable(self) -> bool:
         return True
@@ -109,9 +143,14 @@ class RemoteFile(io.RawIOBase):
         end = min(start + max(at_least, grown, FIRST_BLOCK), self._size)
 
         def fetch(filesystem: Any, path: str) -> bytes:
-            block: bytes = filesystem.cat_file(path, start=start, end=end)
+            if os.getpid() not in self._ranges:
+                self._open(filesystem, path)
+            # It is put back only if all goes well, so the next try first asks whether the file has changed.
+            read = self._ranges.pop(os.getpid())
+            block = read(start, end)
             if len(block) != end - start:
                 raise OSError(f"asked for a range of {end - start} bytes and got {len(block)}")
+            self._ranges[os.getpid()] = read
             return block
 
-        self._block, self._block_start = request(self.name, fetch), start
+        self._block, self._block_start = request(self._url, fetch), start

@@ -20,6 +20,8 @@ class Video:
     metadata: VideoMetadata
     location: str
     timeline: Timeline
+    stamp: str
+    """The version of the file that was found. Readers, caches and verification all keep to it."""
 
 
 def find_videos(choice: Choice, options: DatasetOptions) -> list[Video | VideoError]:
@@ -28,9 +30,9 @@ def find_videos(choice: Choice, options: DatasetOptions) -> list[Video | VideoEr
 
     def find(metadata: VideoMetadata) -> Video | VideoError:
         try:
-            location = locator.locate(metadata)
+            version = locator.find(metadata)
             index = choice.dataset.frame_index(metadata.video_id)
-            return Video(metadata, location, resolve_timeline(location, metadata, index))
+            return Video(metadata, str(version), resolve_timeline(version, metadata, index), version.stamp)
         except VideoError as error:
             return error
 

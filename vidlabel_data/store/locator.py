@@ -2,9 +2,11 @@
 
 import os
 import re
+import stat
 import threading
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -12,19 +14,24 @@ from urllib.parse import unquote
 
 from vidlabel_data.errors import VideoError, some
 from vidlabel_data.files.hashing import remembered_hash
-from vidlabel_data.files.locations import as_location, exists, is_url, join, walk_files
+from vidlabel_data.files.locations import as_location, exists, is_url, join, stamped, walk_files
+from vidlabel_data.files.stamps import FileChangedError, Stamped, local_stamp
+from vidlabel_data.files.urls import shown
 from vidlabel_data.spec.documents import VideoMetadata
 
 _TAIL_PARTS = 3  # the file's name and two folders: enough to tell cam1/day2/video.mp4 from its namesakes
 
 
-def verify_video(location: str, metadata: VideoMetadata) -> None:
+def verify_video(location: str, metadata: VideoMetadata, *, stamp: str | None = None) -> None:
     """Refuse a local file that is not the recorded video. A remote one is not fetched whole for this."""
     if is_url(location) or (recorded := _sha256(metadata)) is None:
         return
     try:
-        actual = remembered_hash(location)
-    except OSError as error:
+        try:
+            actual = remembered_hash(stamped(location, stamp))
+        except FileChangedError:  # a reader takes a later version only by this same hash
+            actual = remembered_hash(stamped(str(location)))
+    except (OSError, FileChangedError) as error:
         raise VideoError(f"The video {metadata.video_id!r} cannot be read from {location}: {error}") from None
     if actual != recorded:
         raise VideoError(
@@ -60,8 +67,17 @@ class VideoLocator:
 
     def locate(self, metadata: VideoMetadata) -> str:
         """The path or URL of this video. A lone candidate is not hashed: `verify_video` does that."""
+        return str(self._search(metadata))
+
+    def find(self, metadata: VideoMetadata) -> Stamped:
+        """`locate`, with the stamp that the file has now."""
+        if (version := _as_file(location := self._search(metadata))) is None:
+            raise VideoError(f"The video {metadata.video_id!r} was at {shown(location)}, but is gone. Put it back.")
+        return version
+
+    def _search(self, metadata: VideoMetadata) -> str:
         hints = list(dict.fromkeys(hint for source in metadata.sources for hint in _readings(source.uri)))
-        recorded = [place for hint in hints for place in self._places(hint) if _is_file(place)]
+        recorded = [file for hint in hints for place in self._places(hint) if (file := _as_file(place))]
         if (wanted := _sha256(metadata)) is None:
             return recorded[0] if recorded else self._closest_namesake(metadata, hints)
 
@@ -170,9 +186,18 @@ def _parts(location: str) -> tuple[str, ...]:
     return tuple(re.split(r"[/\\]", location))
 
 
-def _is_file(location: str) -> bool:
-    # Unlike Path.is_file, this does not raise for a closed folder or a name that is too long.
-    return exists(location) if is_url(location) else os.path.isfile(location)  # noqa: PTH113
+def _as_file(location: str) -> Stamped | None:
+    """The version that is there, if it is a regular file. A store that cannot say raises."""
+    if isinstance(location, Stamped):
+        return location
+    if is_url(location):
+        with suppress(FileNotFoundError):
+            return stamped(location)
+        return None
+    with suppress(OSError, ValueError):  # also a closed folder, or a name that cannot be one
+        if stat.S_ISREG((status := Path(location).stat()).st_mode):
+            return stamped(location, local_stamp(status))
+    return None
 
 
 def _distinct(locations: Iterable[str]) -> Iterator[str]:
@@ -180,6 +205,6 @@ def _distinct(locations: Iterable[str]) -> Iterator[str]:
     seen = set()
     for location in locations:
         identity = location if is_url(location) else os.path.realpath(location)
-        if identity not in seen and (is_url(location) or _is_file(location)):
+        if identity not in seen and (file := location if is_url(location) else _as_file(location)):
             seen.add(identity)
-            yield location
+            yield file

@@ -1,20 +1,17 @@
 """The packets of a file's first video stream. FFmpeg gets the file's bytes and can open nothing else."""
 
-import os
-import weakref
 from collections.abc import Iterator
 from contextlib import suppress
 from fractions import Fraction
-from pathlib import Path
 from typing import Self, TypeAlias, cast
 
 import av
 from av.container import InputContainer
 from av.stream import Discard, Disposition
 
-from vidlabel_data.files.locations import is_url, open_binary
 from vidlabel_data.versions import AV_OPEN_OPTIONS
 from vidlabel_data.video.faults import UnreadableError
+from vidlabel_data.video.file_bytes import FileBytes
 
 Packet: TypeAlias = "av.Packet[av.VideoStream]"
 
@@ -28,33 +25,6 @@ _FORMATS = (
 )
 # These decoders hide errors unless told to stop at them. Others mark the picture, and would stop at quirks.
 _STRICT_DECODERS = frozenset({"hevc", "mjpeg", "png", "ffv1"})
-
-
-class _Bytes:
-    """The file as FFmpeg sees it. It has no name, so the content alone decides the format."""
-
-    def __init__(self, location: str) -> None:
-        if not is_url(location) and Path(location).exists() and not Path(location).is_file():
-            raise UnreadableError("it is not a regular file. Name a video file.")  # a pipe would block
-        self.file = open_binary(location)
-        weakref.finalize(self, self.file.close)  # datasets are dropped, not closed
-        self.size = self.file.seek(0, os.SEEK_END)
-        self.file.seek(0)
-        self.blank_until = 0
-
-    def read(self, size: int) -> bytes:
-        if self.blank_until and (blank := min(size, self.blank_until - self.file.tell())) > 0:
-            self.file.seek(blank, os.SEEK_CUR)
-            return bytes(blank)
-        return self.file.read(size)
-
-    def seek(self, offset: int, whence: int) -> int:
-        position = offset + (0, self.file.tell(), self.size)[whence]
-        # A damaged header may point anywhere. FFmpeg takes -1 as a refusal.
-        return self.file.seek(position) if 0 <= position < 1 << 40 else -1
-
-    def tell(self) -> int:
-        return self.file.tell()
 
 
 def new_packet(data: bytes, pts: int | None = None) -> Packet:
@@ -79,7 +49,7 @@ class Demuxer:
     """
 
     def __init__(self, location: str, *, quick: bool = False) -> None:
-        self._bytes = _Bytes(location)
+        self._bytes = FileBytes(location)
         try:
             self.container = self._open(quick)
             self.stream = self._first_video_stream()
@@ -104,7 +74,8 @@ class Demuxer:
         if quick:
             allowed["codec_whitelist"] = "none"
         try:
-            return av.open(
+            container: InputContainer = self._bytes.guarded(
+                av.open,
                 self._bytes,
                 "r",
                 options={"max_pixels": str(MAX_PIXELS)},
@@ -116,6 +87,7 @@ class Demuxer:
                 "it is not a video file, or its header is damaged or cut off. A playlist does not count: "
                 "name the video itself, or copy it again."
             ) from error
+        return container
 
     def _first_video_stream(self) -> av.VideoStream:
         streams = self.container.streams
@@ -141,7 +113,7 @@ class Demuxer:
     def peek(self) -> "Packet | None":
         """The next packet, or None at the end of the file or of what can be parsed."""
         if self._ahead is None:
-            self._ahead = next(self._packets, None)
+            self._ahead = self._bytes.guarded(next, self._packets, None)
         return self._ahead
 
     def take(self) -> "Packet | None":
@@ -155,7 +127,7 @@ class Demuxer:
     def seek(self, target: int, *, by_byte: bool = False) -> bool:
         """Jump to a timestamp or byte, if the format can. It is a hint: check what comes next."""
         try:
-            self.container.seek(target, stream=self.stream, unsupported_byte_offset=by_byte)
+            self._bytes.guarded(self.container.seek, target, stream=self.stream, unsupported_byte_offset=by_byte)
         except av.FFmpegError:
             return False
         finally:

@@ -6,6 +6,8 @@ from contextlib import contextmanager
 import av
 
 from vidlabel_data.errors import VideoError, VidlabelError
+from vidlabel_data.files.stamps import FileChangedError
+from vidlabel_data.files.urls import shown
 
 
 class UnreadableError(Exception):
@@ -21,18 +23,22 @@ class IndexMismatchError(Exception):
 
 
 def name_video(location: str, video_id: str | None) -> str:
-    return location if video_id is None else f"video {video_id!r} ({location})"
+    return shown(location) if video_id is None else f"video {video_id!r} ({shown(location)})"
 
 
 @contextmanager
 def as_video_error(subject: str) -> Iterator[None]:
-    """Turn whatever stops a file from being read into a `VideoError` about `subject`."""
+    """Turn whatever stops a file from being read into a `VideoError` about `subject`.
+
+    A `StorageError` stays one: it says nothing about the video, so nobody may skip the video for it.
+    """
     try:
         yield
-    except UnreadableError as error:
+    except (UnreadableError, FileChangedError) as error:
         raise VideoError(f"Cannot read {subject}: {error}") from error
     except FileNotFoundError as error:
         raise VideoError(f"Cannot read {subject}: there is no such file. Check the path.") from error
+    except VidlabelError:
+        raise
     except (av.FFmpegError, OSError) as error:
-        reason = error if isinstance(error, VidlabelError) else f"{error.strerror}. Check that the file plays."
-        raise VideoError(f"Cannot read {subject}: {reason}") from error
+        raise VideoError(f"Cannot read {subject}: {error.strerror or error}. Check that the file plays.") from error

@@ -10,17 +10,23 @@ import av
 import numpy as np
 
 from vidlabel_data.errors import ConfigError, VideoError, suggest, warn
-from vidlabel_data.files.locations import as_location
+from vidlabel_data.files.hashing import is_same_content
+from vidlabel_data.files.locations import as_location, require_unchanged, stamped
+from vidlabel_data.files.stamps import FileChangedError, Stamped
+from vidlabel_data.files.urls import shown
+from vidlabel_data.spec import view
 from vidlabel_data.spec.documents import VideoMetadata
 from vidlabel_data.video.av_backend import AvBackend
 from vidlabel_data.video.backend import Backend
 from vidlabel_data.video.decord_backend import DecordBackend
 from vidlabel_data.video.faults import UnreadableError, as_video_error, name_video
-from vidlabel_data.video.picture import Picture, Pixels, Region, Size, check_geometry
+from vidlabel_data.video.picture import Picture, Pixels, Region, Size
+from vidlabel_data.video.read_arguments import read_arguments
 from vidlabel_data.video.resolve import NOTES_KEY, index_file, resolve_timeline
 from vidlabel_data.video.timeline import Timeline
 
 BACKENDS: dict[str, type[Backend]] = {"av": AvBackend, "decord": DecordBackend}
+_MOST_RENEWALS = 3  # of the stamp, on the way to one frame
 
 
 class VideoReader:
@@ -31,6 +37,9 @@ class VideoReader:
 
     The file is opened at the first read, and again in a forked or spawned process. Use a reader from one
     thread at a time. With `metadata`, its rotation applies and a video of another size is refused.
+
+    A reader keeps to one version of its file: the one with `stamp`, or else the first that it sees. It goes on
+    with a later one only if that has the same content.
     """
 
     def __init__(
@@ -40,11 +49,13 @@ class VideoReader:
         backend: str = "av",
         timeline: Timeline | None = None,
         metadata: VideoMetadata | None = None,
+        stamp: str | None = None,
     ) -> None:
         if backend not in BACKENDS:
             raise ConfigError(f"There is no backend {backend!r}. {suggest(backend, BACKENDS)}")
         self.location = as_location(path)
         self._backend_name, self._timeline, self._metadata = backend, timeline, metadata
+        self._stamp, self._content_hash = stamp, metadata.content_hash if metadata else None
         self._name = name_video(self.location, metadata.video_id if metadata else None)
         self._backend: Backend | None = None
         self._process = os.getpid()
@@ -60,8 +71,25 @@ class VideoReader:
         if self._backend is not None:
             return self._backend.timeline
         if self._timeline is None:
-            self._timeline = resolve_timeline(self.location, self._metadata)
+            with as_video_error(self._name):
+                version = self._version() if self._stamp is None else self._renewed_version()
+            self._timeline = resolve_timeline(version, self._metadata)
         return self._timeline
+
+    def _version(self) -> Stamped:
+        version = stamped(self.location, self._stamp)
+        self._stamp = version.stamp
+        return version
+
+    def _renewed_version(self) -> Stamped:
+        old, new = self._version(), stamped(self.location)
+        if new.stamp != old.stamp and not is_same_content(old, new, self._content_hash):
+            raise UnreadableError(
+                "the file has been replaced or changed since it was first seen. Put the original back, or start "
+                "again if this is the one."
+            )
+        self._stamp = new.stamp
+        return new
 
     def __len__(self) -> int:
         return len(self.timeline)
@@ -85,19 +113,20 @@ class VideoReader:
     def _rotation(self) -> int:
         return (self._metadata or self.timeline).rotation
 
-    def read(self, frames: Iterable[int], *, region: Region | None = None, size: Size | None = None) -> Pixels:
+    def read(
+        self, frames: Iterable[int] | int, *, region: Region | view.Region | None = None, size: Size | None = None
+    ) -> Pixels:
         """uint8 RGB (n, height, width, 3) of `frames`, in the order asked and the displayed orientation.
 
         `region` is (x, y, width, height) in displayed pixels, and `size` the (width, height) to resize it to.
+        A lone number counts as a list of one.
         """
+        numbers, region, (width, height) = read_arguments(frames, region, size, self.size)
         places: dict[int, list[int]] = {}
-        for place, frame in enumerate(frames):
-            places.setdefault(operator.index(frame), []).append(place)
+        for place, frame in enumerate(numbers):
+            places.setdefault(frame, []).append(place)
         whole = (0, 0, *self.size)
-        region = whole if region is None else region
-        width, height = region[2:] if size is None else size
-        check_geometry(region, (width, height), self.size)
-        images = np.empty((sum(map(len, places.values())), height, width, 3), np.uint8)
+        images = np.empty((len(numbers), height, width, 3), np.uint8)
         for frame, picture in self.pictures(sorted(places)):
             if isinstance(picture, VideoError):
                 raise picture
@@ -140,24 +169,39 @@ class VideoReader:
     def _decode(self, frames: Sequence[int]) -> Iterator[Picture | None]:
         try:
             with as_video_error(f"frame {frames[0]} of {self._name}"):
-                if self._backend is None:
-                    content_hash = self._metadata.content_hash if self._metadata else None
-                    self._backend = BACKENDS[self._backend_name](self.location, self.timeline, content_hash)
-                backend = self._backend
-                for frame in backend.decode(frames):
-                    yield None if frame is None else self._picture(frame, backend)
+                done, renewals = 0, 0
+                while done < len(frames):
+                    try:
+                        for picture in self._decode_version(frames[done:]):
+                            done, renewals = done + 1, 0
+                            yield picture
+                    except FileChangedError:
+                        if (renewals := renewals + 1) > _MOST_RENEWALS:
+                            raise
+                        self._close_backend()
+                        self._renewed_version()
         except GeneratorExit:
             raise
         except BaseException:
             self.close()  # an interrupted decoder is in no known state
             raise
 
+    def _decode_version(self, frames: Sequence[int]) -> Iterator[Picture | None]:
+        if self._backend is None:
+            timeline = self.timeline
+            self._backend = BACKENDS[self._backend_name](self._version(), timeline, self._content_hash)
+        backend = self._backend
+        for frame in backend.decode(frames):
+            if isinstance(backend, DecordBackend):  # it opens the file by itself
+                require_unchanged(self._version())
+            yield None if frame is None else self._picture(frame, backend)
+
     def _picture(self, frame: av.VideoFrame, backend: Backend) -> Picture:
         if not self._has_warned:
             self._has_warned = True
             for surprise in backend.surprises:
                 # Without a name, Python shows it once for a dataset of thousands of such videos.
-                warn(f"{'A video of the dataset' if self._metadata else self.location} {surprise}")
+                warn(f"{'A video of the dataset' if self._metadata else self._name} {surprise}")
         width, height = self._stored_size
         if (frame.width, frame.height) != (width, height):
             self._confirm_first_size()
@@ -168,7 +212,7 @@ class VideoReader:
         """Tell a change of size along the stream from a file of another size."""
         if self._size_is_confirmed:
             return
-        width, height = (index_file(self.location) if self.timeline.from_index else self.timeline).stored_size
+        width, height = (index_file(self._version()) if self.timeline.from_index else self.timeline).stored_size
         if (width, height) != self._stored_size:
             raise UnreadableError(
                 f"its pictures are {width}x{height}, but {'x'.join(map(str, self._stored_size))} is recorded, "
@@ -185,11 +229,15 @@ class VideoReader:
 
     def close(self) -> None:
         """Free the file and the decoder. A later read opens them again."""
+        self._close_backend()
+        self._last, self._process = None, os.getpid()
+        self._calls += 1
+
+    def _close_backend(self) -> None:
         if self._backend is not None:
             self._timeline, self._packets_before = self._backend.timeline, self.packets_decoded
             self._backend.close()
-        self._backend, self._last, self._process = None, None, os.getpid()
-        self._calls += 1
+        self._backend = None
 
     def __enter__(self) -> Self:
         return self
@@ -201,4 +249,4 @@ class VideoReader:
         return self.__dict__ | {"_backend": None, "_last": None}
 
     def __repr__(self) -> str:
-        return f"VideoReader({self.location!r}, backend={self._backend_name!r})"
+        return f"VideoReader({shown(self.location)!r}, backend={self._backend_name!r})"

@@ -5,7 +5,8 @@ from fractions import Fraction
 import numpy as np
 
 from vidlabel_data.errors import warn
-from vidlabel_data.files.locations import file_size, is_url
+from vidlabel_data.files.locations import is_url, require_unchanged, stamped
+from vidlabel_data.files.urls import shown
 from vidlabel_data.spec.documents import FrameIndex, VideoMetadata
 from vidlabel_data.video import timeline_cache
 from vidlabel_data.video.changed_files import keep_recorded_numbers
@@ -34,6 +35,7 @@ def resolve_timeline(location: str, metadata: VideoMetadata | None = None, index
         return timeline
     name = name_video(location, metadata.video_id if metadata else None)
     with as_video_error(name):
+        location = stamped(location)
         timeline = index_file(location)
         if metadata:
             timeline = keep_recorded_numbers(timeline, location, metadata, index)
@@ -47,6 +49,7 @@ def resolve_timeline(location: str, metadata: VideoMetadata | None = None, index
 
 def index_file(location: str, *, decode_because: str | None = None) -> Timeline:
     """The timeline that the file itself gives. With `decode_because`, it is one with a ledger."""
+    location = stamped(location)
     entry = timeline_cache.entry_path(location)
     timeline = timeline_cache.load(entry)
     if timeline and (timeline.ledger or not decode_because):
@@ -55,7 +58,8 @@ def index_file(location: str, *, decode_because: str | None = None) -> Timeline:
         timeline = scan_video(location, decode_because) if decode_because else read_packet_table(location)
     except UnsoundTableError as reason:
         timeline = scan_video(location, str(reason))
-    if timeline.slow_reason or is_url(location) or file_size(location) > _SMALL_FILE:
+    if timeline.slow_reason or is_url(location) or location.size > _SMALL_FILE:
+        require_unchanged(location)
         timeline_cache.save(entry, timeline)
     return timeline
 
@@ -85,7 +89,7 @@ def _from_sound_index(location: str, metadata: VideoMetadata, index: FrameIndex)
         return timeline if notes["slow_reason"] is None else None
     # Another tool's index lists packets. Those discarded after an edit lie beyond the duration.
     overruns = metadata.duration_s is not None and timeline.times_s[-1] > metadata.duration_s - 1e-4 > 0
-    is_ordinary = location.lower().endswith(_TABLE_SUFFIXES) and metadata.codec in _ONE_PICTURE_A_PACKET
+    is_ordinary = shown(location).lower().endswith(_TABLE_SUFFIXES) and metadata.codec in _ONE_PICTURE_A_PACKET
     return timeline if is_ordinary and not overruns and not _has_stray_packets(timeline) else None
 
 

@@ -13,17 +13,17 @@ import av
 import numpy as np
 
 from vidlabel_data.files.atomic import write_atomically
-from vidlabel_data.files.locations import file_stamp
+from vidlabel_data.files.locations import stamped
 from vidlabel_data.files.user_cache import user_cache_path
 from vidlabel_data.video.timeline import Ledger, Timeline
 
-_VERSION = 1
+_VERSION = 2
 
 
 def entry_path(location: str) -> Path:
     # Checksums of pictures hold for one build of the decoders.
     decoders = (av.library_versions["libavcodec"], platform.machine())
-    return user_cache_path("timelines", _VERSION, decoders, location, file_stamp(location))
+    return user_cache_path("timelines", _VERSION, decoders, location, stamped(location).stamp)
 
 
 def save(path: Path, timeline: Timeline) -> None:
