@@ -97,6 +97,14 @@ def test_coco_images_become_videos_with_boxes_masks_and_keypoints(tmp_path, segm
     assert import_labels(dataset, path).rows_added == 0
 
 
+@pytest.mark.parametrize("x", [np.nan, np.inf])
+def test_a_coco_mask_gives_the_box_where_that_is_no_number(tmp_path, x):
+    dataset = dataset_of(tmp_path, "a", size=(8, 6), frames=9)
+    cat = {"bbox": [x, 1, 3, 2], "segmentation": [[2, 1, 5, 1, 5, 3, 2, 3]], "score": 0.5}
+    import_labels(dataset, coco(tmp_path, [cat]), video="a")
+    assert pick(rows_of(dataset), "kind", "box", "confidence")[0] == ("box", [2, 1, 5, 3], 0.5)
+
+
 def test_coco_frames_of_a_video_are_numbered_by_their_names(tmp_path):
     dataset = dataset_of(tmp_path, "a", size=(8, 6), frames=9)
     import_labels(dataset, coco(tmp_path, [{"bbox": [1, 1, 2, 2], "track_id": 4}]), video="a", frame_offset=-1)

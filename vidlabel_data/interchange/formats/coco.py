@@ -143,7 +143,7 @@ def _add_video(
             shape.box = row["x0"], row["y0"], row["x1"], row["y1"]
         if item.bbox and len(item.bbox) != 4:
             raise reading.error(f"the bbox {item.bbox} of the image {item.image_id!r} is not [x, y, width, height].")
-        if item.bbox and (min(item.bbox[2:]) > 0 or not mask):
+        if item.bbox and (not mask or (min(item.bbox[2:]) > 0 and np.isfinite(item.bbox).all())):
             x, y, width, height = item.bbox
             shape.box = x, y, x + width, y + height
         shapes.append(shape)
