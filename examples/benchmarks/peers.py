@@ -7,7 +7,6 @@
 """
 
 import numpy as np
-import torch  # before decord, which can otherwise hang
 
 from vidlabel_data.video import VideoReader
 
@@ -41,6 +40,7 @@ class TorchCodec:
     """Exact seek mode, one batched call, and the crop and resize inside the decoder."""
 
     def __init__(self, path, region=None, size=None):
+        import torch
         from torchcodec.decoders import VideoDecoder
         from torchcodec.transforms import Resize
 
@@ -79,6 +79,7 @@ class Decord:
     """`get_batch`, with the resize inside the decoder unless a crop has to come first."""
 
     def __init__(self, path, region=None, size=None):
+        import torch  # noqa: F401, I001 (before decord, which can otherwise hang)
         import decord
 
         width, height = size if size and not region else (-1, -1)
