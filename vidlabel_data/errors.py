@@ -3,11 +3,20 @@
 import difflib
 import importlib
 import inspect
+import re
 import reprlib
 import warnings
 from collections.abc import Iterable
 from pathlib import Path
 from types import ModuleType
+
+_LOGIN = re.compile(r"(https?://)[^\s/?#]*@|(://)[^\s/?#:]*:[^\s/?#]*@", re.IGNORECASE)
+_QUERY = re.compile(r"""(https?://[^\s?]*)\?[^\s'"]*[^\s'".,:;)]""", re.IGNORECASE)
+
+
+def without_credentials(text: str) -> str:
+    """Messages end up in logs, and a URL's query or `user:password@` may be a live signature."""
+    return _QUERY.sub(r"\1", _LOGIN.sub(r"\1\2", text))
 
 
 class VidlabelError(Exception):
@@ -15,6 +24,9 @@ class VidlabelError(Exception):
 
     A subclass must be constructible from its message alone: a DataLoader rebuilds worker errors that way.
     """
+
+    def __init__(self, *arguments: object) -> None:
+        super().__init__(*(without_credentials(x) if isinstance(x, str) else x for x in arguments))
 
 
 class DatasetError(VidlabelError, ValueError):
@@ -54,13 +66,16 @@ def warn(message: str) -> None:
     package, frame, level = str(Path(__file__).parent), inspect.currentframe(), 1
     while frame is not None and frame.f_code.co_filename.startswith(package):
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, VidlabelWarning, stacklevel=level)
+    warnings.warn(without_credentials(message), VidlabelWarning, stacklevel=level)
 
 
 class _Brief(reprlib.Repr):
     def __init__(self) -> None:
         super().__init__()
         self.maxlevel, self.maxstring, self.maxother = 4, 300, 300
+
+    def repr_str(self, x: str, level: int) -> str:
+        return super().repr_str(without_credentials(x[:5000]), level)  # once cut, a URL may not look like one
 
     def repr_int(self, x: int, level: int) -> str:
         return repr(x) if x.bit_length() < 256 else f"a number of {x.bit_length():,} bits"

@@ -13,6 +13,7 @@ from PIL import Image
 from vidlabel_data.errors import LabelFileError, suggest
 from vidlabel_data.files.atomic import atomic_writer, write_atomically
 from vidlabel_data.files.locations import is_url, local_path
+from vidlabel_data.files.urls import file_name, shown
 from vidlabel_data.interchange.coco_export import to_coco
 from vidlabel_data.interchange.labelled_views import SUFFIX, frames_in
 from vidlabel_data.interchange.pose_document import FORMAT_NAME, PoseFrame
@@ -104,7 +105,7 @@ def export_labels(
         "dataset_uuid": "",
         "dataset_name": root.name,
         "origin_ref": compiled.release_id if compiled else "",
-        "origin": {"tool": "vidlabel_data", "dataset": Path(folder.root).name},
+        "origin": {"tool": "vidlabel_data", "dataset": file_name(folder.root)},
     }
     revision, is_new = save_revision(root, key, document.to_json(), to_coco(document), facts)
     return ExportSummary(revision, len(document.frames), len(rows), left_out, is_new)
@@ -141,7 +142,7 @@ def _labelled_frames(folder: Dataset, metadata: VideoMetadata, rows: pa.Table) -
 
 def _still_image(metadata: VideoMetadata, locator: VideoLocator) -> Path | None:
     """The file itself, where it is a picture that other tools can open as it is."""
-    is_image = any(source.uri.lower().endswith(IMAGE_SUFFIXES) for source in metadata.sources)
+    is_image = any(shown(source.uri).lower().endswith(IMAGE_SUFFIXES) for source in metadata.sources)
     if metadata.frame_count != 1 or metadata.rotation or not is_image:
         return None
     return None if is_url(location := locator.locate(metadata)) else Path(location).resolve()

@@ -13,19 +13,17 @@ import numpy as np
 import pyarrow as pa
 
 from vidlabel_data.errors import LabelFileError, VideoError, some, suggest
+from vidlabel_data.files.urls import shown
 from vidlabel_data.interchange.boxes import Floats
 from vidlabel_data.limits import FRAMES, LABELLED_FRAMES
 from vidlabel_data.spec.documents import VideoMetadata
 from vidlabel_data.spec.keypoints import track_names
-from vidlabel_data.store.ingest import Progress, default_id
+from vidlabel_data.store.ingest import VIDEO_SUFFIXES, Progress, default_id
 from vidlabel_data.store.locator import VideoLocator
 from vidlabel_data.store.transaction import Transaction
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp")
-MEDIA_SUFFIXES = (
-    *(".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".ts", ".mts", ".m2ts", ".wmv"),
-    *(".flv", ".ogv", ".3gp", ".gif", ".h264", *IMAGE_SUFFIXES),
-)
+MEDIA_SUFFIXES = (*sorted(VIDEO_SUFFIXES), ".gif", *IMAGE_SUFFIXES)
 
 
 def frame_in_name(name: str) -> int | None:
@@ -65,7 +63,7 @@ class Videos:
     def _by_name(self) -> dict[str, list[VideoMetadata]]:
         found = defaultdict(list)
         for video in map(self.metadata, self.ids):
-            for name in {video.video_id.casefold(), *(_parts(source.uri)[0] for source in video.sources)}:
+            for name in {video.video_id.casefold(), *(_parts(shown(source.uri))[0] for source in video.sources)}:
                 found[name].append(video)
         return dict(found)
 
@@ -152,5 +150,5 @@ class Videos:
 
 def _shared_parts(wanted: tuple[str, ...], video: VideoMetadata) -> int:
     """How many of the folders above the name are those of the video's file too."""
-    places = (_parts(source.uri)[1:] for source in video.sources)
+    places = (_parts(shown(source.uri))[1:] for source in video.sources)
     return max((sum(takewhile(bool, map(eq, wanted[1:], place))) for place in places), default=0)

@@ -9,6 +9,7 @@ import numpy as np
 
 from vidlabel_data.errors import VideoError
 from vidlabel_data.files.locations import exists
+from vidlabel_data.files.urls import shown
 from vidlabel_data.spec.documents import ReleaseInfo, VideoMetadata
 from vidlabel_data.spec.table import EXTRA_KEY
 from vidlabel_data.store.compiled import RELEASE, latest_release_id, release_ids
@@ -31,7 +32,7 @@ def summarize(folder: Folder, roots: Sequence[str] = (), allow_urls: Sequence[st
         videos.append(_video(folder, folder.metadata(video_id), locator) | {"rows": len(rows)})
     releases = (folder.read(f"compiled/{x}/{RELEASE}", ReleaseInfo) for x in release_ids(folder))
     return {
-        "root": folder.root,
+        "root": shown(folder.root),
         "spec_version": folder.manifest.spec_version,
         "rows": counts["kind"].total(),
         "kinds": dict(counts["kind"]),
@@ -61,8 +62,8 @@ def _video(folder: Folder, metadata: VideoMetadata, locator: VideoLocator) -> di
         "problem": None,
     }
     try:
-        facts["location"] = locator.locate(metadata)
-        timeline = resolve_timeline(facts["location"], metadata, folder.frame_index(metadata.video_id))
+        facts["location"] = shown(location := locator.locate(metadata))
+        timeline = resolve_timeline(location, metadata, folder.frame_index(metadata.video_id))
     except VideoError as error:
         with suppress(KeyError, TypeError):
             facts["slow_reason"] = metadata.extra[EXTRA_KEY]["slow_reason"]  # as found when it was added

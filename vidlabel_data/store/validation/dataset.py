@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from vidlabel_data.errors import DatasetError, some
+from vidlabel_data.errors import DatasetError, some, without_credentials
 from vidlabel_data.files.locations import exists, list_folder
 from vidlabel_data.spec.base import version_problem
 from vidlabel_data.spec.documents import FrameIndex, Manifest, VideoMetadata, Vocabulary
@@ -27,7 +27,7 @@ def validate(folder: Folder, *, deep: bool) -> list[Issue]:
     validation = Validation(folder, deep=deep)
     for _ in validation.run():
         pass
-    return validation.issues
+    return [issue._replace(message=without_credentials(issue.message)) for issue in validation.issues]
 
 
 def check_view(view: View, metadata: VideoMetadata | None, labels: Collection[str] | None) -> Iterator[Issue]:
