@@ -17,7 +17,8 @@ VIDEOS = {
     "cat_1.webm": {"frames": 40, "gop": 20, "codec": "libvpx-vp9", "rate": 30, "options": {"b": "20k"}},
     "cat_2.avi": {"frames": 24, "gop": 9, "codec": "mpeg4", "options": {"qmin": "8"}},
     "dan_1.ts": {"frames": 20, "gop": 5},
-    "long.mp4": {"frames": 600, "gop": 6, "size": (16, 16), "options": {"crf": "40"}},
+    "long_1.mp4": {"frames": 480, "gop": 6, "size": (16, 16), "options": {"crf": "45"}},
+    "long_2.mp4": {"frames": 360, "gop": 90, "size": (16, 16), "options": {"crf": "45"}},
 }
 VIEWS = [
     {"view_id": "left", "video_id": "ann_1", "region": (0, 0, 24, 32)},
@@ -34,8 +35,8 @@ clip: {length: 4, stride: 2}
 loader: {batch_size: 4, seed: 5}
 group_by: "^[a-z]+"
 splits:
-  train: {fraction: 0.6, exclude: [long], jitter: true, augment: [RandomHorizontalFlip], loader: {shuffle: true}}
-  val: {fraction: 0.4, exclude: [long], clip: {fps: 10}}
+  train: {fraction: 0.6, exclude: ["long_*"], jitter: true, augment: [RandomHorizontalFlip], loader: {shuffle: true}}
+  val: {fraction: 0.4, exclude: ["long_*"], clip: {fps: 10}}
   views: {views: ["*"], labels: [car, fly], class_map: {car: vehicle}, masks: true, keypoints: true, clip: null}
   tracks: {videos: ["ann_*"], follow: {scale: 2, max_gap: 2}, anchor: marker, count: 2, classes: markers}
 """
@@ -58,6 +59,8 @@ def make_dataset(write_video):
     for number, video_id in enumerate(dataset.video_ids):
         count = dataset.metadata(video_id).frame_count
         rows = [*_markers(count, number), *(_objects(count, number) if video_id[:3] in ("ann", "bob") else [])]
+        if video_id == "ann_2":
+            rows.append({"label": "groom", "start_frame": 16, "end_frame": 27, "track_id": 1})
         if video_id == "bob_2":
             rows += [{"label": "car", "start_frame": x, "box": (8, 6, 20, 18), "view_id": "turned"} for x in (3, 30)]
         ids = [{"annotation_id": 2**62 + 1000 * number + at, "origin": "imported"} for at in range(len(rows))]

@@ -19,7 +19,7 @@ import tempfile
 from pathlib import Path
 
 COMMIT = "6739c84"
-TOPICS = ["names", "dataset", "config", "orders", "samples", "states", "cache"]
+TOPICS = ["names", "dataset", "labels", "config", "orders", "samples", "states", "cache"]
 
 
 def main():

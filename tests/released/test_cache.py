@@ -3,13 +3,15 @@
 An entry's key holds PyAV's version, so these tests make the installed PyAV report the one that wrote it.
 """
 
+import hashlib
+import json
 import shutil
 
 import av
 import pytest
 
 import vidlabel_data as vd
-from tests.released.stored_files import STORED, in_brief, open_samples, recorded
+from tests.released.stored_files import DATASET, STORED, in_brief, open_samples, recorded
 
 CACHE = STORED / "decoded"
 SMALL = {"output_size": (8, 6), "step": 5}
@@ -57,3 +59,15 @@ def test_released_entries_are_served_without_decoding(name, folder):
 def test_another_version_of_the_decoder_does_not_take_them(folder, monkeypatch):
     monkeypatch.setattr(av, "__version__", av.__version__ + ".1")
     assert epoch("frames", folder)[1]["frames_decoded"] > 0
+
+
+def test_an_unverified_video_keeps_its_key(tmp_path):
+    """That key holds the file's path and times, so no entry of it can be stored. This is the released formula."""
+    path = (DATASET / "footage" / "bob_2.mp4").resolve()
+    status = path.stat()
+    video = f"{path} {status.st_size}-{status.st_mtime_ns}-{status.st_ctime_ns} 90"
+    key = [video, [[0, 0, 48, 32, 0, 0, 8, 5, 8, 6], None], [1, "av", av.__version__]]
+    open_samples(**CASES["frames"], cache=tmp_path, verify=False)[0]
+    assert {entry.parent.name for entry in entries(tmp_path)} == {
+        hashlib.sha256(json.dumps(key).encode()).hexdigest()[:32]
+    }

@@ -1,5 +1,6 @@
 """A config that the first release pinned runs from its lock, and splits by fraction keep their videos."""
 
+import contextlib
 import json
 import shutil
 
@@ -66,6 +67,8 @@ def test_a_released_lock_binds_the_options_that_it_did():
     config = vd.load_config(STORED / "run.yaml")
     free = {"augment": [], "verify": False, "backend": "av", "roots": [DATASET], "cache_size": "1MB"}
     assert len(config.dataset("train", **free)) == recorded("config")["train"]["counts"]["samples"]
+    with contextlib.suppress(ImportError):  # decord need not be installed: the lock is checked first
+        config.dataset("train", backend="decord")
     for change in ({"jitter": False}, {"length": 5}, {"output_size": (8, 8)}, {"min_visibility": 0.5}):
         with pytest.raises(vd.ConfigError, match="no longer fits its lock"):
             config.dataset("train", **change)
@@ -81,3 +84,14 @@ def test_pinning_again_keeps_all_that_the_released_lock_says(copy):
 @pytest.mark.parametrize("name", GROUPS)
 def test_videos_keep_their_fraction(name):
     assert eighths(GROUPS[name]) == recorded("config")[name]
+
+
+def test_splits_override_the_top_level_as_released(tmp_path):
+    top = f"dataset: {DATASET}\nrelease: latest\nvideos: bob_2\nshort_side: 8\nclip: {{length: 3, stride: 2}}\n"
+    (tmp_path / "one.yaml").write_text(top)
+    assert vd.load_config(tmp_path / "one.yaml").splits == ["all"]
+    (tmp_path / "two.yaml").write_text(top + "splits: {a: {output_size: [6, 4], clip: {fps: 5}}, b: {clip: null}}")
+    config = vd.load_config(tmp_path / "two.yaml")
+    assert config.dataset("a")[0]["frame_index"].diff().tolist() == [5, 5]
+    assert config.dataset("a")[0]["video"].shape == (3, 3, 4, 6)
+    assert config.dataset("b")[0]["image"].shape == (3, 8, 12)

@@ -2,11 +2,12 @@
 
 import contextlib
 import enum
-import importlib
+import importlib.util
 import inspect
 import io
 import json
-from pathlib import PurePath
+import symtable
+from pathlib import Path, PurePath
 from unittest import mock
 
 import pytest
@@ -203,3 +204,9 @@ def test_what_was_released_is_still_there(part):
         if "parameters" in entry:
             added = {key: x for key, x in now[name]["parameters"].items() if key not in entry["parameters"]}
             assert all("default" in x for x in added.values()), f"{name} needs one of {list(added)}, which are new"
+
+
+def test_the_trainer_keeps_its_import_path():
+    """Read, not imported: transformers takes longer to load than all these tests take."""
+    path = importlib.util.find_spec("vidlabel_data.loading.hugging_face").origin
+    assert "Trainer" in symtable.symtable(Path(path).read_text(), path, "exec").get_identifiers()

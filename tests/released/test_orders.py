@@ -12,18 +12,18 @@ from torch.utils.data import DataLoader
 import vidlabel_data as vd
 from tests.released.stored_files import assert_holds, in_brief, open_samples, recorded
 
-SHORT = {"exclude": ["long"], "output_size": (8, 6)}  # a frame is 144 bytes
+SHORT = {"exclude": ["long_*"], "output_size": (8, 6)}  # a frame is 144 bytes
 FEW = {"videos": ["ann_2", "bob_1"], "output_size": (8, 6)}
 DATASETS = {
     "frames": SHORT | {"frames": "all"},
     "annotated": SHORT,
     "objects": SHORT | {"classes": "objects"},
     "mixed sizes": {"frames": "all", "step": 2},
-    "many runs": {"videos": ["long"], "frames": "all"},
+    "many runs": {"videos": ["long_1"], "frames": "all"},
     "clips": SHORT | {"length": 4, "frames": "all"},
     "overlapping": SHORT | {"length": 8, "step": 2, "frames": "all"},
     "strided": SHORT | {"length": 4, "stride": 4, "step": 2, "frames": "all"},
-    "long overlapping": {"videos": ["long"], "length": 3, "step": 1, "frames": "all"},
+    "long overlapping": {"videos": ["long_1"], "length": 3, "step": 1, "frames": "all"},
     "fps": SHORT | {"length": 4, "fps": 10, "step": 3},
     "spread": SHORT | {"length": 4, "spread": True, "anchor": "video", "count": 3, "frames": "all"},
     "markers": SHORT | {"length": 3, "anchor": "marker", "count": 2, "background": 0.3},
@@ -33,6 +33,7 @@ DATASETS = {
     "jitter frames": FEW | {"jitter": True, "step": 5, "frames": "all"},
     "jitter annotated": FEW | {"jitter": True, "step": 4},
     "jitter clips": FEW | {"jitter": True, "length": 3, "stride": 2},
+    "jitter overlapping": FEW | {"jitter": True, "length": 4, "stride": 4, "step": 2, "frames": "all"},
     "jitter fps": FEW | {"jitter": True, "length": 3, "fps": 8},
     "jitter videos": FEW | {"jitter": True, "length": 2, "anchor": "video", "count": 5},
     "jitter spread": FEW | {"jitter": True, "length": 3, "anchor": "video", "count": 2, "spread": True},
@@ -40,7 +41,7 @@ DATASETS = {
     "jitter background": FEW | {"jitter": True, "length": 2, "anchor": "marker", "background": 0.5},
     "jitter views": {"views": ["left", "right"], "output_size": (8, 6), "jitter": True, "length": 2, "step": 9},
     "jitter follow": FEW | {"jitter": True, "follow": True, "length": 2, "step": 7},
-    "over a trial": SHORT | {"anchor": "video", "count": 25_500, "frames": "all"},
+    "over a trial": SHORT | {"anchor": "video", "count": 25_100, "frames": "all"},
 }
 MIXED = {"shuffle": True, "batch_size": 8}
 TIGHT = MIXED | {"memory": 3000}
@@ -62,6 +63,7 @@ ORDERS = {
     "dropping": MIXED | RANKS | {"drop_last": True},
     "tight": TIGHT,
     "tightest": MIXED | {"memory": 1000, "batch_size": 32},
+    "exactly full": MIXED | {"memory": 20 * 144},
     "half tight": MIXED | {"memory": "12kB", "batch_size": 16},
     "tight on ranks": TIGHT | RANKS,
     "short epochs": MIXED | {"samples_per_epoch": 37},
@@ -83,17 +85,24 @@ BY_INDEX = [
         [name for name in DATASETS if name not in ("frames", "over a trial") and "jitter" not in name],
         ["in sequence on ranks", "shuffled", "tight", "tightest", "half tight", "tight on ranks", "balance"],
     ),
+    *(("jitter overlapping", order) for order in ("tight", "half tight", "exactly full")),
     ("objects", "object weights"),
     ("many runs", "large batches"),
 ]
 BY_CONTENT = [
-    *((name, "shuffled") for name in DATASETS if "jitter" in name),
+    *((name, "shuffled") for name in DATASETS if "jitter" in name and name != "jitter overlapping"),
     *(("jitter frames", order) for order in ("default", "tight on ranks", "short epochs", "sample weights")),
     *(("jitter clips", order) for order in ("in sequence on ranks", "uniform on ranks", "dropping")),
     ("jitter markers", "balance"),
     ("jitter markers", "balance and weights"),
     ("jitter background", "balance"),
 ]
+SPLITTING = {  # batch size and memory, by the number of samples on each frame
+    1: [(8, 1000), (8, 1300), (8, 2200), (16, 1000), (16, 1600), (32, 1300)],
+    2: [(8, 1300), (16, 1600)],
+    16: [(4, 3000), (4, 4500), (4, 7000), (8, 1300), (8, 2200), (8, 7000)],
+    24: [(8, 1600)],
+}
 PLANNED = [("frames", "tight"), ("overlapping", "shuffled"), ("long overlapping", "default"), ("views", "ranks")]
 
 
@@ -156,6 +165,13 @@ def long_lane():
     return in_brief(list(itertools.islice(sampler, 100)))
 
 
+def split_runs(repeats):
+    """Runs of 90 frames in little memory. With the repeats, which count as views do, each is split up to 512 ways."""
+    dataset = open_samples(videos="long_2", frames="all", anchor="video", count=360 * repeats, output_size=(8, 6))
+    samplers = [vd.BatchSampler(dataset, shuffle=True, batch_size=x, memory=y) for x, y in SPLITTING[repeats]]
+    return [in_brief(list(itertools.islice(sampler, 40))) for sampler in samplers]
+
+
 def plain_indices():
     """Without a sampler of ours, jitter and transforms draw from the global generators."""
     torch.manual_seed(3)
@@ -164,11 +180,24 @@ def plain_indices():
     return in_brief(content(DataLoader(dataset_named("jitter clips"), batch_size=5, collate_fn=vd.collate)))
 
 
+def draw_in_place_of_a_batch(_samples):
+    return int(torch.randint(1000, ()))
+
+
+def collate_draws():
+    """What a worker draws outside a transform, as a collate function that mixes samples does."""
+    options = {"seed": 9, "num_workers": 1, "batch_size": 8, "multiprocessing_context": "fork"}
+    loader = vd.make_loader(dataset_named("jitter videos"), collate_fn=draw_in_place_of_a_batch, **options)
+    return [list(loader), list(loader)]
+
+
 def record():
     return (
         {f"indices: {name}, {order}": indices(name, order) for name, order in BY_INDEX}
         | {f"content: {name}, {order}": through_stock_loader(name, order) for name, order in BY_CONTENT}
         | {f"planned: {name}, {order}": planned(name, order) for name, order in PLANNED}
+        | {f"split runs: {repeats}": split_runs(repeats) for repeats in SPLITTING}
+        | {"collate draws": collate_draws()}
         | {"long lane": long_lane(), "plain indices": plain_indices()}
     )
 
@@ -191,6 +220,23 @@ def test_our_loader_gives_them_too(order):
 @pytest.mark.parametrize(("name", "order"), PLANNED)
 def test_the_planned_mixing_and_decoding_are_as_released(name, order):
     assert_holds(planned(name, order), recorded("orders")[f"planned: {name}, {order}"])
+
+
+@pytest.mark.parametrize("repeats", SPLITTING)
+def test_long_runs_are_split_as_released(repeats):
+    assert split_runs(repeats) == recorded("orders")[f"split runs: {repeats}"]
+
+
+def test_a_collate_function_in_a_worker_keeps_its_draws():
+    assert collate_draws() == recorded("orders")["collate draws"]
+
+
+def test_an_iteration_that_was_given_up_has_used_its_epoch():
+    loader, named = (vd.make_loader(dataset_named("jitter videos"), **MIXED) for _ in range(2))
+    for _ in loader:
+        break
+    named.set_epoch(1)
+    assert content(loader) == content(named)
 
 
 def test_a_very_long_lane_keeps_its_order():

@@ -1,7 +1,10 @@
 """Samples and batches have the first release's keys, types, shapes, labels and pixels."""
 
 import json
+import shutil
+import tempfile
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -23,7 +26,7 @@ BATCHES = {
     "wide letterbox": ANN | {"output_size": (26, 9)},
     "crop": ANN | FULL | {"output_size": (11, 17), "fit": "crop"},
     "flat crop": ANN | {"output_size": (25, 9), "fit": "crop"},
-    "short side": ANN | {"short_side": 13},
+    "short side": {"views": ["right"], "step": 30, "short_side": 12},
     "enlarged": {"views": ["zoom"], "anchor": "video", "output_size": (36, 36)},
     "views": FULL | SMALL | {"views": ["*"], "anchor": "video"},
     "view at its own size": FULL | {"views": ["right"], "step": 30},
@@ -56,18 +59,22 @@ PLACES = {
     "clips": FEW | {"length": 5, "stride": 2},
     "overlapping clips": FEW | {"length": 6, "step": 4, "frames": "all", "background_label": "none"},
     "centre rule": FEW | {"length": 6, "step": 3, "label_rule": "centre"},
+    "even clips": FEW | {"length": 2, "step": 1, "frames": "all"},
     "only rule": FEW | {"length": 6, "step": 3, "label_rule": "only"},
     "fps": FEW | {"length": 4, "fps": 10},
     "fps above the video's": FEW | {"length": 8, "fps": 50, "step": 11},
+    "fps with ties": FEW | {"length": 4, "fps": 10, "step": 5, "frames": "all"},
     "in each video": FEW | {"length": 4, "anchor": "video", "count": 5},
     "spread": FEW | {"length": 7, "anchor": "video", "count": 3, "spread": True},
     "at markers": FEW | {"length": 6, "anchor": "marker", "count": 2, "background": 0.25},
     "spread at markers": FEW | {"length": 4, "anchor": "marker", "spread": True, "background": 0.4},
+    "a little background": FEW | {"anchor": "marker", "background": 0.3},
     "windows": {"views": ["right", "late"], "length": 4, "stride": 2, "output_size": (6, 4)},
     "windows, dropping": {"views": ["right"], "length": 4, "short": "drop", "frames": "all"},
     "views": {"views": ["left", "turned", "zoom"], "step": 3, "output_size": (6, 4)},
     "inheriting": {"views": ["left", "turned"], "step": 3, "inherit": True, "min_visibility": 0.6} | SMALL,
     "follow": FEW | {"follow": True, "length": 4},
+    "follow at markers": FEW | {"follow": True, "length": 2, "anchor": "marker", "classes": "markers"},
     "follow with short gaps": FEW | {"follow": {"labels": ["fly"], "max_gap": 4}, "length": 4},
     "classes": FEW | {"labels": ["rest", "car", "jump"], "class_map": {"rest": "act", "jump": "act"}, "step": 4},
     "rows": FEW | {"kinds": ["box"], "origins": ["model"], "min_confidence": 0.2},
@@ -115,8 +122,20 @@ def detections():
         _, targets = vd.to_detection(batch, style)
         found = vd.to_source(batch, targets, style)
         result[style] = [outline(targets[0]), targets[0]["boxes"].sum().item(), targets[0]["labels"].tolist()]
+        result[f"{style} as rows"] = {key: type(x).__name__ for key, x in vd.to_rows(found, tool="model")[0].items()}
         result[f"{style} in the source"] = [outline(found[0]), found[0]["boxes"].sum().item()]
     return result
+
+
+def with_a_video_lost(folder):
+    """With `on_error="skip"`: the samples that stand in, in batches that fail in part and as a whole."""
+    copy = shutil.copytree(DATASET, folder / "dataset")
+    shutil.copy(copy / "footage" / "ann_1.mp4", copy / "footage" / "ann_2.mp4")
+    frames = vd.FrameDataset(copy, release="latest", videos=["ann_*"], frames="all", step=7, output_size=(6, 4))
+    loader = vd.make_loader(frames, batch_size=4, on_error="skip", max_skipped=1)
+    with pytest.warns(vd.VidlabelWarning, match="ann_2"):
+        batches = [[batch["video_id"], batch["frame_index"].tolist(), batch["is_padding"].tolist()] for batch in loader]
+    return {"batches": batches, "skipped": [[x.index, x.video_id, x.view_id, x.frame] for x in loader.skipped]}
 
 
 def record():
@@ -127,6 +146,8 @@ def record():
         labels[name] = {key: x.tolist() for key, x in batch.items() if torch.is_tensor(x) and key not in PIXEL_KEYS}
     for name in ("whole frames", "clips", "follow"):
         values[f"sample: {name}"] = outline(open_samples(**BATCHES[name])[-1])
+    with tempfile.TemporaryDirectory() as folder:
+        values["a video lost"] = with_a_video_lost(Path(folder))
     np.savez_compressed(STORED / "samples.npz", labels=json.dumps(labels).encode(), **pictures)
     return values | {f"places: {name}": places(name) for name in PLACES} | {"detections": detections()}
 
@@ -196,3 +217,7 @@ def test_the_reader_gives_the_released_pixels():
 
 def test_detection_targets_keep_their_conventions():
     assert_holds(detections(), recorded("samples")["detections"])
+
+
+def test_the_released_samples_stand_in_for_those_that_cannot_be_read(tmp_path):
+    assert with_a_video_lost(tmp_path) == recorded("samples")["a video lost"]

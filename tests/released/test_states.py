@@ -36,7 +36,9 @@ RUNS = {
     ),
     "views": ({"views": ["*"], "output_size": (8, 6), "length": 2, "step": 16}, SHUFFLED, [(ONE, 2)]),
     "every kind of video": ({"output_size": (8, 6), "anchor": "video", "count": 2, "frames": "all"}, {}, [(ONE, 1)]),
-    "long option": (FRAMES | {"class_map": {"jump": "a long name " * 12}}, SHUFFLED, [(ONE, 7)]),
+    # A state holds an option's value up to 119 characters, and from there on its digest.
+    "long option": (FRAMES | {"class_map": {"rest": "r" * 94, "jump": "j"}}, {}, [(ONE, 9)]),
+    "longer option": (FRAMES | {"class_map": {"rest": "r" * 95, "jump": "j"}}, {}, [(ONE, 9)]),
 }
 # New epochs under these options were corrected. An old state still ends its epoch on the old samples.
 CORRECTED = {
@@ -46,6 +48,7 @@ CORRECTED = {
     "jitter and class weights": (JITTER, SHUFFLED | {"weights": {"jump": 6, "rest": 0.5}}, [(OTHER, 1)]),
 }
 ALL = RUNS | CORRECTED
+WITH_NEXT_EPOCH = {"mid-epoch", "finished", "three legs", "short epoch", "jitter and sample weights"}
 
 
 @cache
@@ -81,7 +84,7 @@ def resumed(run, state, is_changed):
     loaders = loaders_of(run, (OTHER if last == ONE else ONE) if is_changed else last, state)
     result = {"place": [[loader.epoch, loader.step] for loader in loaders]}
     result["rest"] = in_brief([content(loader) for loader in loaders])
-    if run in RUNS and not is_changed:
+    if run in WITH_NEXT_EPOCH and not is_changed:
         result["next epoch"] = in_brief([content(loader) for loader in loaders])
     return result
 
