@@ -1,6 +1,7 @@
 import os
 import random
 import shutil
+from dataclasses import replace
 
 import av
 import numpy as np
@@ -182,7 +183,7 @@ def test_a_name_is_only_a_name(made, tmp_path, monkeypatch, name):
 
 @pytest.mark.parametrize("kind", ["b_frames.mp4", "h264.ts", "still.png"])
 def test_pictures_past_the_limit_are_refused(made, kind, monkeypatch, empty_cache):
-    monkeypatch.setattr(demuxer, "MAX_PIXELS", 5000)
+    monkeypatch.setattr(demuxer, "PICTURE_PIXELS", replace(demuxer.PICTURE_PIXELS, most=5000))
     with pytest.raises(VideoError, match="over the limit"):
         len(VideoReader(made(kind)))
 

@@ -11,6 +11,8 @@ from tests.videos import decode_all, frame_number, write_video
 from vidlabel_data.errors import VideoError
 from vidlabel_data.video import VideoReader
 
+pytestmark = pytest.mark.decord
+
 ACCEPTED = {"b_frames.mp4", "b_frames.mkv", "pyramid.mp4", "variable_rate.mp4", "rotated.mp4", "mjpeg.mov"}
 
 
@@ -54,7 +56,7 @@ def test_decord_survives_a_fork(made):
     def read():
         assert frame_number(video.read([40])[0]) == 40
 
-    child = multiprocessing.get_context("fork").Process(target=read)
+    child = multiprocessing.get_context("fork").Process(target=read, daemon=True)
     child.start()
     child.join(60)
     assert child.exitcode == 0

@@ -1,30 +1,39 @@
 """What a packet is for, read from its first bytes, since a container's keyframe flag may lie."""
 
-from enum import Enum, auto
+from collections.abc import Iterator
+from contextlib import suppress
 
-from vidlabel_data.video.demuxer import MATROSKA, MP4, Demuxer, Packet
+from vidlabel_data.video.demuxer import MATROSKA, MP4, Demuxer, Packet, new_packet
 from vidlabel_data.video.faults import UnsoundTableError
-from vidlabel_data.video.nal import length_size, promises_exact_recovery, units
+from vidlabel_data.video.nal import header_units, length_size, sei_messages, units
+from vidlabel_data.video.parameter_sets import ParameterSets, is_base_layer
+from vidlabel_data.video.roles import NO_PICTURE, ROLES, Role, mpeg4_settings
+
+CHANGING_SETTINGS = "its codec settings change along the way"
+SPLICED = "it was spliced at an open GOP"
+_RECOVERY_POINT = 6
 
 
-class Role(Enum):
-    CLOSED_KEY = auto()
-    """Decoding can start here, and everything that comes before it is also shown before it."""
-    OPEN_KEY = auto()
-    """Decoding can start here, but the next packets may be shown earlier and need the run before."""
-    REFERENCE = auto()
-    """Later pictures may depend on it."""
-    DISPOSABLE = auto()
-    """Nothing depends on it."""
-    BROKEN = auto()
+def has_lasting_side_data(packet: Packet) -> bool:
+    """Whether the demuxer has attached something that the decoder keeps for later packets."""
+    return packet.has_sidedata("palette") or packet.has_sidedata("new_extradata") or packet.has_sidedata("param_change")
 
 
-KEYS = (Role.CLOSED_KEY, Role.OPEN_KEY)
-_LARGEST_PLACEHOLDER = 19  # bytes of an MPEG-4 packet that stands in for a packed or dropped picture
+def refuse_lasting_side_data(packet: Packet) -> None:
+    if has_lasting_side_data(packet):
+        raise UnsoundTableError("it has a palette" if packet.has_sidedata("palette") else CHANGING_SETTINGS)
+
+
+def settings_in(packet: Packet, demuxer: Demuxer) -> list[bytes]:
+    """The parts of a packet that a decoder keeps for later ones, as far as its codec is known here."""
+    if demuxer.codec not in ("h264", "hevc"):
+        return mpeg4_settings(bytes(packet)) if demuxer.codec == "mpeg4" else []
+    found = units(memoryview(packet), length_size(demuxer.codec, demuxer.header))
+    return [bytes(unit) for unit in found if is_setting(demuxer.codec, unit)]
 
 
 class Bitstream:
-    """Tells the roles of one stream's packets.
+    """Tells the roles of one stream's packets. The demuxer must be at the first of them.
 
     Raises `UnsoundTableError` for a stream, or a packet, where one packet need not be one picture.
     """
@@ -32,36 +41,67 @@ class Bitstream:
     def __init__(self, demuxer: Demuxer) -> None:
         if demuxer.format not in (MP4, MATROSKA):
             raise UnsoundTableError(f"its container ({demuxer.format}) keeps no reliable table of pictures")
+        self.codec, first = demuxer.codec, demuxer.peek()
+        self.first_pts = None if first is None else first.pts
         self.changed_parameters = False
-        """Whether a packet has brought parameter sets of its own, which stay in the decoder."""
-        self._header = header = demuxer.decoder.extradata or b""
-        self._length_size = length_size(demuxer)
-        if demuxer.codec == "h264" and self._length_size:
-            self._role = self._h264
-        elif demuxer.codec == "hevc" and self._length_size:
+        """Whether a packet has brought other settings than the stream begins with. They stay in the decoder."""
+        self.opening = ParameterSets(self.codec)
+        """Those in force after the first packet."""
+        self.preamble = b""
+        """What the first packet tells a decoder, and the stream's header does not."""
+        self._header = header = demuxer.header
+        self._length_size = length_size(self.codec, header)
+        if self._length_size:
             # Higher temporal layers may refer to "non-reference" pictures. 0 layers means unknown.
-            self._top_layer = (header[21] >> 3 & 7) - 1
-            self._role = self._hevc
-        elif demuxer.codec in _SIMPLE_ROLES:
-            self._role = _SIMPLE_ROLES[demuxer.codec]
+            self._top_layer = (header[21] >> 3 & 7) - 1 if self.codec == "hevc" else 0
+            self._role = self._hevc if self.codec == "hevc" else self._h264
+            self._read_opening([] if first is None else settings_in(first, demuxer))
+        elif self.codec in ROLES:
+            self._role = self._simple
+            if self.codec == "mpeg4" and first is not None:
+                self.preamble = b"".join(x for x in settings_in(first, demuxer) if x not in header)
         elif demuxer.decoder.codec.intra_only:
             self._role = lambda packet: Role.CLOSED_KEY
         else:
-            raise UnsoundTableError(f"a packet of its codec ({demuxer.codec}) need not be one picture")
+            raise UnsoundTableError(f"a packet of its codec ({self.codec}) need not be one picture")
+
+    def _read_opening(self, settings: list[bytes]) -> None:
+        with suppress(LookupError):
+            for unit in header_units(self.codec, self._header):
+                self.opening.take(unit)
+        is_news = False
+        for setting in settings:
+            with suppress(LookupError):
+                is_news |= self.opening.take(memoryview(setting)) and b"x264 - core" not in setting
+        if is_news or self.opening.flawed_x264_build():
+            self.preamble = b"".join(len(unit).to_bytes(self._length_size) + unit for unit in settings)
+
+    def units(self, packet: Packet) -> Iterator[memoryview]:
+        """None, unless it is H.264 or HEVC."""
+        return units(memoryview(packet), self._length_size) if self._length_size else iter(())
+
+    def as_first(self, packet: Packet) -> Packet:
+        """The keyframe, fit for a decoder that has not seen the file's first packet."""
+        return new_packet(self.preamble + bytes(packet), packet.pts) if self.preamble else packet
 
     def role(self, packet: Packet) -> Role:
         if packet.is_corrupt or not packet.size:
             return Role.BROKEN
-        if packet.is_keyframe and packet.has_sidedata("new_extradata"):
-            raise UnsoundTableError("its codec settings change along the way")
+        refuse_lasting_side_data(packet)
         try:
             return self._role(packet)
         except IndexError:
             return Role.BROKEN
 
+    def _simple(self, packet: Packet) -> Role:
+        known = self._header + self.preamble
+        if self.codec == "mpeg4" and any(x not in known for x in mpeg4_settings(bytes(packet))):
+            raise UnsoundTableError(CHANGING_SETTINGS)
+        return ROLES[self.codec](memoryview(packet))
+
     def _h264(self, packet: Packet) -> Role:
         recovers_at_once = must_be_seen = False
-        for unit in units(packet, self._length_size):
+        for unit in self.units(packet):
             kind = unit[0] & 31
             if kind == 5:
                 return Role.CLOSED_KEY
@@ -70,66 +110,43 @@ class Bitstream:
                     return Role.OPEN_KEY
                 return Role.REFERENCE if unit[0] & 0x60 or must_be_seen else Role.DISPOSABLE
             if kind == 6 and packet.is_keyframe:
-                recovers_at_once |= promises_exact_recovery(unit)
-            elif kind in (7, 8):
-                self.changed_parameters |= bytes(unit) not in self._header
-                must_be_seen = True
+                # The first bits say that the count of frames to recovery is 0, and that the match is exact.
+                recovers_at_once |= any(x == _RECOVERY_POINT and y >= b"\xc0" for x, y in sei_messages(unit[1:]))
+            must_be_seen |= self._note_setting(unit)
         return self._without_slices(packet)
 
     def _hevc(self, packet: Packet) -> Role:
         must_be_seen = False
-        for unit in units(packet, self._length_size):
+        for unit in filter(is_base_layer, self.units(packet)):
             kind, layer = unit[0] >> 1 & 63, (unit[1] & 7) - 1
             if kind in (18, 20):  # BLA and IDR without leading pictures
                 return Role.CLOSED_KEY
             if kind == 16:
-                raise UnsoundTableError("it was spliced at an open GOP")
+                raise UnsoundTableError(SPLICED)
             if kind in (17, 19, 21):
                 return Role.OPEN_KEY
-            if kind < 16:
+            if kind < 10:
                 is_disposable = kind % 2 == 0 and layer == self._top_layer and not must_be_seen
                 return Role.DISPOSABLE if is_disposable else Role.REFERENCE
-            if kind in (32, 33, 34):
-                self.changed_parameters |= bytes(unit) not in self._header
-                must_be_seen = True
+            must_be_seen |= self._note_setting(unit)
         return self._without_slices(packet)
 
+    def _note_setting(self, unit: memoryview) -> bool:
+        """Whether it is one."""
+        if not is_setting(self.codec, unit):
+            return False
+        with suppress(LookupError):
+            self.changed_parameters |= self.opening.copy().take(unit)
+        return True
+
     def _without_slices(self, packet: Packet) -> Role:
-        if sum(self._length_size + len(unit) for unit in units(packet, self._length_size)) == packet.size:
-            raise UnsoundTableError("some of its packets hold no picture")
+        if sum(self._length_size + len(unit) for unit in self.units(packet)) == packet.size:
+            raise UnsoundTableError(NO_PICTURE)
         return Role.BROKEN
 
 
-def _as_flagged(packet: Packet) -> Role:
-    return Role.CLOSED_KEY if packet.is_keyframe else Role.REFERENCE
-
-
-def _vp8(packet: Packet) -> Role:
-    tag = memoryview(packet)[0]
-    if not tag & 0x10:
-        raise UnsoundTableError("some of its packets hold hidden frames")
-    return Role.REFERENCE if tag & 1 else Role.CLOSED_KEY
-
-
-def _vp9(packet: Packet) -> Role:
-    data = memoryview(packet)
-    if data[0] >> 6 != 2:
-        return Role.BROKEN
-    flags = data[0] << 1 if data[0] & 0x30 == 0x30 else data[0]  # profile 3 has one more bit before them
-    repeats, is_inter, is_shown = flags & 8, flags & 4, flags & 2
-    is_superframe = data[-1] >> 5 == 0b110  # hidden frames, bundled with a shown one
-    if not (repeats or is_shown or is_superframe):
-        raise UnsoundTableError("some of its packets hold hidden frames")
-    return Role.REFERENCE if repeats or is_inter else Role.CLOSED_KEY
-
-
-def _mpeg4(packet: Packet) -> Role:
-    data = bytes(packet)
-    _, *pictures = data.split(b"\0\0\1\xb6")
-    if len(data) <= _LARGEST_PLACEHOLDER or len(pictures) > 1 or pictures[0][0] >> 6 == 2:
-        raise UnsoundTableError("its MPEG-4 packets may hold no picture, or two")
-    return Role.REFERENCE if pictures[0][0] >> 6 else Role.CLOSED_KEY
-
-
-# MP4 and Matroska hold exactly one shown AV1 picture in a packet.
-_SIMPLE_ROLES = {"av1": _as_flagged, "vp8": _vp8, "vp9": _vp9, "mpeg4": _mpeg4}
+def is_setting(codec: str, unit: memoryview) -> bool:
+    """Whether a decoder keeps this H.264 or HEVC unit for later pictures."""
+    if codec == "hevc":
+        return unit[0] >> 1 & 63 in (32, 33, 34)
+    return unit[0] & 31 in (7, 8) or (unit[0] & 31 == 6 and b"x264 - core" in bytes(unit))

@@ -1,14 +1,14 @@
 """The fast path: seek to a keyframe by its timestamp, and decode only what the wanted frames need."""
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import islice, pairwise
 
 import av
 
-from vidlabel_data.video.bitstream import KEYS, Bitstream, Role
+from vidlabel_data.video.audit import FALSE_KEYFRAMES
+from vidlabel_data.video.bitstream import Bitstream
 from vidlabel_data.video.demuxer import MP4, Demuxer, Packet
 from vidlabel_data.video.faults import IndexMismatchError, UnsoundTableError
-from vidlabel_data.video.packet_table import FALSE_KEYFRAMES, MADE_UP_TIMESTAMPS
+from vidlabel_data.video.roles import KEYS, Role
 from vidlabel_data.video.stretch import Stretch
 from vidlabel_data.video.timeline import Timeline
 
@@ -26,27 +26,21 @@ class TimestampDecoder:
         self._location, self._timeline = location, timeline
         self._pts: Sequence[int] = pts.data
         self._stretch: Stretch | None = None
-        self._reorders = False
         self._last_frame: int | None = None
         self._lost: set[int] = set()
         self._key_numbers: dict[int, int] = {}  # an MP4 keyframe's byte position -> samples shown before it
         self._open()
         try:
-            first = self.demuxer.peek()
-            self._first_pts = None if first is None else first.pts
+            self._bitstream = Bitstream(self.demuxer)
+            self._first_pts = self._bitstream.first_pts
             if timeline.from_index:
-                self._check_index(first)
+                self._check_index(self.demuxer.peek())
         except BaseException:
             self.close()
             raise
 
     def _open(self) -> None:
         self.demuxer = Demuxer(self._location, quick=True)
-        try:
-            self._bitstream = Bitstream(self.demuxer)
-        except UnsoundTableError:
-            self.close()
-            raise
         if self.demuxer.codec == "h264":
             # If the stream does not say how far it reorders, assume the worst rather than drop a picture.
             self.demuxer.decoder.options["strict"] = "strict"
@@ -101,7 +95,6 @@ class TimestampDecoder:
                 picture = stretch.advance(frame, is_needed, hurry)
             finally:
                 self.packets_decoded += stretch.packets_decoded - before
-                self._reorders = stretch.reorders
             if picture is not None:
                 return picture
             self._note_loss(stretch, frame, run, is_new)
@@ -129,7 +122,8 @@ class TimestampDecoder:
         if run:
             self._check_keyframe(packet, start)
         self.demuxer.decoder.flush_buffers()
-        self._stretch = Stretch(self.demuxer, self._bitstream, self._pts, start, self._reorders)
+        audits = self._timeline.checked != "packets"
+        self._stretch = Stretch(self.demuxer, self._bitstream, self._pts, start, audits)
         return self._stretch
 
     def _rewind(self) -> "Packet | None":
@@ -160,7 +154,6 @@ class TimestampDecoder:
         while (packet := self.demuxer.peek()) is not None and packet.pts != pts:
             if packet.is_keyframe and packet.pts is not None and packet.pts > pts:
                 return None
-            self._bitstream.role(packet)  # raises if the packet brings settings that later ones need
             self.demuxer.take()
         return packet
 
@@ -172,22 +165,11 @@ class TimestampDecoder:
             raise IndexMismatchError(f"frame {frame} is no keyframe")
         if role is Role.CLOSED_KEY and self._key_numbers.get(packet.pos or -1, frame) != frame:
             raise IndexMismatchError(f"the keyframe listed as frame {frame} is another frame")
-        if role is Role.OPEN_KEY and not self._reorders:
-            self._check_order()
-
-    def _check_order(self) -> None:
-        """With made-up timestamps, an open keyframe would pass for the first of its leading pictures."""
-        with Demuxer(self._location, quick=True) as demuxer:
-            steps_back = any((a.pts or 0) > (b.pts or 0) for a, b in pairwise(islice(demuxer, 64)))
-        if not steps_back:
-            with Demuxer(self._location) as demuxer:
-                if demuxer.decoder.reorder_depth:
-                    raise UnsoundTableError(MADE_UP_TIMESTAMPS)
-        self._reorders = True
 
     def _reopen(self) -> None:
         self.close()
         self._open()
+        self._bitstream.changed_parameters = False
 
     def close(self) -> None:
         self.demuxer.close()

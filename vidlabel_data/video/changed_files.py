@@ -36,7 +36,7 @@ def keep_recorded_numbers(
     # Some containers make timestamps up by counting, so theirs show no gap wherever frames were lost.
     shows_gaps = pts is not None and is_listed and pts[-1] > recorded[len(pts) - 1]
     if damaged.size and not shows_gaps:
-        ledger = Ledger(ledger.frames.copy(), ledger.entries)
+        ledger = replace(ledger, frames=ledger.frames.copy())
         # The picture just before the damage may have lost the B-frames that were shown ahead of it.
         ledger.frames["checksum"][max(0, damaged[0] - 1) :] = DAMAGED
     if pts is not None and is_listed:
@@ -58,5 +58,5 @@ def _with_gaps(timeline: Timeline, ledger: Ledger, present: Integers, recorded: 
         timeline,
         times_s=seconds_from_first(recorded, timeline.timebase),
         run_starts=starts,
-        ledger=Ledger(frames, ledger.entries),
+        ledger=replace(ledger, frames=frames),
     )

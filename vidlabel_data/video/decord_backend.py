@@ -16,10 +16,11 @@ from vidlabel_data.errors import require
 from vidlabel_data.files.locations import is_url
 from vidlabel_data.video import timeline_cache
 from vidlabel_data.video.av_backend import AvBackend
-from vidlabel_data.video.bitstream import Bitstream, Role
+from vidlabel_data.video.bitstream import Bitstream
 from vidlabel_data.video.demuxer import Demuxer
 from vidlabel_data.video.faults import UnreadableError, UnsoundTableError
 from vidlabel_data.video.picture import Picture
+from vidlabel_data.video.roles import Role
 from vidlabel_data.video.scan import scan_video
 from vidlabel_data.video.timeline import Timeline
 
@@ -101,6 +102,8 @@ class DecordBackend:
 def _vet(location: str, timeline: Timeline) -> None:
     if timeline.slow_reason:
         _refuse(timeline.slow_reason)
+    if timeline.has_hidden_state:
+        _refuse("its pictures depend on packets before their keyframe")
     entry = timeline_cache.entry_path(location).with_suffix(".decord")
     decoded = timeline_cache.load(entry)
     if decoded is None:
@@ -126,8 +129,6 @@ def _vet_packets(location: str) -> None:
                     _refuse("it has open GOPs or damaged keyframes")
         except UnsoundTableError as reason:
             _refuse(str(reason))
-        if bitstream.changed_parameters:
-            _refuse("its codec settings change along the way")
 
 
 def _refuse(reason: str) -> NoReturn:

@@ -7,15 +7,16 @@ from typing import Self, TypeAlias, cast
 
 import av
 from av.container import InputContainer
+from av.format import Flags
 from av.stream import Discard, Disposition
 
+from vidlabel_data.limits import PICTURE_PIXELS
 from vidlabel_data.versions import AV_OPEN_OPTIONS
 from vidlabel_data.video.faults import UnreadableError
 from vidlabel_data.video.file_bytes import FileBytes
 
 Packet: TypeAlias = "av.Packet[av.VideoStream]"
 
-MAX_PIXELS = 8192 * 8192
 MP4, MATROSKA = "mov", "matroska"
 # No playlists, scripts or session descriptions: those name other files and hosts.
 _FORMATS = (
@@ -29,7 +30,8 @@ _STRICT_DECODERS = frozenset({"hevc", "mjpeg", "png", "ffv1"})
 
 def new_packet(data: bytes, pts: int | None = None) -> Packet:
     """A packet without flags. In particular it has no discard flag, which would hide its picture."""
-    packet = cast(Packet, av.Packet(data))
+    packet = cast(Packet, av.Packet(len(data)))  # this way it gets the padding that decoders read into
+    packet.update(data)
     packet.pts = pts
     return packet
 
@@ -60,9 +62,12 @@ class Demuxer:
         self.timebase = Fraction(self.stream.time_base or 1)
         self.decoder = self.stream.codec_context
         self.codec = self.decoder.codec.canonical_name
+        self.header, self.size = self.decoder.extradata or b"", self._bytes.size
+        self.has_restarting_clock = bool(self.container.format.flags & cast(int, Flags.ts_discont.value))
+        self.has_moved = False
         # Workers are the unit of parallelism, and a threaded decoder hangs a forked process.
         self.decoder.thread_count = 1
-        self.decoder.options = {"max_pixels": str(MAX_PIXELS)}
+        self.decoder.options = {"max_pixels": str(PICTURE_PIXELS.most)}
         if self.codec in _STRICT_DECODERS:
             self.decoder.options["err_detect"] = "crccheck+explode"
         self._restart()
@@ -78,7 +83,7 @@ class Demuxer:
                 av.open,
                 self._bytes,
                 "r",
-                options={"max_pixels": str(MAX_PIXELS)},
+                options={"max_pixels": str(PICTURE_PIXELS.most)},
                 container_options=allowed,
                 **AV_OPEN_OPTIONS,
             )
@@ -97,10 +102,7 @@ class Demuxer:
         if stream.codec_context is None:
             raise UnreadableError("FFmpeg has no decoder for its video. Convert it to H.264.")
         width, height = stream.codec_context.width, stream.codec_context.height
-        if width * height > MAX_PIXELS:
-            raise UnreadableError(
-                f"its pictures are {width}x{height}, over the limit of {MAX_PIXELS:,} pixels. Scale it down."
-            )
+        PICTURE_PIXELS.check(width * height, f"its pictures are {width}x{height}", "Scale it down.", UnreadableError)
         for other in streams:
             if other is not stream:
                 other.discard = Discard.all
@@ -117,7 +119,7 @@ class Demuxer:
         return self._ahead
 
     def take(self) -> "Packet | None":
-        packet, self._ahead = self.peek(), None
+        packet, self._ahead, self.has_moved = self.peek(), None, True
         return packet
 
     def __iter__(self) -> Iterator[Packet]:
@@ -126,6 +128,7 @@ class Demuxer:
 
     def seek(self, target: int, *, by_byte: bool = False) -> bool:
         """Jump to a timestamp or byte, if the format can. It is a hint: check what comes next."""
+        self.has_moved = True
         try:
             self._bytes.guarded(self.container.seek, target, stream=self.stream, unsupported_byte_offset=by_byte)
         except av.FFmpegError:
@@ -134,27 +137,32 @@ class Demuxer:
             self._restart()
         return True
 
-    def headers(self) -> Iterator[Packet]:
-        """The remaining packets of an MP4 with true timestamps, flags and sizes, but blank content.
+    def samples(self, *, blank: bool) -> Iterator[Packet]:
+        """The remaining packets of an MP4, flagged as its sample table has it.
 
-        The demuxer walks its own sample table, edit lists applied, while the samples' bytes are never read.
+        With `blank`, the demuxer walks that table, edit lists applied, while the samples' bytes are never read.
         """
         samples = self.stream.index_entries
         key_positions = {sample.pos for sample in samples if sample.is_keyframe}
-        end = self._bytes.blank_until = max((sample.pos + sample.size for sample in samples), default=0)
+        end = max((sample.pos + sample.size for sample in samples), default=0)
+        self._bytes.blank_until = end if blank else 0
         for packet in self:
             if packet.pos is not None and packet.pos < end:  # FFmpeg sets the flag from the content
                 packet.is_keyframe = packet.pos in key_positions
             yield packet
 
-    def sample(self, position: int, size: int) -> Packet:
-        """The bytes that an MP4's sample table points at, without moving the demuxer."""
+    def read(self, position: int, size: int) -> bytes:
+        """Bytes of the file, without moving the demuxer."""
         file = self._bytes.file
         resume = file.tell()
         file.seek(position)
         data = file.read(size)
         file.seek(resume)
-        return new_packet(data)
+        return data
+
+    def rates(self) -> tuple[Fraction, Fraction]:
+        """The frame rate that the container states, and FFmpeg's guess. Either is 0 if there is none."""
+        return Fraction(self.stream.average_rate or 0), Fraction(self.stream.guessed_rate or 0)
 
     def close(self) -> None:
         self.container.close()

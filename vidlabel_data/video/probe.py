@@ -10,26 +10,29 @@ import numpy as np
 from vidlabel_data.errors import warn
 from vidlabel_data.files.locations import as_location
 from vidlabel_data.spec.documents import FrameIndex, Rational, VideoMetadata
+from vidlabel_data.video.clock import frame_rate
 from vidlabel_data.video.demuxer import Demuxer
 from vidlabel_data.video.display import surprises, unsupported_rotation
 from vidlabel_data.video.faults import UnreadableError, as_video_error, name_video
-from vidlabel_data.video.resolve import NOTES_KEY, resolve_timeline
-from vidlabel_data.video.scan import frame_rate
+from vidlabel_data.video.resolve import NOTES_KEY, notes_on, resolve_timeline
 from vidlabel_data.video.timeline import Timeline
 
 
-def probe_video(location: str, video_id: str) -> tuple[VideoMetadata, FrameIndex | None]:
+def probe_video(location: str, video_id: str, *, every_packet: bool = False) -> tuple[VideoMetadata, FrameIndex | None]:
     """A video's metadata with its true frame count, and its index if it has true timestamps.
 
     The caller adds the content hash, the sources and the time. A still image is a video of one frame.
+    With `every_packet`, a large MP4 on a server is read through, as any other file is, and not only sampled.
     """
-    timeline = resolve_timeline(location)
     name = name_video(location, video_id)
+    timeline = resolve_timeline(location, every_packet=every_packet)
     with as_video_error(name), Demuxer(location) as demuxer:
-        stream, picture, rate = demuxer.stream, _first_picture(demuxer), frame_rate(demuxer)
-        for surprise in surprises(picture, stream):
+        picture = _first_picture(demuxer)
+        ticks = np.unique(np.rint(timeline.times_s / float(demuxer.timebase)).astype(np.int64))
+        rate = frame_rate(*demuxer.rates(), ticks, demuxer.timebase)
+        for surprise in surprises(picture, demuxer):
             warn(f"The {name} {surprise}")
-        extra: dict[str, Any] = {NOTES_KEY: {"slow_reason": timeline.slow_reason}}
+        extra: dict[str, Any] = {NOTES_KEY: notes_on(timeline)}
         if degrees := unsupported_rotation(picture):
             extra["unsupported_rotation_degrees"] = degrees
         steps = np.diff(timeline.times_s)

@@ -1,6 +1,8 @@
 """Find a video's timeline the cheapest way that is safe: stored index, packet table, or one decode."""
 
+from dataclasses import replace
 from fractions import Fraction
+from typing import Any
 
 import numpy as np
 
@@ -24,7 +26,9 @@ _MOST_TICKS = 1 << 50  # beyond this, seconds would not give the ticks back
 _SMALL_FILE = 4 << 20  # bytes: its packet table is read about as fast as a cache entry is written
 
 
-def resolve_timeline(location: str, metadata: VideoMetadata | None = None, index: FrameIndex | None = None) -> Timeline:
+def resolve_timeline(
+    location: str, metadata: VideoMetadata | None = None, index: FrameIndex | None = None, *, every_packet: bool = False
+) -> Timeline:
     """The true timeline of the video at a path or URL, whether `index` is good, stale, misleading or absent.
 
     A plainly sound index is used without touching the file. A decode is paid for once, then remembered.
@@ -36,7 +40,7 @@ def resolve_timeline(location: str, metadata: VideoMetadata | None = None, index
     name = name_video(location, metadata.video_id if metadata else None)
     with as_video_error(name):
         location = stamped(location)
-        timeline = index_file(location)
+        timeline = index_file(location, every_packet=every_packet)
         if metadata:
             timeline = keep_recorded_numbers(timeline, location, metadata, index)
     if (damaged := timeline.damaged_frames()).size:
@@ -47,21 +51,35 @@ def resolve_timeline(location: str, metadata: VideoMetadata | None = None, index
     return timeline
 
 
-def index_file(location: str, *, decode_because: str | None = None) -> Timeline:
-    """The timeline that the file itself gives. With `decode_because`, it is one with a ledger."""
+def index_file(
+    location: str, *, decode_because: str | None = None, every_packet: bool = False, remember: bool = False
+) -> Timeline:
+    """The timeline that the file itself gives. With `decode_because`, it is one with a ledger.
+
+    `every_packet` rules out spot checks. `remember` keeps even a timeline that was quickly made.
+    """
     location = stamped(location)
     entry = timeline_cache.entry_path(location)
     timeline = timeline_cache.load(entry)
-    if timeline and (timeline.ledger or not decode_because):
+    if timeline and (timeline.ledger or not (decode_because or (every_packet and timeline.checked != "packets"))):
         return timeline
     try:
-        timeline = scan_video(location, decode_because) if decode_because else read_packet_table(location)
+        timeline = (
+            scan_video(location, decode_because)
+            if decode_because
+            else read_packet_table(location, every_packet=every_packet)
+        )
     except UnsoundTableError as reason:
         timeline = scan_video(location, str(reason))
-    if timeline.slow_reason or is_url(location) or location.size > _SMALL_FILE:
+    if remember or timeline.slow_reason or is_url(location) or location.size > _SMALL_FILE:
         require_unchanged(location)
         timeline_cache.save(entry, timeline)
     return timeline
+
+
+def notes_on(timeline: Timeline) -> dict[str, Any]:
+    """What spares other machines the checks."""
+    return {"slow_reason": timeline.slow_reason, "checked": timeline.checked, "hidden_state": timeline.has_hidden_state}
 
 
 def _is_stale(index: FrameIndex, metadata: VideoMetadata) -> bool:
@@ -86,6 +104,9 @@ def _from_sound_index(location: str, metadata: VideoMetadata, index: FrameIndex)
         return None
     notes = metadata.extra.get(NOTES_KEY)
     if isinstance(notes, dict) and "slow_reason" in notes:
+        # An early release's notes say nothing of what was checked, so its index is checked at the first read.
+        checked = notes.get("checked") if notes.get("checked") in ("packets", "keyframes") else None
+        timeline = replace(timeline, checked=checked, has_hidden_state=bool(notes.get("hidden_state")))
         return timeline if notes["slow_reason"] is None else None
     # Another tool's index lists packets. Those discarded after an edit lie beyond the duration.
     overruns = metadata.duration_s is not None and timeline.times_s[-1] > metadata.duration_s - 1e-4 > 0

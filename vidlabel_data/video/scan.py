@@ -4,15 +4,17 @@ Each packet's number travels through the decoder in place of its pts, so every p
 """
 
 from bisect import bisect_left, bisect_right
-from fractions import Fraction
 
 import av
 import numpy as np
 from av.video.frame import PictureType
 from numpy.typing import NDArray
 
-from vidlabel_data.video.checksums import packet_checksum, picture_checksum
-from vidlabel_data.video.demuxer import MATROSKA, MAX_PIXELS, MP4, Demuxer, Packet
+from vidlabel_data.limits import PICTURE_PIXELS
+from vidlabel_data.video.bitstream import has_lasting_side_data, settings_in
+from vidlabel_data.video.checksums import colouring, packet_checksum, picture_checksum
+from vidlabel_data.video.clock import are_rising, frame_rate, plausible_times, restarts
+from vidlabel_data.video.demuxer import MATROSKA, MP4, Demuxer, Packet
 from vidlabel_data.video.display import rotation_of
 from vidlabel_data.video.faults import UnreadableError
 from vidlabel_data.video.nal import has_hole
@@ -27,7 +29,6 @@ from vidlabel_data.video.timeline import (
     seconds_from_first,
 )
 
-_FALLBACK_RATE = 25
 _MOST_HELD = 32  # pictures inside a decoder
 _FORMATS_WITH_PTS = (MP4, MATROSKA, "mpegts", "flv")  # for others, FFmpeg makes some up
 
@@ -36,33 +37,29 @@ def scan_video(location: str, reason: str) -> Timeline:
     """The timeline, with a ledger, of any file that FFmpeg decodes. `reason` says why this was needed."""
     with Demuxer(location) as demuxer:
         scan = _Scan(demuxer)
-        timebase, rate = demuxer.timebase, frame_rate(demuxer)
+        timebase, rates, may_jump = demuxer.timebase, demuxer.rates(), demuxer.has_restarting_clock
     if scan.first is None:
         raise UnreadableError(
-            f"no picture in it can be decoded: it is damaged, or over the limit of {MAX_PIXELS:,} pixels. "
+            f"no picture in it can be decoded: it is damaged, or over the limit of {PICTURE_PIXELS.most:,} pixels. "
             "Check that the file plays."
         )
     frames = np.array(scan.frames(), FRAME_RECORD)
     starts, entries = scan.runs(frames)
     pts = np.array(scan.pts, np.int64)[frames["packet"]]
-    pts_are_true = bool((pts != NO_VALUE).all() and (np.diff(pts) > 0).all())
+    parts = np.split(pts, restarts(pts, timebase, may_jump))
+    are_true = len(parts) == 1 and are_rising(pts)
+    rate = frame_rate(*rates, max(filter(are_rising, parts), key=len, default=None), timebase)
     return Timeline(
-        seconds_from_first(pts, timebase) if pts_are_true else _plausible_times(pts, timebase, rate),
+        seconds_from_first(pts, timebase) if are_true else plausible_times(parts, timebase, rate),
         starts,
         slow_reason=reason if len(frames) > 1 else None,
         stored_size=(scan.first.width, scan.first.height),
         rotation=rotation_of(scan.first),
         timebase=timebase,
-        first_pts=int(pts[0]) if pts_are_true else None,
-        ledger=Ledger(frames, entries),
+        first_pts=int(pts[0]) if are_true else None,
+        ledger=Ledger(frames, entries, np.array(sorted(scan.setups), np.int64)),
+        has_hidden_state=len(frames) > 1,
     )
-
-
-def frame_rate(demuxer: Demuxer) -> Fraction:
-    stream = demuxer.stream
-    # With no timestamps to go by, FFmpeg guesses the clock's rate.
-    guess = stream.guessed_rate if stream.guessed_rate and stream.guessed_rate < 1000 else _FALLBACK_RATE
-    return Fraction(stream.average_rate or guess)
 
 
 class _Scan:
@@ -71,6 +68,9 @@ class _Scan:
     def __init__(self, demuxer: Demuxer) -> None:
         self.first: av.VideoFrame | None = None
         self.pts: list[int] = []
+        self.setups = {0}
+        self._settings: set[bytes] = set()
+        self._colouring: tuple[object, ...] = ()
         self._demuxer = demuxer
         self._pictures: list[tuple[int, int]] = []  # packet and checksum, in the order shown
         self._given_at: list[int] = []  # the packet that pushed each picture out
@@ -98,8 +98,12 @@ class _Scan:
             self._discarded.add(number)
         if packet.is_corrupt:
             self._incomplete.add(number)
-        if has_hole(packet, self._demuxer):
+        if has_hole(bytes(packet), self._demuxer.codec, self._demuxer.header):
             self._faults.add(number)
+        settings = settings_in(packet, self._demuxer)
+        if has_lasting_side_data(packet) or not self._settings.issuperset(settings):
+            self.setups.add(number)
+            self._settings = set(settings)
 
     def _decode(self, number: int, packet: "Packet | None") -> None:
         try:
@@ -114,6 +118,9 @@ class _Scan:
             self.first = self.first or picture
             self._pictures.append((source, picture_checksum(picture)))
             self._given_at.append(number)
+            if colouring(picture) != self._colouring:
+                self.setups.add(source)
+                self._colouring = colouring(picture)
             if picture.is_corrupt:
                 self._faults.add(source)
             elif picture.pict_type == PictureType.I:
@@ -146,14 +153,14 @@ class _Scan:
 
     def _tainted(self) -> set[int]:
         """The damaged packets, and all that may depend on them."""
-        restarts = sorted(self._intra & self._keys.keys() - self._faults)
+        fresh_starts = sorted(self._intra & self._keys.keys() - self._faults)
         shown_at = {packet: position for position, (packet, _) in enumerate(self._pictures)}
         tainted: set[int] = set()
         for fault in sorted(self._faults):
             if fault in tainted:
                 continue
-            following = bisect_right(restarts, fault)
-            restart = restarts[following] if following < len(restarts) else len(self.pts)
+            following = bisect_right(fresh_starts, fault)
+            restart = fresh_starts[following] if following < len(fresh_starts) else len(self.pts)
             tainted.update(range(fault, restart))
             # An open GOP's leading pictures come after the keyframe, yet refer to the run before.
             leading = restart + 1
@@ -179,14 +186,3 @@ def _begins_with_keyframe(demuxer: Demuxer) -> bool:
     packet, samples = demuxer.peek(), demuxer.stream.index_entries
     is_listed = demuxer.format == MP4 and len(samples) > 0 and samples[0].is_keyframe
     return is_listed or (packet is not None and packet.is_keyframe)
-
-
-def _plausible_times(pts: Integers, timebase: Fraction, rate: Fraction) -> NDArray[np.float64]:
-    """Rising times from timestamps that are shuffled or partly repeated, or else from the frame rate."""
-    numbers = np.arange(len(pts), dtype=np.float64)
-    distinct, firsts = np.unique(np.sort(pts), return_index=True)
-    if distinct[0] == NO_VALUE or len(distinct) < max(2, 0.9 * len(pts)):
-        return numbers / float(rate)
-    times = seconds_from_first(distinct, timebase)
-    past_the_end = np.maximum(numbers - firsts[-1], 0) / float(rate)
-    return np.asarray(np.interp(numbers, firsts, times) + past_the_end, np.float64)

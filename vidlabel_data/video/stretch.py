@@ -15,35 +15,39 @@ from contextlib import suppress
 
 import av
 
-from vidlabel_data.video.bitstream import KEYS, Bitstream, Role
+from vidlabel_data.video.audit import INTERLACED, MADE_UP_TIMESTAMPS, Audit
+from vidlabel_data.video.bitstream import CHANGING_SETTINGS, Bitstream, settings_in
 from vidlabel_data.video.demuxer import Demuxer, Packet, new_packet
 from vidlabel_data.video.faults import IndexMismatchError, UnsoundTableError
 from vidlabel_data.video.nal import has_hole
-from vidlabel_data.video.packet_table import INTERLACED, MADE_UP_TIMESTAMPS, may_be_a_field
+from vidlabel_data.video.packet_table import may_be_a_field
+from vidlabel_data.video.roles import KEYS, SEVERAL_PICTURES, Role
 
 _DEEPEST_REORDERING = 64  # packets: a frame that is later than this is missing
 
 
 class Stretch:
-    """Decodes from the demuxer's next packet, the keyframe of frame `start`. Packets are known by their pts."""
+    """Decodes from the demuxer's next packet, the keyframe of frame `start`. Packets are known by their pts.
 
-    def __init__(self, demuxer: Demuxer, bitstream: Bitstream, pts: Sequence[int], start: int, reorders: bool) -> None:
+    `audits` is for a file whose packets were not all checked beforehand.
+    """
+
+    def __init__(self, demuxer: Demuxer, bitstream: Bitstream, pts: Sequence[int], start: int, audits: bool) -> None:
         self.packets_decoded = 0
         self.ended = False
-        self.reorders = reorders
-        """Whether timestamps have been seen to step back. Until then they may be made up."""
         self.seen_until = start
         """The packet of every frame from `start` up to this one has been read."""
         self.damaged: int | None = None
         """The pts of the first damaged packet that others may depend on. It ends the stretch."""
         self._demuxer, self._bitstream, self._pts = demuxer, bitstream, pts
+        self._audit = Audit(demuxer, bitstream) if audits else None
         self._floor: int | None = None  # the keyframe's pts
         self._order: dict[int, int] = {}  # pts -> place in decoding order, since the last keyframe but one
         self._places = 0
         self._last_key_place = 0
         self._pending: dict[int, Role] = {}  # in the decoder, oldest first
         self._held: dict[int, av.VideoFrame] = {}
-        self._newest_in = self._newest_out = -(1 << 63)
+        self._newest_out = -(1 << 63)
         self._start = start
 
     def can_give(self, frame: int, run_start: int) -> bool:
@@ -70,8 +74,10 @@ class Stretch:
                 self._finish(frame)
                 break
             role = self._bitstream.role(packet)
-            has_enough = is_in and hurry and (self.reorders or frame == self._start)
-            if (is_in and role is Role.CLOSED_KEY) or (has_enough and self.seen_until > frame):
+            has_enough = is_in and hurry
+            if (is_in and role is Role.CLOSED_KEY) or (has_enough and self._has_seen_enough(frame, packet)):
+                if self._audit:
+                    self._audit.follow(packet, role)
                 self._finish(frame)
             elif is_in and pts not in self._pending and pts not in self._held:
                 return None
@@ -79,6 +85,10 @@ class Stretch:
                 self._demuxer.take()
                 self._read(packet, role, frame, is_needed, only_look=has_enough)
         return self._held[pts] if self._is_released(frame) else None
+
+    def _has_seen_enough(self, frame: int, following: Packet) -> bool:
+        """A packet that is stamped after the frame may yet be shown before it, unless all have been checked."""
+        return self.seen_until > frame and (not self._audit or (following.pts or 0) > max(self._order))
 
     def _is_released(self, frame: int) -> bool:
         pts = self._pts[frame]
@@ -91,13 +101,17 @@ class Stretch:
 
     def _read(self, packet: Packet, role: Role, target: int, is_needed: Callable[[int], bool], only_look: bool) -> None:
         pts, frame = self._identify(packet)
+        if self._audit:
+            if self._bitstream.changed_parameters:
+                raise UnsoundTableError(CHANGING_SETTINGS)
+            self._audit.follow(packet, role)
         if self._floor is None:
-            self._floor = pts
-        self.reorders |= pts < self._newest_in
-        self._newest_in = max(self._newest_in, pts)
+            self._floor, packet = pts, self._bitstream.as_first(packet) if self._start else packet
         if pts < self._floor:  # a leading picture: it belongs to the run before
             if frame is not None and self._start == 0:
                 raise UnsoundTableError("it was cut at an open GOP")
+            if role is Role.REFERENCE and not only_look:
+                self._pass_through(packet, target)
             return
         self._enter(pts, role)
         is_wanted = frame is not None and is_needed(frame)
@@ -105,7 +119,7 @@ class Stretch:
             self._finish(target, damaged=pts)
         elif only_look:
             pass
-        elif is_wanted or role is not Role.DISPOSABLE or not self.reorders:
+        elif is_wanted or role is not Role.DISPOSABLE:
             if packet.is_discard:  # damage to it has to show too
                 packet = new_packet(bytes(packet), pts)
             self._decode(packet, pts, role, target)
@@ -141,7 +155,7 @@ class Stretch:
         self.packets_decoded += 1
         self._pending[pts] = role
         pictures = None
-        if not has_hole(packet, self._demuxer):
+        if not has_hole(bytes(packet), self._demuxer.codec, self._demuxer.header):
             with suppress(av.FFmpegError):
                 pictures = self._demuxer.decoder.decode(packet)
         if pictures is None:
@@ -156,11 +170,18 @@ class Stretch:
         if self.damaged is not None or is_passed_over or has_gap:
             self._finish(target)
 
+    def _pass_through(self, leading: Packet, target: int) -> None:
+        """H.264 lets later pictures refer to a leading one. HEVC does not, but it may bring settings."""
+        if self._demuxer.codec == "h264" or settings_in(leading, self._demuxer):
+            self.packets_decoded += 1
+            with suppress(av.FFmpegError):  # it may need the run before, and then nothing here needs it
+                self._collect(self._demuxer.decoder.decode(leading), self._pts[target])
+
     def _collect(self, pictures: list[av.VideoFrame], keep_from: int) -> None:
         for picture in pictures:
             pts = picture.pts
             if pts == self._newest_out:
-                raise UnsoundTableError("some of its packets hold several pictures")
+                raise UnsoundTableError(SEVERAL_PICTURES)
             if pts is None or pts not in self._pending:
                 continue  # the remains of a packet that failed
             role = self._pending.pop(pts)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from fractions import Fraction
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +23,8 @@ class Ledger:
     """A `FRAME_RECORD` per frame: the number of the packet that gave it, and its checksum or `DAMAGED`."""
     entries: NDArray[np.void]
     """An `ENTRY_RECORD` per run: how to find and recognise its first packet."""
+    setups: Integers
+    """The numbers of the packets that change what the decoder keeps across keyframes, such as a palette."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +47,10 @@ class Timeline:
     from_index: bool = False
     """Whether this is a stored index, taken on trust until the file is opened."""
     ledger: Ledger | None = None
+    checked: Literal["packets", "keyframes"] | None = None
+    """What was read to show that timestamps name the pictures. If nothing, the first read makes up for that."""
+    has_hidden_state: bool = False
+    """Whether pictures may depend on more than the stream's header and their own run. Known once it is checked."""
 
     def __len__(self) -> int:
         return len(self.times_s)

@@ -17,7 +17,7 @@ from vidlabel_data.files.locations import stamped
 from vidlabel_data.files.user_cache import user_cache_path
 from vidlabel_data.video.timeline import Ledger, Timeline
 
-_VERSION = 2
+_VERSION = 3
 
 
 def entry_path(location: str) -> Path:
@@ -33,10 +33,12 @@ def save(path: Path, timeline: Timeline) -> None:
         timeline.rotation,
         str(timeline.timebase),
         timeline.first_pts,
+        timeline.checked,
+        timeline.has_hidden_state,
     ]
     arrays: dict[str, Any] = {"times_s": timeline.times_s, "run_starts": timeline.run_starts}
     if timeline.ledger:
-        arrays |= {"frames": timeline.ledger.frames, "entries": timeline.ledger.entries}
+        arrays |= vars(timeline.ledger)
     buffer = io.BytesIO()
     np.savez(buffer, facts=json.dumps(facts), **arrays)
     with suppress(OSError):  # a read-only cache only costs time
@@ -47,7 +49,9 @@ def load(path: Path) -> Timeline | None:
     """None if there is no entry, or a damaged one: the archive has checksums."""
     try:
         with np.load(io.BytesIO(path.read_bytes())) as saved:
-            slow_reason, (width, height), rotation, timebase, first_pts = json.loads(str(saved["facts"]))
+            slow_reason, (width, height), rotation, timebase, first_pts, checked, is_hidden = json.loads(
+                str(saved["facts"])
+            )
             return Timeline(
                 saved["times_s"],
                 saved["run_starts"],
@@ -56,7 +60,9 @@ def load(path: Path) -> Timeline | None:
                 rotation=rotation,
                 timebase=Fraction(timebase),
                 first_pts=first_pts,
-                ledger=Ledger(saved["frames"], saved["entries"]) if "frames" in saved else None,
+                ledger=Ledger(saved["frames"], saved["entries"], saved["setups"]) if "frames" in saved else None,
+                checked=checked,
+                has_hidden_state=is_hidden,
             )
     except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
         return None
