@@ -108,9 +108,9 @@ def test_an_epoch_of_all_frames_takes_fewer_requests_than_batches(bucket, local)
 
 
 def test_a_second_epoch_comes_from_the_cache(bucket, tmp_path):
-    first = list(loader_of(from_bucket(bucket, cache=tmp_path), num_workers=2))
+    first = list(loader_of(from_bucket(bucket, cache=tmp_path), num_workers=2, multiprocessing_context="fork"))
     bucket.reset_counts()
-    again = loader_of(from_bucket(bucket, cache=tmp_path), num_workers=2)
+    again = loader_of(from_bucket(bucket, cache=tmp_path), num_workers=2, multiprocessing_context="fork")
     assert_same_batches(again, first)
     assert bucket.reads(".mp4") == [] and again.report()["measured"]["frames_from_cache"] == 2 * len(LABELLED)
 
@@ -119,7 +119,8 @@ def test_a_pinned_config_reads_its_release_after_a_newer_upload(bucket, local, t
     path = tmp_path / "stored.yaml"
     path.write_text(
         f"dataset: {bucket.url}/dataset\nrelease: latest\nroots: [{bucket.url}/footage]\n"
-        f"masks: true\noutput_size: {list(SIZE)}\nloader: {{batch_size: 4, shuffle: true, num_workers: 2}}\n"
+        f"masks: true\noutput_size: {list(SIZE)}\n"
+        "loader: {batch_size: 4, shuffle: true, num_workers: 2, multiprocessing_context: fork}\n"
     )
     pin(ConfigText(path))
     assert bucket.reads(".mp4") == []
@@ -132,7 +133,7 @@ def test_a_pinned_config_reads_its_release_after_a_newer_upload(bucket, local, t
 
 
 def test_a_passing_fault_is_retried(bucket, local, s3_server):  # noqa: F811
-    loader = loader_of(from_bucket(bucket), num_workers=2)
+    loader = loader_of(from_bucket(bucket), num_workers=2, multiprocessing_context="fork")
     bucket.fail_next_reads(2)
     assert_same_batches(loader, loader_of(from_disk(local), num_workers=2))
     assert s3_server.faults == 0
@@ -144,7 +145,7 @@ def test_a_lasting_fault_names_the_video_and_the_loader_recovers(bucket, local, 
     loader = loader_of(from_bucket(bucket))
     batches = iter(loader)
     bucket.fail_next_reads(10**6)
-    with pytest.raises(vd.VidlabelError, match=rf"{bucket.url}/footage/[ab]\.mp4"):
+    with pytest.raises(vd.StorageError, match=rf"{bucket.url}/footage/[ab]\.mp4"):
         next(batches)
     bucket.fail_next_reads(0)
     loader.set_epoch(0)

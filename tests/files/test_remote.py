@@ -1,6 +1,7 @@
 import multiprocessing
 import sys
 
+import fsspec
 import numpy as np
 import pytest
 
@@ -8,7 +9,7 @@ from tests.s3 import s3, s3_server  # noqa: F401
 from vidlabel_data.errors import MissingExtraError
 from vidlabel_data.files import remote
 from vidlabel_data.files.hashing import hash_bytes, remembered_hash
-from vidlabel_data.files.locations import exists, open_binary, read_bytes
+from vidlabel_data.files.locations import exists, open_binary, read_bytes, walk_files
 from vidlabel_data.files.patterns import expand
 
 # ruff: noqa: F811
@@ -85,3 +86,23 @@ def test_a_missing_package_and_an_unknown_protocol_are_named(monkeypatch):
         read_bytes("gs://bucket/file")
     with pytest.raises(remote.StorageError, match="s4://bucket/file"):
         read_bytes("s4://bucket/file")
+
+
+def test_a_range_of_a_newer_upload_is_refused(s3, url, tmp_path):
+    with open_binary(url) as file:
+        assert file.read(10) == DATA[:10]
+        (tmp_path / "file").write_bytes(DATA[::-1])
+        s3.upload(tmp_path / "file", "folder/file.bin")
+        file.seek(2_000_000)
+        with pytest.raises(remote.FileChangedError):
+            file.read(10)
+
+
+def test_a_folder_that_cannot_be_listed_is_not_empty():
+    class Closed(fsspec.AbstractFileSystem):
+        def ls(self, path, **_):
+            raise PermissionError(path)
+
+    fsspec.register_implementation("closed", Closed, clobber=True)
+    with pytest.raises(remote.StorageError, match="credentials"):
+        list(walk_files("closed://bucket/videos"))

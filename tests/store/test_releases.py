@@ -175,3 +175,13 @@ def test_an_old_release_falls_back_and_warns(ds):
         old = Compiled(release.location)
     assert (old.class_names, old.video_ids) == (["car", "bus", "van"], ["a"])
     assert ds.release(vocab=Vocabulary(labels=[Label(name="car")])).class_names == ["car"]
+
+
+def test_a_build_whose_filters_remove_every_row_leaves_latest_alone(ds):
+    full = ds.build()
+    with pytest.warns(VidlabelWarning, match="does not become `latest`"):
+        assert ds.build(kinds=["mask"]).info.n_rows == 0
+    assert ds.release("latest").release_id == full.release_id
+    ds.delete_annotations(video_id=["a", "b"])
+    with pytest.warns(VidlabelWarning, match="the dataset has none"):
+        assert ds.build().release_id == ds.release("latest").release_id != full.release_id

@@ -32,11 +32,19 @@ def add_video(
     as_json: AsJson = False,
 ) -> None:
     """Register videos, with their size, true frame count, hash and frame index. The files stay put."""
+    from vidlabel_data.errors import some
     from vidlabel_data.files.patterns import expand
+    from vidlabel_data.files.urls import shown
     from vidlabel_data.store import Dataset
     from vidlabel_data.store.ingest import VIDEO_SUFFIXES
 
-    paths = expand(files, VIDEO_SUFFIXES)
+    passed_over: set[str] = set()
+    paths = expand(files, VIDEO_SUFFIXES, passed_over)
+    if passed_over:
+        say(
+            f"Passed over files with the suffixes {some(sorted(passed_over), 20)}. Name any that is a video.",
+            stderr=True,
+        )
     if video_id is not None and len(paths) > 1:
         raise BadParameter(f"it names one video, but there are {len(paths)} files.", param_hint="--id")
     with progress_bar("Reading videos") as progress:
@@ -47,6 +55,8 @@ def add_video(
             progress=progress,
             skip_unreadable=skip_unreadable,
         )
+    for source in (source for video in added for source in video.sources):
+        source.uri = shown(source.uri)
     if as_json:
         print_json([video.model_dump(mode="json") for video in added])
         return

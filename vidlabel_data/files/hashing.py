@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from vidlabel_data.files.atomic import write_atomically
 from vidlabel_data.files.locations import is_url, open_binary, require_unchanged, stamped
-from vidlabel_data.files.stamps import Stamped
+from vidlabel_data.files.stamps import NO_TAG, Stamped
 from vidlabel_data.files.user_cache import user_cache_path
 
 
@@ -22,6 +22,8 @@ def hash_file(location: str) -> str:
 def remembered_hash(location: str) -> str:
     """`hash_file`, remembered across processes by location and stamp."""
     version = stamped(location)
+    if version.stamp.endswith(NO_TAG):
+        return hash_file(version)
     note = user_cache_path("hashes", version, version.stamp)
     with suppress(OSError, UnicodeDecodeError):
         if re.fullmatch(r"sha256:[0-9a-f]{64}", known := note.read_text()):

@@ -4,12 +4,13 @@ import io
 import os
 import posixpath
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, BinaryIO, cast
 
 from vidlabel_data.errors import StorageError
 from vidlabel_data.files.ranges import fresh_info
-from vidlabel_data.files.remote import RemoteFile, request
+from vidlabel_data.files.remote import RemoteFile, T, request
 from vidlabel_data.files.stamps import LocalFile, Stamped, local_stamp, remote_stamp, require_stamp
 from vidlabel_data.files.urls import is_url as is_url
 from vidlabel_data.files.urls import is_web, shown, split_query
@@ -71,10 +72,10 @@ def read_bytes(location: str) -> bytes:
     return bytes(ask_afresh(location, lambda filesystem, path: filesystem.cat_file(path)))
 
 
-def ask_afresh(url: str, call: Callable[[Any, str], Any]) -> Any:
+def ask_afresh(url: str, call: Callable[[Any, str], T]) -> T:
     """`request`, after forgetting the listings that would hide a new release or file."""
 
-    def afresh(filesystem: Any, path: str) -> Any:
+    def afresh(filesystem: Any, path: str) -> T:
         filesystem.invalidate_cache(path)
         return call(filesystem, path)
 
@@ -119,9 +120,8 @@ def list_folder(location: str) -> dict[str, bool]:
 def walk_files(location: str) -> Iterator[str]:
     """Every file under a folder, in a fixed order. Links to folders are followed, each folder once."""
     if is_url(location):
-        yield from ask_afresh(
-            location, lambda filesystem, path: [filesystem.unstrip_protocol(x) for x in filesystem.find(path)]
-        )
+        with suppress(FileNotFoundError):
+            yield from ask_afresh(location, _find)
         return
     seen = set()
     for folder, folders, files in os.walk(location, followlinks=True):
@@ -131,3 +131,11 @@ def walk_files(location: str) -> Iterator[str]:
         seen.add(real)
         folders.sort()
         yield from (join(folder, name) for name in sorted(files))
+
+
+def _find(filesystem: Any, path: str) -> list[str]:
+    from fsspec import AbstractFileSystem
+
+    # fsspec's own search takes a folder that it fails to list for an empty one. A client's own has no such option.
+    walks = not filesystem.async_impl and type(filesystem).find is AbstractFileSystem.find
+    return [filesystem.unstrip_protocol(x) for x in filesystem.find(path, **({"on_error": "raise"} if walks else {}))]

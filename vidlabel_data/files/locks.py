@@ -10,7 +10,7 @@ import filelock
 
 from vidlabel_data.errors import VidlabelError, warn
 
-_PATIENCE_S = 30
+_PATIENCE_S = 3
 _holders: set[tuple[int, int, Path]] = set()
 
 
@@ -27,7 +27,7 @@ def locked(path: Path) -> Iterator[None]:
     try:
         lock.acquire(timeout=_PATIENCE_S)
     except filelock.Timeout:
-        warn(f"Still waiting for another writer to release {path}.")
+        warn(f"Waiting for another writer to release {path}. Is a transaction open in another program?")
         lock.acquire()
     _holders.add(holder)
     try:

@@ -2,26 +2,40 @@
 
 import glob
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from pathlib import Path, PurePath
 
 from vidlabel_data.files.locations import as_location, ask_afresh, is_url, walk_files
+from vidlabel_data.files.ranges import fresh_info
+from vidlabel_data.files.remote import request
+from vidlabel_data.files.urls import shown
 
 
-def expand(arguments: Iterable[str], suffixes: Collection[str]) -> list[str]:
+def expand(arguments: Iterable[str], suffixes: Collection[str], passed_over: set[str] | None = None) -> list[str]:
     """Each file once, in order. A named file is always taken; of a folder, the files with these suffixes.
 
     Hidden files in a folder are left out: macOS puts a `._clip.mp4` beside each `clip.mp4` on other drives.
+    The suffixes of its other files are added to `passed_over`.
     """
     found: list[str] = []
     for argument in arguments:
         if not (matches := _matches(as_location(argument))):
-            raise FileNotFoundError(f"No file or folder matches {argument!r}.")
+            raise FileNotFoundError(f"No file or folder matches {shown(argument)!r}.")
         files: list[str] = []
         for match, is_folder in matches.items():
-            inside = (x for x in walk_files(match) if _is_wanted(x.removeprefix(match), suffixes))
-            files += inside if is_folder else [match]
+            if not is_folder:
+                files.append(match)
+                continue
+            for file in walk_files(match):
+                path = PurePath(file.removeprefix(match))
+                if any(part.startswith(".") for part in path.parts):
+                    continue
+                if path.suffix.lower() in suffixes:
+                    files.append(file)
+                elif passed_over is not None:
+                    passed_over.add(path.suffix.lower())
         if not files:
-            raise FileNotFoundError(f"{argument!r} holds no file that ends in {', '.join(sorted(suffixes))}.")
+            raise FileNotFoundError(f"{shown(argument)!r} holds no file that ends in {', '.join(sorted(suffixes))}.")
         found += files
     return list(dict.fromkeys(found))
 
@@ -29,6 +43,10 @@ def expand(arguments: Iterable[str], suffixes: Collection[str]) -> list[str]:
 def _matches(location: str) -> dict[str, bool]:
     """What the location names, and whether each is a folder. A literal name wins over a pattern."""
     if is_url(location):
+        with suppress(FileNotFoundError):  # not by `glob`, which finds nothing when it is refused
+            return {location: request(location, fresh_info)["type"] == "directory"}
+        if not glob.has_magic(shown(location)):
+            return {}
         return ask_afresh(
             location,
             lambda filesystem, path: {
@@ -38,8 +56,3 @@ def _matches(location: str) -> dict[str, bool]:
         )
     paths = [location] if Path(location).exists() else sorted(glob.glob(location, recursive=True))  # noqa: PTH207
     return {path: Path(path).is_dir() for path in paths}
-
-
-def _is_wanted(relative: str, suffixes: Collection[str]) -> bool:
-    path = PurePath(relative)
-    return path.suffix.lower() in suffixes and not any(part.startswith(".") for part in path.parts)

@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import time
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -9,7 +10,7 @@ from typing import Any, TypeVar
 from vidlabel_data.errors import MissingExtraError, StorageError
 from vidlabel_data.files.ranges import ReadRange, open_ranges
 from vidlabel_data.files.stamps import FileChangedError, remote_stamp, require_stamp
-from vidlabel_data.files.urls import scrubbed, shown
+from vidlabel_data.files.urls import shown
 
 RETRY_DELAYS_S = (0.2, 1.0, 4.0)
 FIRST_BLOCK = 128 << 10
@@ -46,8 +47,9 @@ def request(url: str, call: Callable[[Any, str], T]) -> T:
         if _is_refusal(fault) or delay is None:
             break
         time.sleep(delay)
+    reason = re.sub(r"\?\S+", "", str(fault))  # also the query of a redirect, whose URL may be relative
     fix = "Check your credentials for this store." if _is_refusal(fault) else "Check the URL and the network."
-    raise StorageError(f"Cannot read {shown(url)}: {type(fault).__name__}: {scrubbed(str(fault))}. {fix}")
+    raise StorageError(f"Cannot read {shown(url)}: {type(fault).__name__}: {reason}. {fix}")
 
 
 def _behind(error: Exception) -> BaseException:
@@ -80,9 +82,7 @@ def _client(url: str) -> tuple[Any, str]:
         fix = f"Install it with: pip install {_PACKAGES[protocol]}" if protocol in _PACKAGES else error
         raise MissingExtraError(f"Reading {shown(url)} needs a package for {protocol}://. {fix}") from error
     except ValueError as error:
-        raise StorageError(
-            f"Cannot read {shown(url)}: {scrubbed(str(error))}. Use a protocol that fsspec knows."
-        ) from None
+        raise StorageError(f"Cannot read {shown(url)}: {error}. Use a protocol that fsspec knows.") from None
     return filesystem, path
 
 

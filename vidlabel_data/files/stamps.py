@@ -10,6 +10,8 @@ from vidlabel_data.files.urls import shown
 
 # Named facts only: the rest of a store's answer depends on whether it came from a listing.
 _TAGS = ("ETag", "etag", "blob_id", "xet_hash", "mtime", "Last-Modified", "LastModified", "modify", "created")
+NO_TAG = "-None"
+"""How a stamp ends if the store gives only a size."""
 
 
 class FileChangedError(VidlabelError):

@@ -1,9 +1,8 @@
 """URLs as text. A query or a `user:password@` may be a live credential, so neither is ever shown."""
 
 import re
-from urllib.parse import unquote
 
-_LOGIN = re.compile(r"(?:(?<=http://)|(?<=https://))[^/?#]*@|(?<=://)[^/?#:]*:[^/?#]*@", re.IGNORECASE)
+from vidlabel_data.errors import without_credentials
 
 
 def is_url(location: str) -> bool:
@@ -23,15 +22,18 @@ def split_query(location: str) -> tuple[str, str]:
 
 def shown(location: str) -> str:
     """The location as messages, ids and locks may have it."""
-    return _LOGIN.sub("", split_query(location)[0])
+    return without_credentials(split_query(location)[0])
 
 
 def file_name(location: str) -> str:
     """The last part of a URL, or of a path of any system."""
-    name = re.split(r"[/\\]", shown(location))[-1]
-    return unquote(name) if is_web(location) else name
+    return re.split(r"[/\\]", shown(location))[-1]
 
 
-def scrubbed(text: str) -> str:
-    """A client's message without the credentials of the URLs in it, those that it was redirected to included."""
-    return re.sub(r"\?\S+", "", _LOGIN.sub("", text))
+def bucket_of(location: str) -> str:
+    """A URL's bucket or host. On the Hub, where all owners share one host, it is the repository."""
+    parts = split_query(location)[0].split("/")
+    if parts[0] != "hf:":
+        return "/".join(parts[:3]) if is_url(location) else ""
+    has_kind = parts[2] in ("buckets", "datasets", "kernels", "models", "spaces")
+    return "/".join(parts[: 4 + has_kind]).partition("@")[0]

@@ -23,8 +23,9 @@ from vidlabel_data.interchange.videos import IMAGE_SUFFIXES, rows_by_video
 from vidlabel_data.spec.base import is_id
 from vidlabel_data.spec.documents import VideoMetadata
 from vidlabel_data.store import Dataset, VideoLocator, verify_video
-from vidlabel_data.store.ingest import PathLike, Progress, default_id
+from vidlabel_data.store.ingest import PathLike, Progress
 from vidlabel_data.store.parquet import read_table
+from vidlabel_data.store.video_ids import plain_id
 
 EXPORT_FORMATS = (FORMAT_NAME, "coco")
 _FRAMES_PER_READ = 16
@@ -71,7 +72,7 @@ def export_labels(
     format = format or ("coco" if target.suffix.lower() == ".json" else FORMAT_NAME)
     if format not in EXPORT_FORMATS:
         raise LabelFileError(f"Labels cannot be exported as {format!r}. {suggest(format, EXPORT_FORMATS)}")
-    if not is_id(key := default_id(folder.root) if key is None else key):
+    if not is_id(key := plain_id(folder.root) if key is None else key):
         raise LabelFileError(f"The key {key!r} may hold only letters, digits, '.', '_' and '-'.")
     if format == "coco" and target.exists():
         raise LabelFileError(f"{target} already exists. Remove it, or choose another name.")

@@ -18,9 +18,10 @@ from vidlabel_data.interchange.boxes import Floats
 from vidlabel_data.limits import FRAMES, LABELLED_FRAMES
 from vidlabel_data.spec.documents import VideoMetadata
 from vidlabel_data.spec.keypoints import track_names
-from vidlabel_data.store.ingest import VIDEO_SUFFIXES, Progress, default_id
+from vidlabel_data.store.ingest import VIDEO_SUFFIXES, Progress
 from vidlabel_data.store.locator import VideoLocator
 from vidlabel_data.store.transaction import Transaction
+from vidlabel_data.store.video_ids import default_id
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp")
 MEDIA_SUFFIXES = (*sorted(VIDEO_SUFFIXES), ".gif", *IMAGE_SUFFIXES)

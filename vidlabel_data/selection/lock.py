@@ -1,11 +1,12 @@
 """The lock beside a config: what a release id leaves open. A config with a lock runs from the lock."""
 
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from typing import Any, Literal
 
-from vidlabel_data.errors import ConfigError, DatasetError, VideoError, some, warn
+from vidlabel_data.errors import ConfigError, DatasetError, StorageError, VideoError, some, warn
 from vidlabel_data.files.atomic import write_atomically
 from vidlabel_data.files.hashing import remembered_hash
+from vidlabel_data.files.urls import file_name, is_url
 from vidlabel_data.selection.choice import Choice, choose
 from vidlabel_data.selection.classes import resolve_classes
 from vidlabel_data.selection.config import ConfigText, Split
@@ -15,6 +16,8 @@ from vidlabel_data.spec.base import Document, Id
 from vidlabel_data.spec.documents import VideoMetadata, VideoSource, Vocabulary
 from vidlabel_data.spec.view import View
 from vidlabel_data.store import Dataset, VideoLocator, verify_video
+from vidlabel_data.store.ingest import in_parallel
+from vidlabel_data.store.verification import require_hash, with_file_noted
 
 
 class LockedSplit(Document):
@@ -54,7 +57,10 @@ def pin(config: ConfigText, release: str | None = None) -> Lock:
         split = config.split(name, release=lock.release)
         choice = choose(dataset, split.options)
         locator = VideoLocator(dataset.root, split.options.roots, split.options.allow_urls)
-        lock.videos |= {video.video_id: _portable(video, locator) for video in choice.videos}
+        # What another split noted of a video is kept: each may have its own `roots`.
+        videos = [x.model_copy(update={"extra": lock.videos.get(x.video_id, x).extra}) for x in choice.videos]
+        videos = _checked(videos, locator) if split.options.verify else videos
+        lock.videos |= {video.video_id: _portable(video, locator) for video in videos}
         lock.views |= {view.view_id: view for view in choice.views or []}
         lock.splits[name] = LockedSplit(
             options=selecting_options(split.options, split.clip),
@@ -124,12 +130,35 @@ def _require_fit(lock: Lock, config: ConfigText, name: str, split: Split) -> Loc
     return lock.splits[name]
 
 
+def _checked(videos: list[VideoMetadata], locator: VideoLocator) -> list[VideoMetadata]:
+    """Warn of files that the run would refuse, and note the stamps of remote ones. Pinning needs no file."""
+
+    def check(video: VideoMetadata) -> VideoMetadata:
+        try:
+            file = locator.find(video)
+        except VideoError:
+            return video
+        verify_video(file, video)
+        return with_file_noted(video, file, is_hashed=False) if is_url(file) else video
+
+    try:
+        results = in_parallel(check, videos, None, None)
+    except StorageError as error:
+        warn(f"The videos' files were not checked. {error}")
+        return videos
+    if errors := {
+        x.video_id: result for x, result in zip(videos, results, strict=True) if isinstance(result, VideoError)
+    }:
+        warn(f"A run will stop at the videos {some(errors)}. {next(iter(errors.values()))}")
+    return [x if isinstance(result, VideoError) else result for x, result in zip(videos, results, strict=True)]
+
+
 def _portable(video: VideoMetadata, locator: VideoLocator) -> VideoMetadata:
     """The metadata with a hash, and with file names in the place of paths."""
     return video.model_copy(
         update={
             "content_hash": video.content_hash or remembered_hash(locator.locate(video)),
-            "sources": [VideoSource(uri=PureWindowsPath(source.uri).name) for source in video.sources],
+            "sources": [VideoSource(uri=file_name(source.uri)) for source in video.sources],
             "ingested_at": None,
         }
     )
@@ -146,7 +175,8 @@ def _restored(locked: VideoMetadata, dataset: Dataset, locator: VideoLocator, mo
     if is_replaced := live.content_hash not in (None, locked.content_hash):
         video.sources = [*live.sources, *locked.sources]
         try:
-            verify_video(locator.locate(video), video)
+            verify_video(file := locator.find(video), video)
+            require_hash(file, video, remembered_hash(file))  # here there is cause to fetch a remote one
         except VideoError as error:
             raise VideoError(f"The dataset now holds another video file than the lock. {error}") from None
     facts = {"width", "height", "rotation", "frame_count"}

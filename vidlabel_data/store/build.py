@@ -35,18 +35,22 @@ def build(folder: Folder, selector: RowSelector, row_group_size: int) -> Compile
         staged = root / STAGED
         staged.mkdir()
 
-        validation, counts = Validation(folder, deep=False), []
+        validation, counts, stored = Validation(folder, deep=False), [], []
 
         def chosen_rows() -> Iterator[pa.Table]:
             for video_id, table in validation.run():
+                stored.append(len(table))
                 if len(rows := selector.select(conform(table, video_id))):
                     counts.append(len(rows))
                     yield in_frame_order(rows)
 
         _write_groups(_row_groups(chosen_rows(), row_group_size), staged / TABLE)
         raise_errors(validation.issues, f"{folder.root} has errors, so no release was built")
-        if not counts:
-            warn("The release has no rows. If that is a surprise, check the build's filters.")
+        is_filtered_out = any(stored) and not counts
+        if is_filtered_out:
+            warn("The release has no rows, so it does not become `latest`. Check the build's filters.")
+        elif not counts:
+            warn("The release has no rows, since the dataset has none.")
 
         vocab, table_hash = folder.vocab, hash_file(str(staged / TABLE))
         info = ReleaseInfo(
@@ -60,7 +64,7 @@ def build(folder: Folder, selector: RowSelector, row_group_size: int) -> Compile
             extra=_recorded_filters(selector, folder.video_ids),
         )
         release = _publish(staged, root / "compiled" / info.release_id, info, vocab)
-        if "rejected" not in info.extra["statuses"]:
+        if "rejected" not in info.extra["statuses"] and not is_filtered_out:
             write_atomically(root / LATEST, f"{info.release_id}\n".encode())
         return release
 

@@ -18,6 +18,7 @@ from vidlabel_data.files.locations import (
     parent,
     read_bytes,
 )
+from vidlabel_data.files.urls import shown
 from vidlabel_data.spec.base import is_id, version_problem
 from vidlabel_data.spec.documents import ReleaseInfo, Vocabulary
 from vidlabel_data.store.filters import RowSelector, Texts
@@ -51,7 +52,7 @@ class Compiled:
         self.vocab = vocab or self._read_vocab()
 
     def __repr__(self) -> str:
-        return f"Compiled({self.location!r}, rows={self.info.n_rows})"
+        return f"Compiled({shown(self.location)!r}, rows={self.info.n_rows})"
 
     @property
     def class_names(self) -> list[str]:

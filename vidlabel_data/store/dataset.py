@@ -6,6 +6,7 @@ from typing import NoReturn, Self, Unpack
 
 from vidlabel_data.errors import DatasetError, NotSamplesError
 from vidlabel_data.files.locations import as_location, writable_path
+from vidlabel_data.files.urls import shown
 from vidlabel_data.spec.documents import FrameIndex, Label, Manifest, Status, VideoMetadata, Vocabulary
 from vidlabel_data.spec.table import ROW_GROUP_SIZE
 from vidlabel_data.spec.view import View
@@ -178,7 +179,7 @@ class Dataset(Folder):
         return VideoLocator(self.root, roots, allow_urls).locate(self.metadata(video_id))
 
     def __repr__(self) -> str:
-        return f"Dataset({self.root!r})"
+        return f"Dataset({shown(self.root)!r})"
 
     def __bool__(self) -> bool:
         return True  # or Python would ask __len__

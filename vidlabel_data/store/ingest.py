@@ -1,24 +1,26 @@
-"""Learning what a dataset records about a video file, and choosing its id."""
+"""Learning what a dataset records about a video file."""
 
 import os
-import re
-import unicodedata
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
-from pathlib import PurePath
 from typing import NamedTuple, TypeVar
 
 from vidlabel_data.errors import DatasetError, VideoError
 from vidlabel_data.files.hashing import remembered_hash
-from vidlabel_data.files.locations import as_location, is_url
+from vidlabel_data.files.locations import as_location, is_url, stamped
+from vidlabel_data.files.stamps import Stamped
+from vidlabel_data.limits import ID_LENGTH
 from vidlabel_data.spec.base import is_id
 from vidlabel_data.spec.documents import FrameIndex, VideoMetadata, VideoSource
+from vidlabel_data.store.verification import with_file_noted
+from vidlabel_data.store.video_ids import PathLike as PathLike
 
-PathLike = str | os.PathLike[str]
 Progress = Callable[[int, int], None]
-MAX_ID_LENGTH = 200  # an id becomes a file name, with a suffix
-_SUFFIXES = "3gp avi flv h264 h265 hevc ivf m2ts m4v mkv mov mp4 mpeg mpg mts mxf ogv ts vob webm wmv"
+_SUFFIXES = (
+    "264 265 3g2 3gp asf avi dav divx dv f4v flv h264 h265 hevc ivf m1v m2t m2ts m2v m4v mjpeg mjpg mkv mod mov mp4 "
+    "mpe mpeg mpg mts mxf nut ogv qt rm rmvb tod ts vob vro webm wmv wtv y4m"
+)
 VIDEO_SUFFIXES = frozenset(f".{suffix}" for suffix in _SUFFIXES.split())
 
 T = TypeVar("T")
@@ -28,19 +30,24 @@ R = TypeVar("R")
 class Ingested(NamedTuple):
     metadata: VideoMetadata
     frame_index: FrameIndex | None
+    file: Stamped
 
 
 def ingest(path: PathLike, video_id: str) -> Ingested:
-    """Probe and hash one video."""
+    """Probe and hash one version of a video."""
     from vidlabel_data.video import probe_video  # loads FFmpeg, which other work on a dataset does not need
+    from vidlabel_data.video.faults import as_video_error, name_video
 
     location = as_location(path)
     if not is_url(location):
         location = os.path.realpath(location)
-    metadata, index = probe_video(location, video_id)
-    hashed = {"content_hash": remembered_hash(location)}
+    with as_video_error(name_video(location, video_id)):
+        file = stamped(location)
+        metadata, index = probe_video(file, video_id)
+        hashed = {"content_hash": remembered_hash(file)}
     found = {"sources": [VideoSource(uri=location)], "ingested_at": datetime.now(UTC)}
-    return Ingested(metadata.model_copy(update=hashed | found), index and index.model_copy(update=hashed))
+    metadata = with_file_noted(metadata.model_copy(update=hashed | found), file, is_hashed=True)
+    return Ingested(metadata, index and index.model_copy(update=hashed), file)
 
 
 def in_parallel(
@@ -67,25 +74,7 @@ def in_parallel(
 
 
 def check_new_id(text: str, noun: str) -> None:
-    if not isinstance(text, str) or not is_id(text) or len(text) > MAX_ID_LENGTH:
+    if not isinstance(text, str) or not is_id(text) or len(text) > ID_LENGTH.most:
         raise DatasetError(
-            f"{text!r:.80} cannot be a {noun} id. Use up to {MAX_ID_LENGTH} letters, digits, '.', '_' and '-'."
+            f"{text!r:.80} cannot be a {noun} id. Use up to {ID_LENGTH.most} letters, digits, '.', '_' and '-'."
         )
-
-
-def default_id(path: PathLike) -> str:
-    """The file's name without its suffix, in the characters of an id: `Café 1.mp4` gives `Cafe_1`."""
-    return _as_id(PurePath(path).stem)
-
-
-def id_choices(path: PathLike, content_hash: str) -> Iterator[str]:
-    """Ids for a file, the plainest first: `clip`, `cam2_clip`, `clip_3fa91c0b`."""
-    yield default_id(path)
-    yield _as_id(f"{PurePath(as_location(path)).parent.name}_{default_id(path)}")
-    yield f"{default_id(path)}_{content_hash.partition(':')[2][:8]}"
-
-
-def _as_id(text: str) -> str:
-    letters = "".join(x for x in unicodedata.normalize("NFKD", text) if not unicodedata.combining(x))
-    cleaned = re.sub(r"[^A-Za-z0-9._-]", "_", letters)[-(MAX_ID_LENGTH - 9) :]
-    return cleaned if is_id(cleaned) else "video"

@@ -12,33 +12,15 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-from vidlabel_data.errors import VideoError, some
+from vidlabel_data.errors import StorageError, VideoError, some
 from vidlabel_data.files.hashing import remembered_hash
 from vidlabel_data.files.locations import as_location, exists, is_url, join, stamped, walk_files
 from vidlabel_data.files.stamps import FileChangedError, Stamped, local_stamp
-from vidlabel_data.files.urls import shown
+from vidlabel_data.files.urls import bucket_of, shown, split_query
 from vidlabel_data.spec.documents import VideoMetadata
+from vidlabel_data.store.verification import recorded_hash
 
 _TAIL_PARTS = 3  # the file's name and two folders: enough to tell cam1/day2/video.mp4 from its namesakes
-
-
-def verify_video(location: str, metadata: VideoMetadata, *, stamp: str | None = None) -> None:
-    """Refuse a local file that is not the recorded video. A remote one is not fetched whole for this."""
-    if is_url(location) or (recorded := _sha256(metadata)) is None:
-        return
-    try:
-        try:
-            actual = remembered_hash(stamped(location, stamp))
-        except FileChangedError:  # a reader takes a later version only by this same hash
-            actual = remembered_hash(stamped(str(location)))
-    except (OSError, FileChangedError) as error:
-        raise VideoError(f"The video {metadata.video_id!r} cannot be read from {location}: {error}") from None
-    if actual != recorded:
-        raise VideoError(
-            f"{location} is not the file that the video {metadata.video_id!r} was labelled on: its hash is "
-            f"{actual}, but {recorded} is recorded. Was it re-encoded or swapped? Put the original back, or "
-            "name its folder in `roots`. If the frames are surely the same, set verify=False."
-        )
 
 
 class VideoLocator:
@@ -54,8 +36,7 @@ class VideoLocator:
         self._roots = [as_location(root) for root in _several(roots)]
         self._any_url = allow_urls is True
         self._prefixes = [*self._roots, *([] if isinstance(allow_urls, bool) else _several(allow_urls))]
-        if is_url(dataset_root):
-            self._prefixes.append("/".join(dataset_root.split("/")[:3]))
+        self._silent_buckets: set[str] = set()
         self._scans: dict[str, dict[tuple[str, ...], list[str]]] = {}
         self._scanning = threading.Lock()
 
@@ -76,9 +57,30 @@ class VideoLocator:
         return version
 
     def _search(self, metadata: VideoMetadata) -> str:
+        """If a store gives no answer, a copy elsewhere will do. Without one that is a `StorageError`."""
         hints = list(dict.fromkeys(hint for source in metadata.sources for hint in _readings(source.uri)))
-        recorded = [file for hint in hints for place in self._places(hint) if (file := _as_file(place))]
-        if (wanted := _sha256(metadata)) is None:
+        places = [place for hint in hints for place in self._places(hint)]
+        files: dict[str, Stamped | None] = {}
+        fault = None
+        for place in places:
+            try:
+                if bucket_of(place) not in self._silent_buckets:  # or each video would wait for it anew
+                    files[place] = _as_file(place)
+            except StorageError as error:
+                fault = error
+                self._silent_buckets.add(bucket_of(place))
+        if files.keys() != set(places):
+            with suppress(VideoError):
+                copy = self._choose(metadata, hints, list(filter(None, files.values())))
+                if is_url(copy) or recorded_hash(metadata) is None or _has_hash(copy, metadata):
+                    return copy
+            if fault:
+                raise fault
+            files = {place: _as_file(place) for place in places}
+        return self._choose(metadata, hints, list(filter(None, files.values())))
+
+    def _choose(self, metadata: VideoMetadata, hints: list[str], recorded: list[Stamped]) -> str:
+        if (wanted := recorded_hash(metadata)) is None:
             return recorded[0] if recorded else self._closest_namesake(metadata, hints)
 
         candidates = _distinct(chain(recorded, *self._namesakes(self._roots, hints)))
@@ -89,7 +91,7 @@ class VideoLocator:
             return first[0]
         tried = []
         for candidate in chain(first, candidates):
-            if remembered_hash(candidate) == wanted:
+            if _has_hash(candidate, metadata):
                 return candidate
             tried.append(candidate)
         if recorded:
@@ -97,7 +99,7 @@ class VideoLocator:
         if tried:
             raise VideoError(
                 f"The video {metadata.video_id!r} has the hash {wanted}, but no file of its name does: "
-                f"{some(tried)}. Name the folder that holds the original in `roots`."
+                f"{some(map(shown, tried))}. Name the folder that holds the original in `roots`."
             )
         raise self._not_found(metadata, hints)
 
@@ -108,7 +110,7 @@ class VideoLocator:
                 if len(found := list(_distinct(group))) > 1:
                     raise VideoError(
                         f"The video {metadata.video_id!r} has no recorded hash, so it could be any of "
-                        f"{some(found)}. Narrow `roots` to the folder of the right one."
+                        f"{some(map(shown, found))}. Narrow `roots` to the folder of the right one."
                     )
                 if found:
                     return found[0]
@@ -130,7 +132,10 @@ class VideoLocator:
         # "::" chains another URL on in fsspec, and ".." climbs out of a prefix.
         if "::" in url or ".." in _parts(unquote(url)):
             return False
-        return any(f"{url}/".startswith(x if x.endswith("/") else f"{x}/") for x in self._prefixes if is_url(x))
+        if is_url(self._dataset_root) and bucket_of(url) == bucket_of(self._dataset_root):
+            return True
+        prefixes = (split_query(x)[0].removesuffix("/") + "/" for x in self._prefixes if is_url(x))
+        return f"{split_query(url)[0]}/".startswith(tuple(prefixes))
 
     def _namesakes(self, folders: list[str], hints: list[str]) -> list[Iterable[str]]:
         """Groups of files that have a hint's name: first those whose folders are named alike too."""
@@ -154,14 +159,14 @@ class VideoLocator:
     def _not_found(self, metadata: VideoMetadata, hints: list[str]) -> VideoError:
         if not hints:
             return VideoError(f"The video {metadata.video_id!r} has no `sources` in its metadata to find it by.")
-        roots = [root if exists(root) else f"{root} (which does not exist)" for root in self._roots]
+        roots = [shown(root) if exists(root) else f"{shown(root)} (which does not exist)" for root in self._roots]
         message = (
-            f"The video {metadata.video_id!r} was not found. It is recorded at {some(hints)}, and no file "
-            f"of that name is under {some([*roots, self._dataset_root], 20)}. "
+            f"The video {metadata.video_id!r} was not found. It is recorded at {some(map(shown, hints))}, and no file "
+            f"of that name is under {some([*roots, shown(self._dataset_root)], 20)}. "
             "Name the folder that holds it in `roots`."
         )
         if refused := [hint for hint in hints if is_url(hint) and not self._allows(hint)]:
-            message += f" {some(refused)} was not tried: to follow it, list its prefix in `allow_urls`."
+            message += f" {some(map(shown, refused))} was not tried: to follow it, list its prefix in `allow_urls`."
         return VideoError(message)
 
 
@@ -169,9 +174,10 @@ def _several(values: Sequence[str]) -> Sequence[str]:
     return [values] if isinstance(values, str | os.PathLike) else values
 
 
-def _sha256(metadata: VideoMetadata) -> str | None:
-    recorded = (metadata.content_hash or "").strip()
-    return recorded if recorded.startswith("sha256:") else None
+def _has_hash(location: str, metadata: VideoMetadata) -> bool:
+    with suppress(FileNotFoundError, FileChangedError):  # it went, or is being written
+        return remembered_hash(location) == recorded_hash(metadata)
+    return False
 
 
 def _readings(uri: str) -> list[str]:
@@ -183,7 +189,7 @@ def _readings(uri: str) -> list[str]:
 
 
 def _parts(location: str) -> tuple[str, ...]:
-    return tuple(re.split(r"[/\\]", location))
+    return tuple(re.split(r"[/\\]", shown(location)))
 
 
 def _as_file(location: str) -> Stamped | None:

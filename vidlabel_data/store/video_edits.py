@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from vidlabel_data.errors import DatasetError, VideoError, warn
-from vidlabel_data.files.locations import as_location, exists
+from vidlabel_data.files.locations import as_location, exists, is_url
+from vidlabel_data.files.urls import shown
 from vidlabel_data.spec.documents import FrameIndex, VideoMetadata
 from vidlabel_data.store.draft import Draft
 from vidlabel_data.store.folder import FRAME_INDEX, METADATA, TABLE, video_file
@@ -13,12 +14,12 @@ from vidlabel_data.store.ingest import (
     PathLike,
     Progress,
     check_new_id,
-    default_id,
-    id_choices,
     in_parallel,
     ingest,
 )
-from vidlabel_data.store.locator import VideoLocator, verify_video
+from vidlabel_data.store.locator import VideoLocator
+from vidlabel_data.store.verification import require_hash, verify_video, with_file_noted
+from vidlabel_data.store.video_ids import default_id, id_choices, plain_id_choices
 
 _FAILURES_SHOWN = 10
 
@@ -62,9 +63,11 @@ class VideoEdits(Draft):
         for path, name, result in zip(files, names, results, strict=True):
             if isinstance(result, VideoError):
                 continue
-            choices = [name] if video_ids else list(id_choices(path, result.metadata.content_hash or ""))
-            holders = {x: self._holder(taken.get(x.lower()), videos) for x in choices}
-            same = [x for x in holders.values() if x and x.content_hash == result.metadata.content_hash]
+            content_hash = result.metadata.content_hash or ""
+            choices = [name] if video_ids else id_choices(path, content_hash)
+            stored = plain_id_choices(path, content_hash)[: len(choices)] if name == default_id(path) else []
+            holders = {x: self._holder(taken.get(x.lower()), videos) for x in (*choices, *stored)}
+            same = [x for x in holders.values() if x and x.content_hash == content_hash]
             plain_is_ambiguous = not video_ids and namesakes[name.lower()] > 1
             free = [x for x in choices[plain_is_ambiguous:] if holders[x] is None]
             if same:
@@ -74,7 +77,7 @@ class VideoEdits(Draft):
             else:
                 raise DatasetError(
                     f"The video id {taken[choices[-1].lower()]!r} already stands for another file than "
-                    f"{as_location(path)}. Give this one another video_id."
+                    f"{shown(as_location(path))}. Give this one another video_id."
                 )
             video_id = video.metadata.video_id
             videos[video_id], taken[video_id.lower()] = video, video_id
@@ -103,15 +106,16 @@ class VideoEdits(Draft):
 
         def reread(metadata: VideoMetadata) -> Ingested:
             verify_video(location := locator.locate(metadata), metadata)
-            found, index = ingest(location, metadata.video_id)
+            found, index, file = ingest(location, metadata.video_id)
+            require_hash(location, metadata, found.content_hash)  # of a remote file it is known only now
             extra = {key: value for key, value in metadata.extra.items() if key != "frame_count_estimated"}
             update = {"frame_count": found.frame_count, "extra": extra | found.extra}
-            return Ingested(metadata.model_copy(update=update), index)
+            return Ingested(metadata.model_copy(update=update), index, file)
 
         results = in_parallel(reread, stored, workers, progress)
         _report_failures(results, skip=False)
         videos = [result for result in results if isinstance(result, Ingested)]
-        for metadata, _ in videos:
+        for metadata, *_ in videos:
             ends = self.rows(metadata.video_id)["end_frame"].to_numpy()
             if late := int((ends >= metadata.frame_count).sum()):
                 raise DatasetError(
@@ -119,7 +123,7 @@ class VideoEdits(Draft):
                     f"{late} of its rows reach up to frame {ends.max()}. Correct or delete them first."
                 )
         self._stage_videos(videos)
-        return {metadata.video_id: index for metadata, index in videos}
+        return {metadata.video_id: index for metadata, index, _ in videos}
 
     def _has_sound_index(self, video_id: str) -> bool:
         metadata = self.metadata(video_id)
@@ -139,8 +143,10 @@ class VideoEdits(Draft):
     def _known_again(self, known: VideoMetadata, found: Ingested) -> Ingested:
         places = [source for source in found.metadata.sources if source.uri not in (x.uri for x in known.sources)]
         metadata = known.model_copy(update={"sources": [*known.sources, *places]})
+        if is_url(found.file):
+            metadata = with_file_noted(metadata, found.file, is_hashed=True)
         fits = known.frame_count == found.metadata.frame_count
-        return Ingested(metadata, found.frame_index if fits else self.frame_index(known.video_id))
+        return Ingested(metadata, found.frame_index if fits else self.frame_index(known.video_id), found.file)
 
     def _new_video(self, video_id: str, found: Ingested) -> Ingested:
         if exists(rows := self.location(video_file(video_id, TABLE))):
@@ -148,10 +154,10 @@ class VideoEdits(Draft):
                 f"{rows} holds the rows of a video that the manifest does not list. "
                 "List it again, move its folder away, or choose another video_id."
             )
-        return Ingested(found.metadata.model_copy(update={"video_id": video_id}), found.frame_index)
+        return found._replace(metadata=found.metadata.model_copy(update={"video_id": video_id}))
 
     def _stage_videos(self, videos: Iterable[Ingested]) -> None:
-        for metadata, index in videos:
+        for metadata, index, _ in videos:
             self._stage(video_file(metadata.video_id, METADATA), metadata)
             self._stage(video_file(metadata.video_id, FRAME_INDEX), index)
 

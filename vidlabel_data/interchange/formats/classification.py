@@ -11,7 +11,9 @@ from vidlabel_data.interchange.rows import marker
 from vidlabel_data.interchange.text import TEXT_SUFFIXES, TextTable, plain
 from vidlabel_data.interchange.videos import MEDIA_SUFFIXES
 
-_MEDIA_NAME = re.compile(rf"(?i)({'|'.join(map(re.escape, MEDIA_SUFFIXES))})(?![\w.])")
+# A suffix of digits counts only after a letter: 12.264 is a number, and cam1.264 a video.
+_ENDS = (rf"[^\W\d][^\s,;]{{0,255}}\{x}" if x[1:].isdecimal() else re.escape(x) for x in MEDIA_SUFFIXES)
+_MEDIA_NAME = re.compile(rf"(?i)({'|'.join(_ENDS)})(?![\w.])")
 _PATH_COLUMNS = ("path", "video path", "file path", "filepath", "file name", "filename", "file", "video")
 _LABEL_COLUMNS = ("label", "class", "class name", "category", "action", "tag")
 
