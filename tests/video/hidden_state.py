@@ -92,6 +92,18 @@ def two_in_one(packets):
     packets[14][0] += packets.pop(15)[0]
 
 
+def jpeg_tables_only_in(*places):
+    def edit(packets):
+        for place, packet in enumerate(packets):
+            start = packet[0].index(b"\xff\xdb")
+            if place not in places:
+                packet[0] = (
+                    packet[0][:start] + packet[0][start + 2 + int.from_bytes(packet[0][start + 2 : start + 4]) :]
+                )
+
+    return edit
+
+
 def with_palette(path):
     palette = np.random.default_rng(0).integers(1, 256, (256, 4), np.uint8)
     with av.open(str(path), "w") as file:
@@ -121,6 +133,11 @@ def x264(params, bframes=0):
     return {"bframes": bframes, "params": f"repeat-headers=1:{params}"}
 
 
+def tag_bt709(stream):
+    stream.codec_context.colorspace = stream.codec_context.color_primaries = stream.codec_context.color_trc = 1
+
+
+AV1 = {"codec": "libsvtav1"}
 MPEG4 = {"codec": "mpeg4", "bframes": 0, "options": {"flags": "+bitexact"}}
 OTHER_PPS = (x264("cabac=0"), x264("cabac=0:chroma-qp-offset=6"))
 STAY_FAST = {
@@ -128,6 +145,7 @@ STAY_FAST = {
     "sets_at_each_keyframe.mp4": spliced(*OTHER_PPS),
     "sets_in_first_packet.mp4": spliced(*OTHER_PPS, edit=only_the_second_part),
     "tagged_second.mp4": spliced(x264(""), x264(BT709)),
+    "av1_tagged_second.mp4": spliced(AV1, AV1 | {"prepare": tag_bt709}),
     "xvid_in_first_packet.mkv": spliced(MPEG4, edit=named_xvid(0)),
 }
 NEED_A_DECODE = {
@@ -141,6 +159,10 @@ NEED_A_DECODE = {
     ),
     "xvid_midway.mkv": spliced(MPEG4, edit=named_xvid(10)),
     "tagged_first.mp4": spliced(x264(BT709), x264("")),
+    "tagged_while_pictures_wait.mkv": spliced(x264("", bframes=2), x264(BT709, bframes=2)),
+    "fields_first.ts": spliced(X265 | {"params": "interlace=tff"}, X265 | {"params": "repeat-headers=1"}),
+    "jpeg_tables_once.mov": spliced({"codec": "mjpeg", "pix_fmt": "yuvj420p"}, edit=jpeg_tables_only_in(0, 15)),
+    "h264_delimiter.mkv": spliced({"bframes": 0}, edit=inserted(unit(b"\x09\x30"))),
     "tagged_second.ts": spliced(x264(""), x264(BT709)),
     "leading_reference.mp4": spliced({"bframes": 1, "params": "b-adapt=1:b-bias=-90"}, edit=leading_reference),
     "late_keyframe.webm": spliced({"codec": "libvpx-vp9"}, edit=swapped(10)),
@@ -148,7 +170,7 @@ NEED_A_DECODE = {
     "end_of_sequence.mp4": spliced({"codec": "libx265", "gop": 12, "bframes": 3}, edit=end_of_sequence),
     "filler.mp4": spliced(X265, edit=inserted(unit(b"\x46\x01\x50") + unit(b"\x4c\x01" + b"\xff" * 200 + b"\x80"))),
     "uncoded.mkv": spliced(MPEG4, edit=inserted(b"\0\0\1\xb2" + b"camera 1 " * 4 + b"\0\0\1\xb6\x57\xcf")),
-    "av1_metadata.mkv": spliced({"codec": "libsvtav1"}, edit=inserted(b"\x2a\x06\x01\x01\x00\x01\x00\x80")),
+    "av1_metadata.mkv": spliced(AV1, edit=inserted(b"\x2a\x06\x01\x01\x00\x01\x00\x80")),
     "two_in_one.mkv": spliced({"bframes": 0}, edit=two_in_one),
 }
 HIDDEN_STATE = STAY_FAST | NEED_A_DECODE

@@ -159,6 +159,10 @@ NOT_VIDEOS = {
     "no video stream": audio_only,
     "not a video": lambda path: path.write_text("<html>Not found</html>"),
     "cut off": lambda path: os.truncate(write_video(path), 2000),
+    "encrypted": lambda path: write_video(
+        path,
+        muxer_options={"encryption_scheme": "cenc-aes-ctr", "encryption_key": "1" * 32, "encryption_kid": "2" * 32},
+    ),
     "A playlist": playlist("ffconcat version 1.0\nfile other.ts\n"),
     "playlist does not": playlist("#EXTM3U\n#EXT-X-TARGETDURATION:3\n#EXTINF:3,\nother.ts\n#EXT-X-ENDLIST\n"),
 }

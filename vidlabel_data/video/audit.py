@@ -12,7 +12,7 @@ from vidlabel_data.video.demuxer import Demuxer, Packet
 from vidlabel_data.video.faults import UnsoundTableError
 from vidlabel_data.video.nal import sei_messages
 from vidlabel_data.video.parameter_sets import Slice, is_base_layer
-from vidlabel_data.video.roles import KEYS, NO_PICTURE, SEVERAL_PICTURES, Role, av1_sequence_header, jpeg_tables
+from vidlabel_data.video.roles import KEYS, NO_PICTURE, SEVERAL_PICTURES, Role, av1_sequence_header
 
 FALSE_KEYFRAMES = "decoding cannot start at every keyframe that it flags, as with intra refresh"
 MADE_UP_TIMESTAMPS = "its timestamps are not in the order in which its pictures are shown"
@@ -37,7 +37,6 @@ class Audit:
         # The decoder of a sequential decode, and one that began at the last keyframe. One object while they agree.
         self._sequential = self._sought = bitstream.opening.copy()
         self._sps = b""
-        self._tables: set[int] = set()
         self._key: tuple[int, Role] | None = None
         self._has_ended = False  # an end-of-sequence unit has come since the last picture
         self._is_lost = False  # damage has come since the last keyframe
@@ -63,19 +62,12 @@ class Audit:
             if self._key[1] is Role.CLOSED_KEY:
                 raise UnsoundTableError(EARLY_REFERENCE)
             self.has_leading_references = True
-        if self._bitstream.codec == "mjpeg":
-            self._check_tables(jpeg_tables(memoryview(packet)))
-        elif self._bitstream.codec == "av1" and packet.is_keyframe:
+        if self._bitstream.codec == "av1" and packet.is_keyframe:
             self._note_sequence(av1_sequence_header(memoryview(packet)), packet)
         try:
             self._follow_units(packet, packet.pts)
         except LookupError:
             self._is_lost = True  # damage, which the decoder reports
-
-    def _check_tables(self, tables: set[int] | None) -> None:
-        if tables is not None and not tables >= self._tables:
-            raise UnsoundTableError(_SENT_ONCE)
-        self._tables = tables or self._tables
 
     def _follow_units(self, packet: Packet, pts: int) -> None:
         slices = pictures = 0

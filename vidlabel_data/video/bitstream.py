@@ -7,7 +7,7 @@ from vidlabel_data.video.demuxer import MATROSKA, MP4, Demuxer, Packet, new_pack
 from vidlabel_data.video.faults import UnsoundTableError
 from vidlabel_data.video.nal import header_units, length_size, sei_messages, units
 from vidlabel_data.video.parameter_sets import ParameterSets, is_base_layer
-from vidlabel_data.video.roles import NO_PICTURE, ROLES, Role, mpeg4_settings
+from vidlabel_data.video.roles import NO_PICTURE, ROLES, Role, av1_sequence_header, jpeg_settings, mpeg4_settings
 
 CHANGING_SETTINGS = "its codec settings change along the way"
 SPLICED = "it was spliced at an open GOP"
@@ -49,6 +49,7 @@ class Bitstream:
         """Those in force after the first packet."""
         self.preamble = b""
         """What the first packet tells a decoder, and the stream's header does not."""
+        self._first_settings: object = None
         self._header = header = demuxer.header
         self._length_size = length_size(self.codec, header)
         if self._length_size:
@@ -61,9 +62,11 @@ class Bitstream:
             if self.codec == "mpeg4" and first is not None:
                 self.preamble = b"".join(x for x in settings_in(first, demuxer) if x not in header)
         elif demuxer.decoder.codec.intra_only:
-            self._role = lambda packet: Role.CLOSED_KEY
+            self._role = self._intra
         else:
             raise UnsoundTableError(f"a packet of its codec ({self.codec}) need not be one picture")
+        if first is not None:
+            self.role(first)
 
     def _read_opening(self, settings: list[bytes]) -> None:
         with suppress(LookupError):
@@ -94,10 +97,24 @@ class Bitstream:
             return Role.BROKEN
 
     def _simple(self, packet: Packet) -> Role:
-        known = self._header + self.preamble
-        if self.codec == "mpeg4" and any(x not in known for x in mpeg4_settings(bytes(packet))):
+        data = memoryview(packet)
+        role = ROLES[self.codec](data)
+        if self.codec == "mpeg4" and any(x not in self._header + self.preamble for x in mpeg4_settings(bytes(data))):
             raise UnsoundTableError(CHANGING_SETTINGS)
-        return ROLES[self.codec](memoryview(packet))
+        if self.codec == "av1" and role is Role.CLOSED_KEY:
+            self.changed_parameters |= self._differs_from_first(av1_sequence_header(data))
+        return role
+
+    def _intra(self, packet: Packet) -> Role:
+        with suppress(IndexError):  # the decoder is more lenient
+            if self.codec == "mjpeg" and self._differs_from_first(jpeg_settings(memoryview(packet))):
+                raise UnsoundTableError(CHANGING_SETTINGS)
+        return Role.CLOSED_KEY
+
+    def _differs_from_first(self, settings: object) -> bool:
+        if self._first_settings is None:
+            self._first_settings = settings
+        return settings != self._first_settings
 
     def _h264(self, packet: Packet) -> Role:
         recovers_at_once = must_be_seen = False

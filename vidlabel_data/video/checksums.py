@@ -10,7 +10,8 @@ from vidlabel_data.video.picture import Picture, visible_planes
 
 def colouring(frame: av.VideoFrame) -> tuple[object, ...]:
     """All but the planes and a palette that decides a picture's RGB values."""
-    return frame.format.name, frame.width, frame.height, int(frame.colorspace), int(frame.color_range)
+    tags = int(frame.colorspace), int(frame.color_range), frame.interlaced_frame  # fields are converted one by one
+    return frame.format.name, frame.width, frame.height, *tags
 
 
 def picture_checksum(frame: av.VideoFrame) -> int:

@@ -26,6 +26,7 @@ _FORMATS = (
 )
 # These decoders hide errors unless told to stop at them. Others mark the picture, and would stop at quirks.
 _STRICT_DECODERS = frozenset({"hevc", "mjpeg", "png", "ffv1"})
+_ENCRYPTED = "it is encrypted. Use a copy that is not."
 
 
 def new_packet(data: bytes, pts: int | None = None) -> Packet:
@@ -39,6 +40,8 @@ def new_packet(data: bytes, pts: int | None = None) -> Packet:
 def _with_content(packets: Iterator[Packet]) -> Iterator[Packet]:
     with suppress(av.FFmpegError):
         for packet in packets:
+            if packet.has_sidedata("encryption_info"):
+                raise UnreadableError(_ENCRYPTED)
             if packet.size:
                 yield packet
 
@@ -101,6 +104,8 @@ class Demuxer:
             raise UnreadableError("it holds no video stream. Name a file with pictures in it.")
         if stream.codec_context is None:
             raise UnreadableError("FFmpeg has no decoder for its video. Convert it to H.264.")
+        if "enc_key_id" in stream.metadata:
+            raise UnreadableError(_ENCRYPTED)
         width, height = stream.codec_context.width, stream.codec_context.height
         PICTURE_PIXELS.check(width * height, f"its pictures are {width}x{height}", "Scale it down.", UnreadableError)
         for other in streams:

@@ -84,6 +84,16 @@ def has_hole(data: bytes, codec: str, header: bytes) -> bool:
     )
 
 
+def has_only_headers(data: bytes, codec: str, header: bytes) -> bool:
+    """Whether it is a sound H.264 packet without a slice. The decoder answers that with an error."""
+    if codec != "h264" or _HOLE in data:
+        return False
+    size = length_size(codec, header)
+    found = list(units(memoryview(data), size))
+    is_whole = sum((size or 3) + len(unit) for unit in found) >= len(data) - (not size)
+    return is_whole and all(6 <= unit[0] & 0x9F <= 12 for unit in found)
+
+
 def sei_messages(payload: memoryview) -> Iterator[tuple[int, bytes]]:
     """The type and content of each message in an SEI unit, given without the unit's own header."""
     data, start = _unescaped(payload), 0

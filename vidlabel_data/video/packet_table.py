@@ -20,6 +20,7 @@ from vidlabel_data.video.timeline import NO_VALUE, Integers, Timeline, seconds_f
 _ROW = np.dtype([("pts", "i8"), ("position", "i8"), ("size", "i8"), ("is_key", "?"), ("is_discarded", "?")])
 _QUICKLY_FETCHED = 1 << 20  # bytes: a few requests fetch them all
 _DEEPEST_REORDERING = 32  # packets
+_NO_MATRIX, _NO_RANGE = 2, 0
 
 
 def may_be_a_field(picture: av.VideoFrame, codec: str) -> bool:
@@ -48,7 +49,8 @@ def read_packet_table(location: str, *, every_packet: bool = False) -> Timeline:
             return read_packet_table(location, every_packet=True)
         if is_order_in_doubt:
             raise UnsoundTableError("its codec may reorder pictures, but its timestamps do not")
-        _check_decoder(location, demuxer, bitstream, audit, depth)
+        _check_colours(location, demuxer, bitstream, audit, first)
+        _check_depth(location, demuxer, depth)
         is_cut_off = has_table and len(table) < sum(sample.size > 0 for sample in demuxer.stream.index_entries)
         timebase = demuxer.timebase
     if is_cut_off:  # the frames that its header lists keep their numbers
@@ -115,15 +117,25 @@ def _reordering(pts: Integers) -> int:
     return int(overtaken.max(initial=0))
 
 
-def _check_decoder(location: str, demuxer: Demuxer, bitstream: Bitstream, audit: Audit, depth: int) -> None:
-    """What only the decoder knows: which colour tags outlast their sequence, and how far it reorders."""
+def _check_colours(location: str, demuxer: Demuxer, bitstream: Bitstream, audit: Audit, before: av.VideoFrame) -> None:
+    """Where a sequence has no colour tags, a decoder fills in the last that it saw before the picture leaves it."""
     fresh: dict[bytes, tuple[object, ...]] = {}
-    for sps, keyframe in audit.new_sequences:
-        if sps not in fresh:
+    for header, keyframe in audit.new_sequences:
+        if header not in fresh:
             with Demuxer(location, quick=True) as other:
-                fresh[sps] = colouring(_lone_picture(other, bitstream.as_first(new_packet(keyframe))))
-        if colouring(_lone_picture(demuxer, new_packet(keyframe))) != fresh[sps]:
-            raise UnsoundTableError("a part of it takes its colour tags from the part before")
+                fresh[header] = colouring(_lone_picture(other, bitstream.as_first(new_packet(keyframe))))
+        holds_pictures = demuxer.decoder.reorder_depth
+        after = _lone_picture(demuxer, new_packet(keyframe))
+        gains_tags = (
+            before.colorspace == _NO_MATRIX != after.colorspace or before.color_range == _NO_RANGE != after.color_range
+        )
+        if colouring(after) != fresh[header] or (gains_tags and holds_pictures):
+            raise UnsoundTableError("some of its pictures take their colour tags from another part of it")
+        before = after
+
+
+def _check_depth(location: str, demuxer: Demuxer, depth: int) -> None:
+    """A decoder that holds back fewer pictures than the timestamps ask for gives another order, or drops some."""
     if depth > demuxer.decoder.reorder_depth:
         with Demuxer(location) as probed:  # a stream need not say it; then a plain decode goes by a trial
             if depth > probed.decoder.reorder_depth:

@@ -38,16 +38,17 @@ def mpeg4_settings(data: bytes) -> list[bytes]:
     return _MPEG4_SETTING.findall(data.partition(_MPEG4_PICTURE)[0])
 
 
-def jpeg_tables(data: memoryview) -> set[int] | None:
-    """The kinds of table that a picture brings, or None if it is damaged. A decoder keeps the last of each kind."""
+def jpeg_settings(data: memoryview) -> set[int]:
+    """The markers of what a picture brings that a decoder keeps: two kinds of table, and a note of limited range."""
     found: set[int] = set()
     start = 2
-    while start + 4 < len(data) and data[start] == 0xFF:
-        if data[start + 1] == _JPEG_SCAN:
-            return found & _JPEG_TABLES
-        found.add(data[start + 1])
+    while data[start + 1] != _JPEG_SCAN:
+        if data[start] != 0xFF:
+            raise IndexError
+        if data[start + 1] in _JPEG_TABLES or bytes(data[start + 4 : start + 13]) == b"CS=ITU601":
+            found.add(data[start + 1])
         start += 1 if data[start + 1] == 0xFF else 2 + int.from_bytes(data[start + 2 : start + 4])
-    return None
+    return found
 
 
 def _require_one(shown: int, none: str) -> None:

@@ -17,7 +17,7 @@ from vidlabel_data.video.clock import are_rising, frame_rate, plausible_times, r
 from vidlabel_data.video.demuxer import MATROSKA, MP4, Demuxer, Packet
 from vidlabel_data.video.display import rotation_of
 from vidlabel_data.video.faults import UnreadableError
-from vidlabel_data.video.nal import has_hole
+from vidlabel_data.video.nal import has_hole, has_only_headers
 from vidlabel_data.video.timeline import (
     DAMAGED,
     ENTRY_RECORD,
@@ -77,7 +77,7 @@ class _Scan:
         self._stores_pts = demuxer.format in _FORMATS_WITH_PTS
         self._keys: dict[int, tuple[int, int, int, int, int]] = {}
         self._intra: set[int] = set()
-        self._discarded: set[int] = set()
+        self._discarded: set[int] = set()  # and others that are not meant to give a picture
         self._faults: set[int] = set()
         self._incomplete: set[int] = set()
         self._was_cut = not _begins_with_keyframe(demuxer)
@@ -109,6 +109,9 @@ class _Scan:
         try:
             pictures = self._demuxer.decoder.decode(packet)
         except av.FFmpegError:
+            if packet is not None and has_only_headers(bytes(packet), self._demuxer.codec, self._demuxer.header):
+                self._discarded.add(number)
+                return
             # A stream that was cut fails until its first picture. That is no damage.
             if self._pictures or not self._was_cut or (packet is not None and packet.is_keyframe):
                 self._faults.add(number)
@@ -148,6 +151,10 @@ class _Scan:
 
     def _pts_order_pictures(self, frames: list[tuple[int, int]]) -> bool:
         sound = [self.pts[packet] for packet, checksum in frames if checksum != DAMAGED]
+        # Damage may upset the order of the pictures that it touches, but it moves none past a later keyframe.
+        latest = np.maximum.accumulate(self.pts)
+        if any(self.pts[key] < latest[key] for key in self._keys.keys() & self._intra):
+            return False
         are_distinct = NO_VALUE not in self.pts and len(set(self.pts)) == len(self.pts)
         return self._stores_pts and are_distinct and sound == sorted(sound)
 

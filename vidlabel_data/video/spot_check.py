@@ -24,7 +24,7 @@ def passes_spot_check(url: str, demuxer: Demuxer, bitstream: Bitstream, table: N
     keys = np.flatnonzero(table["is_key"])[1:]
     if (np.maximum.accumulate(table["pts"])[keys] > table["pts"][keys]).any():
         return False
-    has_units = demuxer.codec in ("h264", "hevc")
+    has_units = demuxer.codec in ("h264", "hevc", "av1")
     smallest = np.argsort(table["size"], kind="stable")[:_SMALLEST]
     # In the other codecs a keyframe resets everything, and an encoder flags them all alike.
     chosen = np.union1d(keys if has_units else keys[:1], smallest[table["size"][smallest] < _SMALL])

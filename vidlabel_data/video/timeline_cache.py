@@ -17,7 +17,7 @@ from vidlabel_data.files.locations import stamped
 from vidlabel_data.files.user_cache import user_cache_path
 from vidlabel_data.video.timeline import Ledger, Timeline
 
-_VERSION = 3
+_VERSION = 4
 
 
 def entry_path(location: str) -> Path:

@@ -42,9 +42,14 @@ def _compared(location: str, stored: Timeline, content_hash: str | None) -> Time
     assert listed is not None and found is not None
     # A file that has lost packets since keeps the numbers of the others.
     has_lost_some = len(found) < len(listed) and np.isin(found, listed).all()
-    if np.array_equal(found, listed) or (has_lost_some and not matches_hash(location, content_hash)):
+    were_runs_checked = not truth.has_hidden_state or np.isin(stored.run_starts, truth.run_starts).all()
+    if (np.array_equal(found, listed) and were_runs_checked) or (
+        has_lost_some and not matches_hash(location, content_hash)
+    ):
         return replace(stored, checked=truth.checked, has_hidden_state=truth.has_hidden_state)
-    fault = IndexMismatchError(f"its {len(found)} frames have other timestamps than the {len(listed)} listed")
+    fault = IndexMismatchError(
+        f"its {len(found)} frames have other timestamps or keyframes than the {len(listed)} listed"
+    )
     return _in_place_of(stored, truth, location, content_hash, fault)
 
 
