@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from vidlabel_data.augment.augment import Augment
+    from vidlabel_data.batches.collation import Batch, collate
     from vidlabel_data.errors import (
         ConfigError,
         DatasetError,
@@ -16,14 +18,12 @@ if TYPE_CHECKING:
         VidlabelWarning,
     )
     from vidlabel_data.interchange import export_labels, import_labels
-    from vidlabel_data.loading.augment import Augment
-    from vidlabel_data.loading.batch import Batch, collate
     from vidlabel_data.loading.config import Config, load_config
-    from vidlabel_data.loading.conventions import to_detection, to_source
     from vidlabel_data.loading.datasets import ClipDataset, FrameDataset
     from vidlabel_data.loading.loader import Loader, make_loader
-    from vidlabel_data.loading.predictions import to_rows
     from vidlabel_data.loading.sampler import BatchSampler
+    from vidlabel_data.predictions.detection import to_detection, to_source
+    from vidlabel_data.predictions.rows import to_rows
     from vidlabel_data.spec.documents import Label
     from vidlabel_data.spec.keypoints import Skeleton
     from vidlabel_data.spec.table import ANNOTATION_COLUMNS
@@ -44,13 +44,13 @@ _MODULES = {
         "VidlabelWarning",
     ],
     "interchange": ["export_labels", "import_labels"],
-    "loading.augment": ["Augment"],
-    "loading.batch": ["Batch", "collate"],
+    "augment.augment": ["Augment"],
+    "batches.collation": ["Batch", "collate"],
     "loading.config": ["Config", "load_config"],
-    "loading.conventions": ["to_detection", "to_source"],
+    "predictions.detection": ["to_detection", "to_source"],
     "loading.datasets": ["ClipDataset", "FrameDataset"],
     "loading.loader": ["Loader", "make_loader"],
-    "loading.predictions": ["to_rows"],
+    "predictions.rows": ["to_rows"],
     "loading.sampler": ["BatchSampler"],
     "spec.documents": ["Label"],
     "spec.keypoints": ["Skeleton"],

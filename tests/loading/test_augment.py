@@ -15,7 +15,7 @@ from torchvision.transforms import v2
 
 import vidlabel_data as vd
 from tests.datasets import assert_same, box, make_dataset, mask
-from vidlabel_data.loading.batch import OBJECT_KEYS
+from vidlabel_data.batches.collation import OBJECT_KEYS
 
 FLOATS = {"ToDtype": {"dtype": "float32", "scale": True}}
 NORMALISE = {"Normalize": {"mean": [0.5] * 3, "std": [0.25] * 3}}
@@ -225,7 +225,7 @@ def test_draws_repeat_with_the_seed_and_change_with_the_epoch(poses):
 def test_batches_pin_and_move(poses, monkeypatch):
     """Without an accelerator nothing can be pinned, so this counts the tensors that torch's pinning reaches."""
     loader = vd.make_loader(clips(poses, augment=["RandomHorizontalFlip", FLOATS, NORMALISE]), batch_size=2)
-    delivery = next(torch.utils.data.DataLoader.__iter__(loader))
+    delivery = next(loader._deliveries(loader.batch_sampler.begin()))
     tensors = {key for key, value in delivery.batch.items() if isinstance(value, torch.Tensor)}
     monkeypatch.setattr(torch.Tensor, "pin_memory", lambda tensor, *_: tensor.to("meta"))
     pinned, moved = pin_memory(delivery).batch, delivery.batch.to("meta", non_blocking=True)

@@ -8,7 +8,7 @@ import pytest
 
 import vidlabel_data as vd
 from tests.datasets import assert_same, make_dataset
-from vidlabel_data.loading.cache_entry import Spot
+from vidlabel_data.frames.cache.entry import CachedFrame
 
 RUN_BYTES = 12 * (3 * 64 * 96 + 16)
 
@@ -87,8 +87,10 @@ def test_damaged_entries_cost_only_their_decode(street, tmp_path):
 
 
 def die_while_writing(dataset):
-    write = Spot.write
-    Spot.write = lambda spot, image: os.kill(os.getpid(), signal.SIGKILL) if spot.row == 5 else write(spot, image)
+    write = CachedFrame.write
+    CachedFrame.write = lambda spot, image: (
+        os.kill(os.getpid(), signal.SIGKILL) if spot.row == 5 else write(spot, image)
+    )
     dataset[0]
 
 
@@ -106,7 +108,7 @@ def test_a_full_disk_falls_back_to_held_frames(street, tmp_path, monkeypatch):
     def no_space(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr(Spot, "write", no_space)
+    monkeypatch.setattr(CachedFrame, "write", no_space)
     with pytest.warns(vd.VidlabelWarning, match="cannot be written"):
         batches, decoded = epoch(frames(street, cache=tmp_path), shuffle=True)
     assert_same_epoch(batches, epoch(frames(street), shuffle=True)[0])

@@ -1,25 +1,26 @@
 import numpy as np
 
-from vidlabel_data.sampling.placing import Markers, Placer
+from vidlabel_data.frame_keys import crop_key, video_key
+from vidlabel_data.intervals import Intervals
+from vidlabel_data.sampling.anchors import Anchors
 from vidlabel_data.sampling.samples import Footage
 from vidlabel_data.sampling.spacing import Stride
-from vidlabel_data.selection.intervals import Intervals, frame_key
 from vidlabel_data.selection.options import Clip, DatasetOptions
 
 
 def place(lengths, gop=10, views=1, frame_bytes=1, windows=None, annotated=None, spacing=None, **options):
-    """The samples of videos with these lengths. `windows` and `annotated` are frames of the first stream."""
+    """The samples of videos with these lengths. `windows` and `annotated` are frames of the first crop."""
     clip = Clip(**{"length": 1} | {key: options.pop(key) for key in Clip.model_fields if key in options})
     video = np.repeat(np.arange(len(lengths)), views)
-    runs = np.concatenate([frame_key(code, np.arange(0, length, gop)) for code, length in enumerate(lengths)])
-    streams, none = np.arange(len(video)), np.zeros(0, np.int64)
-    whole = Intervals(frame_key(streams, 0), frame_key(streams, np.array(lengths)[video] - 1))
+    runs = np.concatenate([video_key(code, np.arange(0, length, gop)) for code, length in enumerate(lengths)])
+    crops = np.arange(len(video))
+    whole = Intervals(crop_key(crops, 0), crop_key(crops, np.array(lengths)[video] - 1))
     marked = np.array(annotated or [], np.int64)
-    return Placer(
+    return Anchors(
         DatasetOptions(release="r", frames="all" if annotated is None else "annotated", **options),
         clip,
         spacing or Stride(clip.stride),
         whole if windows is None else Intervals(*np.array(windows).T),
         Intervals.union(marked, marked),
-        Markers(none, none, none),
+        marker_spans=None,
     ).samples(Footage(video, np.full(len(video), frame_bytes), runs))

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.sampling.footage import place
-from vidlabel_data.sampling.placing import NoSamplesError
+from vidlabel_data.sampling.anchors import NoSamplesError
 from vidlabel_data.sampling.spacing import Rate
 
 frame_sets = st.sets(st.integers(0, 79), min_size=2, max_size=8).map(sorted)
@@ -45,7 +45,7 @@ def test_jitter_keeps_a_clip_in_one_window_and_on_a_label(windows, length, optio
     annotated = [first for first, _ in windows] + [windows[0][1]]
     samples = place([80], windows=windows, annotated=annotated, length=length, stride=2, jitter=True, **options)
     index = np.arange(len(samples))
-    clips = samples.frames(index, samples.starts(index, lambda: np.full(len(index), chance)))[0]
+    clips = samples.frames(index, samples.jitter.starts(index, np.full(len(index), chance)))[0]
     for clip in clips.tolist():
         assert any(first <= clip[0] and clip[-1] <= last for first, last in windows) and {*clip} & {*annotated}
     assert np.isin(clips, samples.frames_used(index)).all()

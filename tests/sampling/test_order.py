@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from tests.sampling.footage import place
 from vidlabel_data.sampling import draws
-from vidlabel_data.sampling.epoch import ORDER_VERSION, Epoch, Leg
-from vidlabel_data.sampling.lanes import Layout
+from vidlabel_data.sampling.epoch import Epoch
+from vidlabel_data.sampling.lanes import Delivered, Layout
 from vidlabel_data.sampling.report import report_on
 from vidlabel_data.selection.options import OrderOptions
 
@@ -24,13 +24,12 @@ def report(samples, workers=2, memory=GIB):
     return report_on(plan(samples, Layout(1, workers, 32, memory, False)), samples.footage, 32)
 
 
-def test_the_order_of_this_version():
-    """If this fails, saved states would resume in another order: raise ORDER_VERSION."""
+def test_a_known_order():
+    """If this fails, saved states would resume in another order: keep this one, and add a version."""
     orders = [
         [lane.draw.tolist() for lane in plan(place([9, 7], gop=4, **clip), Layout(1, 2, 3, 6, False), shuffle)]
         for shuffle, clip in [(True, {}), ("uniform", {}), (True, {"length": 3, "step": 1})]
     ]
-    assert ORDER_VERSION == 1
     assert orders == [
         [[12, 1, 0, 11, 9, 13, 10, 3, 2], [4, 8, 15, 5, 6, 14, 7]],
         [[7, 0, 14, 12, 5, 3, 11, 4, 9], [8, 13, 10, 1, 2, 6, 15]],
@@ -80,7 +79,7 @@ def test_a_new_layout_deals_exactly_what_is_left(samples, before, after, steps):
         for at, draw in enumerate(lane.draw)
         if at // before.batch_size * before.workers + worker < steps and not lane.is_padding[at]
     ]
-    assert sorted([*done, *epoch.line(after, [Leg(before, steps)])]) == list(range(len(samples)))
+    assert sorted([*done, *epoch.line(after, [Delivered(before, steps)])]) == list(range(len(samples)))
 
 
 def test_small_frames_mix_well_at_one_decode_each():

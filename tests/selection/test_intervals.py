@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from vidlabel_data.selection.intervals import Intervals, expand
+from vidlabel_data.intervals import Intervals, expand
 
 ranges = st.lists(st.tuples(st.integers(0, 60), st.integers(0, 60)), max_size=6)
 

@@ -66,7 +66,7 @@ def check(
 
 
 def _print_split(name: str, report: "SplitReport") -> None:
-    from vidlabel_data.loading.machine import readable
+    from vidlabel_data.limits import readable
 
     views = f", {report.views:,} views" if report.views else ""
     rows = {
@@ -93,9 +93,9 @@ def cache(
 ) -> None:
     """Fill the config's frame cache ahead of training. Run it again to resume."""
     from vidlabel_data.errors import ConfigError
+    from vidlabel_data.limits import readable
     from vidlabel_data.loading.config import Config
-    from vidlabel_data.loading.machine import readable
-    from vidlabel_data.loading.ranks import find_rank
+    from vidlabel_data.loading.sampler import find_rank
     from vidlabel_data.selection.config import ConfigText
     from vidlabel_data.tools.fill_cache import CacheFilling
 

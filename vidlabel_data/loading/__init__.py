@@ -1,1 +1,1 @@
-"""Torch datasets, targets, collation, the frame cache and the loader."""
+"""Torch datasets, the loader and its position."""

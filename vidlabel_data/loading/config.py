@@ -4,8 +4,7 @@ import os
 from typing import Any
 
 from vidlabel_data.errors import warn
-from vidlabel_data.loading.datasets import ClipDataset, FrameDataset, VideoDataset
-from vidlabel_data.loading.fetcher import Transform
+from vidlabel_data.loading.datasets import ClipDataset, FrameDataset, Transform, VideoDataset
 from vidlabel_data.loading.loader import Loader, make_loader
 from vidlabel_data.selection.config import ConfigText
 from vidlabel_data.selection.lock import choose_for

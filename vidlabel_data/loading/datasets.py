@@ -1,33 +1,62 @@
 """Torch datasets of frames and of clips."""
 
+import operator
 import os
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from importlib.metadata import version
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pyarrow.parquet as pq
 import torch.utils.data
 
-from vidlabel_data.errors import ConfigError, suggest
+from vidlabel_data.augment.seeding import under_seeds
+from vidlabel_data.batches.collation import LoadedSample, Sample
+from vidlabel_data.batches.reader import BatchReader, Report
+from vidlabel_data.batches.sharing import Shared
+from vidlabel_data.batches.sizes import check_sample_fits, sample_bytes
+from vidlabel_data.errors import ConfigError, VidlabelError, require, suggest
 from vidlabel_data.files.locations import open_binary
-from vidlabel_data.loading.batch import Sample
-from vidlabel_data.loading.fetcher import Fetcher, Transform
-from vidlabel_data.loading.keys import Request
-from vidlabel_data.loading.placed import place_samples
-from vidlabel_data.loading.sample_class import weighting_class
+from vidlabel_data.files.urls import shown
+from vidlabel_data.frames.cache.cache import cache_folder
+from vidlabel_data.frames.reader import FrameReader
+from vidlabel_data.intervals import Ints
+from vidlabel_data.loading.passes import NO_PASS, Pass, Readers, Request, as_plan
+from vidlabel_data.sampling.anchors import make_samples
+from vidlabel_data.sampling.plan import BatchPlan
+from vidlabel_data.sampling.sample_class import weighting_classes
+from vidlabel_data.sampling.samples import Samples
 from vidlabel_data.selection.choice import choose
 from vidlabel_data.selection.fingerprint import selecting_options
-from vidlabel_data.selection.intervals import Ints
 from vidlabel_data.selection.names import with_list_files_read
 from vidlabel_data.selection.options import Clip, DatasetOptions, signature_with
-from vidlabel_data.selection.placement import IMAGE
 from vidlabel_data.selection.selection import Selection, digest
 from vidlabel_data.spec.keypoints import Skeleton, track_names
 from vidlabel_data.store import Dataset
 
 Folder = str | os.PathLike[str] | Dataset
+Transform = Callable[[Sample], Sample]
+
+
+class Delivery(NamedTuple):
+    """A worker's answer to a `Request`. It is a named tuple because torch pins the tensors in those."""
+
+    batch: Any
+    report: Report
+    error: VidlabelError | None = None  # raised in the main process, without a worker's traceback around it
+
+
+@dataclass
+class _Tables:
+    selection: Selection
+    samples: Samples
+
+    @cached_property
+    def classes(self) -> Ints:
+        return weighting_classes(self.selection, self.samples)
 
 
 class VideoDataset(torch.utils.data.Dataset[Sample]):
@@ -49,15 +78,26 @@ class VideoDataset(torch.utils.data.Dataset[Sample]):
         if transform is not None and not callable(transform):
             raise ConfigError(f"transform is {transform!r}, but it must be a function from sample to sample.")
         _refuse_bare_torchvision(transform)
-        self.selection, self.clip, self.transform = selection, clip, transform
-        self.samples = place_samples(selection, clip)
-        self.fetcher = Fetcher(selection, self.samples, is_clip=clip is not None)
+        self.clip, self.transform, options = clip, transform, selection.options
+        self._tables, self._readers = Shared(_Tables(selection, make_samples(selection, clip))), Readers()
+        self._cache = None if options.cache is None else cache_folder(options)
+        require(options.backend, options.backend)  # now, not in a worker
+        self.sample_bytes = sample_bytes(selection, self.samples, clip is not None)
+        check_sample_fits(self.sample_bytes)
         self._augment: Transform | None = None
-        if (options := selection.options).augment:
-            from vidlabel_data.loading.augment import Augment
+        if options.augment:
+            from vidlabel_data.augment.augment import Augment
 
             self._augment = augment = Augment.from_names(options.augment, min_visibility=options.min_visibility)
-            augment.rehearse(*min(selection.sources.placement[:, IMAGE].tolist(), key=min))
+            augment.rehearse(*min(selection.views.geometry.image_size.tolist(), key=min))
+
+    @property
+    def selection(self) -> Selection:
+        return self._tables.value.selection
+
+    @property
+    def samples(self) -> Samples:
+        return self._tables.value.samples
 
     @property
     def class_names(self) -> list[str]:
@@ -70,7 +110,7 @@ class VideoDataset(torch.utils.data.Dataset[Sample]):
 
     @property
     def video_ids(self) -> list[str]:
-        return [video.metadata.video_id for video in self.selection.videos]
+        return list(self.selection.videos.ids)
 
     @property
     def skeletons(self) -> dict[str, Skeleton]:
@@ -85,24 +125,26 @@ class VideoDataset(torch.utils.data.Dataset[Sample]):
             names = track_names(pq.read_table(file, columns=["video_id", "track_id", "extra"]))
         return {video_id: names[video_id] for video_id in self.video_ids if video_id in names}
 
-    @cached_property
+    @property
     def sample_classes(self) -> Ints:
         """Each sample's `label`, or without markers its rarest object class. Balance and weights go by it."""
-        return weighting_class(self.selection, self.samples)
+        return self._tables.value.classes
 
     def describe(self) -> dict[str, Any]:
         """The release, options, counts and library versions, as JSON values to log with a run."""
-        selection = self.selection
+        selection, options = self.selection, self.selection.options.model_dump(mode="json")
+        for key in ("roots", "allow_urls"):  # a URL's signature must not reach a log
+            options[key] = list(map(shown, options[key])) if isinstance(options[key], list) else options[key]
         return {
             "release": self.release_id,
             "class_names": self.class_names,
-            "options": selection.options.model_dump(mode="json"),
+            "options": options,
             "clip": self.clip and self.clip.model_dump(mode="json"),
             "counts": {
                 "samples": len(self),
                 "videos": len(selection.videos),
-                "views": len(selection.sources.view_ids or ()),
-                "frames": int(np.sum(selection.lengths)),
+                "views": len(selection.views.ids or ()),
+                "frames": int(np.sum(selection.videos.lengths)),
                 "objects": len(selection.labels.objects),
                 "markers": len(selection.labels.markers),
             },
@@ -125,20 +167,79 @@ class VideoDataset(torch.utils.data.Dataset[Sample]):
         return len(self.samples)
 
     def __getitem__(self, index: int) -> Sample:
-        return self.fetcher.samples([index], self._transforms())[0]
+        return self._read(*self._plan([index]))[0]
 
     def __getitems__(self, indices: Sequence[int]) -> Any:
         """The list of these samples. Each run of frames is decoded once for all of them."""
-        if isinstance(indices, Request):
-            return self.fetcher.deliver(indices, self._transforms())
-        return self.fetcher.samples(indices, self._transforms())
+        if not isinstance(indices, Request):
+            samples = self._one_by_one(indices) if self._has_own_getitem else self._read(*self._plan(indices))
+            return [LoadedSample(x) if type(x) is dict and "view_id" in x else x for x in samples]
+        plan, of_pass = self._plan(indices)
+        reader = self._reader(of_pass)
+        try:
+            if self._has_own_getitem:
+                batch: Any = self._one_by_one(indices)
+            elif indices.wants_samples or self._augment is not None or self.transform is not None:
+                batch = self._read(plan, of_pass)
+            else:
+                batch = reader.batch(plan)
+        except VidlabelError as error:
+            return Delivery(None, reader.take_report(), error)
+        return Delivery(batch, reader.take_report())
 
     def __repr__(self) -> str:
         counts = f"{len(self):,} samples, {len(self.video_ids):,} videos, {len(self.class_names)} classes"
         return f"{type(self).__name__}({self.release_id}: {counts})"
 
-    def _transforms(self) -> list[Transform]:
-        return [transform for transform in (self._augment, self.transform) if transform is not None]
+    @property
+    def _has_own_getitem(self) -> bool:
+        """A subclass that changes its samples there expects that of batches too, unless it makes those itself."""
+        kind = type(self)
+        return kind.__getitem__ is not VideoDataset.__getitem__ and kind.__getitems__ is VideoDataset.__getitems__
+
+    def _one_by_one(self, indices: Sequence[int]) -> list[Sample]:
+        planned = as_plan(indices)
+        # Other seeds than the transforms', so that the two do not draw alike.
+        return under_seeds(self.__getitem__, indices, planned and (~planned[0].seed).tolist())
+
+    def _plan(self, indices: Sequence[int]) -> tuple[BatchPlan, Pass]:
+        if planned := as_plan(indices):
+            return planned
+        index, size = np.array([operator.index(x) for x in indices], np.int64), len(self.samples)
+        if (outside := index[(index < -size) | (index >= size)]).size:
+            raise IndexError(f"index {outside[0]} is outside this dataset of {size} samples")
+        index %= size
+        if (jitter := self.samples.jitter) is None:
+            return BatchPlan.alone(index, self.samples.start[index]), NO_PASS
+        return BatchPlan.alone(
+            index, jitter.starts(index, torch.rand(len(index), dtype=torch.float64).numpy())
+        ), NO_PASS
+
+    def _reader(self, of_pass: Pass) -> BatchReader:
+        return self._readers.get(of_pass, self._tables.value, self._new_reader)
+
+    def _new_reader(self, of_pass: Pass) -> BatchReader:
+        frames = FrameReader(self.selection, self.samples, self._cache, of_pass.memory)
+        return BatchReader(self.selection, self.samples, self.clip is not None, frames, of_pass.skips_errors)
+
+    def _read(self, plan: BatchPlan, of_pass: Pass) -> list[Sample]:
+        reader, is_drawn = self._reader(of_pass), of_pass is not NO_PASS
+        samples = reader.samples(plan)
+        if not (transforms := [x for x in (self._augment, self.transform) if x is not None]):
+            return samples
+
+        def transformed(sample: Sample) -> Sample:
+            is_padding = sample["is_padding"]
+            for transform in transforms:
+                sample = transform(sample)
+            if is_drawn and isinstance(sample, dict):  # else evaluation would count the repeats
+                sample.setdefault("is_padding", is_padding)
+            return sample
+
+        since = time.perf_counter()
+        samples = under_seeds(transformed, samples, plan.seed.tolist() if is_drawn else None)
+        reader.costs.transform_s += time.perf_counter() - since
+        return samples
 
 
 def _refuse_bare_torchvision(transform: Any) -> None:

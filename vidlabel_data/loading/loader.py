@@ -1,22 +1,23 @@
 """A DataLoader with the fast order, exact resume and counted errors."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping
+from contextlib import closing, nullcontext, suppress
 from dataclasses import asdict
 from typing import Any
 
 import torch
 from torch.utils.data import DataLoader
 
+from vidlabel_data.batches import sizes
+from vidlabel_data.batches.collation import Sample, collate
+from vidlabel_data.batches.reader import Report, Skipped
 from vidlabel_data.errors import VideoError, VidlabelError, some, warn
-from vidlabel_data.loading import accelerate_hooks, machine
-from vidlabel_data.loading.batch import Sample, collate
-from vidlabel_data.loading.costs import Costs
-from vidlabel_data.loading.datasets import VideoDataset
-from vidlabel_data.loading.fetcher import Delivery, Notes, Skipped
-from vidlabel_data.loading.keys import Request
-from vidlabel_data.loading.progress import Progress
-from vidlabel_data.loading.sampler import BatchSampler
-from vidlabel_data.loading.weights import take_sample_weights
+from vidlabel_data.loading.datasets import Delivery, VideoDataset
+from vidlabel_data.loading.passes import Request
+from vidlabel_data.loading.position import Iteration
+from vidlabel_data.loading.probed import ProbedLoader, accelerate_hooks
+from vidlabel_data.loading.sampler import BatchSampler, uncounted
+from vidlabel_data.sampling.weights import take_sample_weights
 from vidlabel_data.selection.options import LoaderOptions, OrderOptions
 
 Collate = Callable[[list[Sample]], Any]
@@ -50,11 +51,13 @@ def make_loader(
     return Loader(batch_sampler=batch_sampler, options=parsed, collate_fn=collate_fn, worker_init_fn=worker_init_fn)
 
 
-class Loader(DataLoader[Sample]):
-    """Made by `make_loader`. Each iteration is a new epoch, unless `set_epoch` or a loaded state says which."""
+class Loader(ProbedLoader):
+    """Made by `make_loader`. Each iteration is a new epoch, unless `set_epoch` or a loaded state says which.
+
+    An iteration that begins while another is under way, such as a peek, leaves the epoch and the state alone.
+    """
 
     batch_sampler: BatchSampler
-    use_stateful_dataloader = True  # so Accelerate's `save_state` and `load_state` include this loader's state
 
     def __init__(
         self,
@@ -67,14 +70,14 @@ class Loader(DataLoader[Sample]):
     ) -> None:
         # To predict, Lightning calls this again with a loader's attributes, most of which follow from `options`.
         # The batch sampler is then inside a wrapper that notes the indices.
-        self._order = order = batch_sampler.sampler.order
-        collate_fn = collate_fn.collate if isinstance(collate_fn, _Collation) else collate_fn
-        samples, has_workers = order.dataset.samples, options.num_workers > 0
-        machine.warn_if_too_large(samples, options)
+        self._order: BatchSampler = batch_sampler.sampler.order
+        order, has_workers = self._order, options.num_workers > 0
+        shared = sizes.shared_bytes(order.batch_bytes, len(order), options)
+        sizes.warn_if_too_large(order.dataset.samples, shared, options)
         super().__init__(
             order.dataset,
             batch_sampler=batch_sampler,
-            collate_fn=_Collation(collate_fn),
+            collate_fn=collate_fn,
             num_workers=options.num_workers,
             pin_memory=options.pin_memory,
             timeout=options.timeout * has_workers,
@@ -82,30 +85,28 @@ class Loader(DataLoader[Sample]):
             multiprocessing_context=options.multiprocessing_context if has_workers else None,
             # With none, each iteration would draw from the training loop's generator.
             generator=torch.Generator().manual_seed(options.seed % 2**63),
-            prefetch_factor=machine.prefetch_factor(samples, options) if has_workers else None,
+            prefetch_factor=sizes.prefetch_factor(order.batch_bytes, options) if has_workers else None,
             persistent_workers=options.persistent_workers and has_workers,
         )
-        # DataLoader refuses these beside a batch sampler, yet frameworks read them.
-        vars(self).update(sampler=order.sampler, batch_size=order.batch_size, drop_last=order.drop_last)
+        self._show(order.sampler, order.batch_size, order.drop_last)
         self.options = options
-        self.skipped: list[Skipped] = []
+        self._measured = Report()
+        self.skipped: list[Skipped] = self._measured.skipped
         """The samples of the current epoch that this rank has skipped."""
-        self._wants_samples = collate_fn is not collate
-        self._costs, self._held_bytes = Costs(), 0
         self._warned_of: set[str] = set()
-        self._moves_to_device = False
+        self._idle_workers: list[DataLoader[Any]] = []
 
     @property
     def epoch(self) -> int:
         """The current epoch. After loading a state, the one in which the run goes on."""
-        progress = self._order.progress
-        return progress.epoch + (progress.origin == "loaded" and progress.finished)
+        position = self._order.iterations.position
+        return position.epoch + (position.origin == "loaded" and position.finished)
 
     @property
     def step(self) -> int:
         """The batches of `epoch` that have been delivered, counting those before a resume."""
-        progress = self._order.progress
-        return progress.steps if self.epoch == progress.epoch else 0
+        position = self._order.iterations.position
+        return position.steps if self.epoch == position.epoch else 0
 
     def set_epoch(self, epoch: int) -> None:
         self._order.set_epoch(epoch)
@@ -119,95 +120,103 @@ class Loader(DataLoader[Sample]):
 
     def state_dict(self) -> dict[str, Any]:
         """The place after the last batch delivered, as small JSON values that are the same on every rank."""
-        return self._order.progress.to_state(self._order.fingerprint)
+        return self._order.state_dict()
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Go on from a state. Under other numbers of ranks or workers, the samples left are dealt anew."""
-        self._order.progress = Progress.from_state(state, self._order.fingerprint)
+        self._order.load_state_dict(state)
 
     def report(self) -> dict[str, Any]:
         """The current epoch on this rank: its `planned` mixing and cost, and what was `measured` so far."""
-        ratio = round(self._costs.frames_decoded / max(self._costs.frames_used, 1), 2)
-        measured = {"decoded_per_used": ratio, "held_bytes": self._held_bytes, "skipped": len(self.skipped)}
-        return {"planned": asdict(self._order.report()), "measured": measured | asdict(self._costs)}
+        costs = self._measured.costs
+        ratio = round(costs.frames_decoded / max(costs.frames_used, 1), 2)
+        measured = {"decoded_per_used": ratio, "held_bytes": self._measured.held_bytes, "skipped": len(self.skipped)}
+        return {"planned": asdict(self._order.report()), "measured": measured | asdict(costs)}
 
     def __iter__(self) -> Iterator[Any]:  # type: ignore[override]
         # A generator, so that the epoch is settled at the first batch: Lightning names it only after `iter`.
-        self.skipped, self._costs, self._held_bytes = [], Costs(), 0
-        order, progress, steps = self._order, None, 0
-        with accelerate_hooks.iterating(None if order.given_rank else order.layout.ranks) as iteration:
-            for batch, notes in super().__iter__():
-                if progress is None:  # kept, so that naming the next epoch early does not disturb this one
-                    progress, steps = order.progress, order.steps_in_leg
-                self._take_note(notes)
-                progress.count_batch(steps)
-                iteration.end_of_dataloader = progress.finished
-                iteration.has_padding = progress.finished and (bool(self.skipped) or order.has_padding)
-                yield iteration.to_device(batch) if self._moves_to_device else batch
+        order, measured, hooks = self._order, Report(), accelerate_hooks()
+        with hooks.iterating(order, self._moves_to_device) if hooks else nullcontext() as accelerated:
+            iteration = order.begin(skips_errors=self.options.on_error == "skip")
+            try:
+                self._publish(measured, iteration)
+                with closing(self._deliveries(iteration)) as deliveries:
+                    for batch, report, error in deliveries:
+                        if error is not None:
+                            raise error
+                        self._add(report, measured)
+                        order.iterations.count_batch(iteration)
+                        self._publish(measured, iteration)
+                        if is_last := iteration.position.finished:
+                            deliveries.close()  # a loop that counts its steps never asks again
+                        yield accelerated.take(batch, is_last, bool(measured.skipped)) if accelerated else batch
+            finally:
+                order.iterations.end(iteration)
 
-    @property
-    def _is_accelerate_prepared(self) -> bool:
-        """Accelerate's `prepare` asks this, and then returns the loader as it is, where it would shard it again.
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_idle_workers": []}
 
-        The question is all that the loader hears of `prepare`, whose caller expects batches on the device.
-        """
-        self._moves_to_device = True
-        return True
+    def _deliveries(self, iteration: Iteration) -> Generator[Delivery, None, None]:
+        """Each iteration has workers to itself. Persistent ones then wait for the next."""
+        try:
+            workers = self._idle_workers.pop()
+        except IndexError:
+            workers = self._new_workers()
+        wants_samples = self.collate_fn is not collate
+        requests = (Request(batch, wants_samples) for batch in uncounted(self.batch_sampler, iteration))
+        assert isinstance(workers.batch_sampler, _Requests)
+        workers.batch_sampler.current = requests
+        with closing(requests), suppress(GeneratorExit):
+            yield from workers
+        if workers.persistent_workers:  # but not after an error: Ctrl-C has ended them too
+            self._idle_workers = [workers]
 
-    @_is_accelerate_prepared.setter
-    def _is_accelerate_prepared(self, prepared: bool) -> None:
-        self._moves_to_device = prepared
+    def _new_workers(self) -> DataLoader[Any]:
+        """From this loader's attributes as they are now, since frameworks set some, such as `worker_init_fn`."""
+        names = ["num_workers", "pin_memory", "generator"]
+        if self.num_workers:
+            names += ["timeout", "worker_init_fn", "multiprocessing_context", "prefetch_factor", "persistent_workers"]
+        settings = {name: getattr(self, name) for name in names}
+        return DataLoader(self.dataset, batch_sampler=_Requests(), collate_fn=_Collation(self.collate_fn), **settings)
 
-    @property
-    def _index_sampler(self) -> "_Requests":
-        return _Requests(self.batch_sampler, self.options.on_error == "skip", self._wants_samples)
+    def _publish(self, measured: Report, iteration: Iteration) -> None:
+        if self._order.iterations.owner is iteration:
+            self._measured, self.skipped = measured, measured.skipped
 
-    def _take_note(self, notes: Notes) -> None:
-        if notes.error is not None:
-            raise notes.error
-        self._costs += notes.costs
-        self._held_bytes = max(self._held_bytes, notes.held_bytes)
-        self.skipped += notes.skipped
-        for sample in notes.skipped:
+    def _add(self, report: Report, measured: Report) -> None:
+        measured.costs += report.costs
+        measured.held_bytes = max(measured.held_bytes, report.held_bytes)
+        measured.skipped += report.skipped
+        for sample in report.skipped:
             if sample.video_id not in self._warned_of:
                 self._warned_of.add(sample.video_id)
                 warn(f"Skipping samples of {sample.video_id!r}; `loader.skipped` lists them. {sample.reason}")
-        if notes.skipped and len(self.skipped) > self.options.max_skipped * len(self._order.sampler):
+        skipped = measured.skipped
+        if report.skipped and len(skipped) > self.options.max_skipped * len(self._order.sampler):
             raise VideoError(
-                f"{len(self.skipped)} of this epoch's {len(self._order.sampler)} samples could not be read, "
+                f"{len(skipped)} of this epoch's {len(self._order.sampler)} samples could not be read, "
                 f"more than max_skipped ({self.options.max_skipped:g}) allows. Mend or exclude "
-                f"{some(sorted({sample.video_id for sample in self.skipped}))}. The first: {self.skipped[0].reason}"
+                f"{some(sorted({sample.video_id for sample in skipped}))}. The first: {skipped[0].reason}"
             )
 
 
 class _Requests:
-    """The batch sampler, as the loader's own iterators see it."""
+    """The batch sampler of a set of workers: the requests of whichever iteration has them."""
 
-    def __init__(self, order: BatchSampler, skip_errors: bool, wants_samples: bool) -> None:
-        self._order, self._skip_errors, self._wants_samples = order, skip_errors, wants_samples
-
-    def __len__(self) -> int:
-        return len(self._order)
+    current: Iterator[Request]
 
     def __iter__(self) -> Iterator[Request]:
-        for keys in self._order:
-            request = Request(keys)
-            request.skip_errors, request.wants_samples = self._skip_errors, self._wants_samples
-            yield request
+        return self.current
 
 
 class _Collation:
     """Applies the collate function to the samples in a `Delivery`."""
 
     def __init__(self, collate_fn: Collate) -> None:
-        self.collate = collate_fn
+        self._collate = collate_fn
 
-    def __call__(self, fetched: Delivery | list[Sample]) -> Any:
-        if not isinstance(fetched, Delivery):
-            return self.collate(fetched)
-        if not isinstance(fetched.batch, list):
-            return fetched
+    def __call__(self, fetched: Any) -> Any:
         try:
-            return fetched._replace(batch=self.collate(fetched.batch))
+            return fetched._replace(batch=self._collate(fetched.batch)) if isinstance(fetched.batch, list) else fetched
         except VidlabelError as error:
-            return Delivery(None, Notes(error=error))
+            return fetched._replace(batch=None, error=error)

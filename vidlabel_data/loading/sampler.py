@@ -1,27 +1,42 @@
-"""The epoch's order as a torch batch sampler."""
+"""The epoch's plans as a torch batch sampler."""
 
 import hashlib
 import inspect
+import os
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from contextvars import ContextVar
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
-from torch.utils.data import DistributedSampler, Sampler
+import torch.distributed
+from torch.utils.data import Sampler
 
+from vidlabel_data.batches.sizes import check_batch_fits
 from vidlabel_data.errors import ConfigError, warn
-from vidlabel_data.loading.accelerate_hooks import refuse_wrapping
+from vidlabel_data.limits import SAMPLES
 from vidlabel_data.loading.datasets import VideoDataset
-from vidlabel_data.loading.keys import Key, Later, Pass
-from vidlabel_data.loading.progress import Progress
-from vidlabel_data.loading.ranks import find_rank
-from vidlabel_data.loading.weights import resolve_weights, take_sample_weights
-from vidlabel_data.sampling.epoch import Epoch, Lane, Leg
-from vidlabel_data.sampling.lanes import Layout
+from vidlabel_data.loading.passes import Pass, as_indices
+from vidlabel_data.loading.position import VERSION_KEY, Iteration, Iterations, Position
+from vidlabel_data.loading.probed import EpochRelay, accelerate_hooks
+from vidlabel_data.sampling.epoch import ORDER_VERSION, Epoch, order_version
+from vidlabel_data.sampling.lanes import Delivered, Layout
+from vidlabel_data.sampling.plan import plan
 from vidlabel_data.sampling.report import OrderReport, report_on
-from vidlabel_data.selection.intervals import Bools, Ints
+from vidlabel_data.sampling.weights import resolve_weights, take_sample_weights
 from vidlabel_data.selection.options import OrderOptions
+
+_counted_by_loader: ContextVar[Iteration | None] = ContextVar("iteration", default=None)
+
+
+def find_rank() -> tuple[int, int]:
+    """(rank, world size): from the process group, or before that exists from what `torchrun` sets."""
+    if torch.distributed.is_available() and torch.distributed.is_initialized():
+        return torch.distributed.get_rank(), torch.distributed.get_world_size()
+    if "RANK" in os.environ and "WORLD_SIZE" in os.environ:
+        return int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
+    return 0, 1
 
 
 class BatchSampler:
@@ -43,31 +58,19 @@ class BatchSampler:
             former = dataset.order
             dataset, (rank, world_size) = former.dataset, former.given_rank or (None, None)
             options = former._given_options | options
-        elif isinstance(dataset, Sampler):
-            raise ConfigError(
-                f"A {type(dataset).__name__} cannot be put into this order, as Lightning tries for a DataLoader of "
-                "your own and for overfit_batches. Use vd.make_loader, and to overfit, limit_train_batches with "
-                "shuffle=False."
-            )
-        if not isinstance(dataset, VideoDataset):
-            raise ConfigError(
-                f"This needs a FrameDataset or a ClipDataset, not a {type(dataset).__name__}. Select with their "
-                "options (videos, views, fraction), or use a stock DataLoader with collate_fn=vd.collate."
-            )
-        if (rank, world_size) != (None, None) and not (
-            isinstance(rank, int | np.integer) and isinstance(world_size, int | np.integer) and 0 <= rank < world_size
-        ):
-            raise ConfigError(
-                f"rank is {rank!r} and world_size is {world_size!r}. Give two integers, with 0 <= rank < world_size."
-            )
+        _check_arguments(dataset, rank, world_size)
         self._given_options: dict[str, Any] = dict(options)
         per_sample = take_sample_weights(options)
         self.dataset, self.options = dataset, OrderOptions.parse(options, type(self).__name__)
-        self._weights = resolve_weights(dataset, self.options, per_sample)
         self.given_rank = None if rank is None or world_size is None else (rank, world_size)
         self.batch_size, self.drop_last = self.options.batch_size, self.options.drop_last
-        self.progress = Progress()
-        self.steps_in_leg = 0
+        SAMPLES.check(self.samples_per_epoch, f"samples_per_epoch is {self.samples_per_epoch:,}", "Run more epochs.")
+        check_batch_fits(self.batch_bytes)
+        self._weights, by_class = None, self.options.balance or self.options.weights
+        if by_class or per_sample is not None:
+            classes = dataset.sample_classes if by_class else None
+            self._weights = resolve_weights(dataset.selection, dataset.samples, classes, self.options, per_sample)
+        self.iterations = Iterations()
         self.sampler = EpochRelay(self)
         if not len(self):
             raise ConfigError(
@@ -80,6 +83,10 @@ class BatchSampler:
         return self.options.samples_per_epoch or len(self.dataset)
 
     @property
+    def batch_bytes(self) -> int:
+        return self.dataset.sample_bytes * min(self.batch_size, self.samples_per_epoch)
+
+    @property
     def rank(self) -> int:
         return (self.given_rank or find_rank())[0]
 
@@ -88,7 +95,8 @@ class BatchSampler:
         options, ranks = self.options, (self.given_rank or find_rank())[1]
         if options.shuffle == "uniform":  # it holds nothing, so neither workers nor memory shape it
             return Layout(ranks, 1, options.batch_size, 1, options.drop_last)
-        return Layout(ranks, max(options.num_workers, 1), options.batch_size, int(options.memory), options.drop_last)
+        memory = min(int(options.memory), 2**63 - 1)
+        return Layout(ranks, max(options.num_workers, 1), options.batch_size, memory, options.drop_last)
 
     @property
     def has_padding(self) -> bool:
@@ -101,97 +109,142 @@ class BatchSampler:
         draws = self.options.model_dump(include={"shuffle", "seed", "samples_per_epoch"}, exclude_defaults=True)
         if self._weights is not None:
             draws["weights"] = hashlib.sha256(self._weights.values.tobytes()).hexdigest()[:12]
-        return self.dataset.fingerprint | draws
+        version = order_version(self.dataset.samples, self.options, self._weights)
+        return {VERSION_KEY: version} | self.dataset.fingerprint | draws
 
     def set_epoch(self, epoch: int) -> None:
-        if epoch < 0:
-            raise ConfigError(f"The epoch is {epoch}, but epochs count from 0.")
-        self.progress = self.progress.named(int(epoch))
+        if not _is_count(epoch):
+            raise ConfigError(f"The epoch is {epoch!r}, but epochs count from 0.")
+        self.iterations.move_to(self.iterations.position.named(int(epoch)))
 
     def skip_to(self, epoch: int, step: int) -> None:
-        if epoch < 0 or not 0 <= step <= len(self):
+        if not (_is_count(epoch) and _is_count(step) and step <= len(self)):
             raise ConfigError(
-                f"Cannot skip to step {step} of epoch {epoch}: both count from 0, and an epoch has {len(self)} steps."
+                f"Cannot skip to step {step!r} of epoch {epoch!r}: both count from 0, "
+                f"and an epoch has {len(self)} steps."
             )
-        self.progress = Progress(int(epoch), [Leg(self.layout, int(step))], finished=step == len(self))
+        self.iterations.move_to(Position(int(epoch), (Delivered(self.layout, int(step)),), bool(step == len(self))))
+
+    def state_dict(self) -> dict[str, Any]:
+        """The place after the last batch handed out. With workers, a `DataLoader` takes batches before it uses them.
+
+        torchdata's `StatefulDataLoader` and `make_loader` make up for that; elsewhere those batches would be skipped.
+        """
+        return self.iterations.position.to_state(self.fingerprint)
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Go on from a state. Under other numbers of ranks or workers, the samples left are dealt anew."""
+        self.iterations.move_to(Position.from_state(state, self.fingerprint))
 
     def report(self) -> OrderReport:
         """How well this rank's share of the current epoch mixes, and what it costs to decode."""
-        epoch, layout = self._epoch(self.progress), self.layout
+        epoch, layout = self._epoch(self.iterations.position), self.layout
         lanes = list(epoch.lanes(layout, epoch.line(layout), self.rank))
         return report_on(lanes, self.dataset.samples.footage, layout.batch_size)
 
     def __len__(self) -> int:
         return self.layout.steps(self.samples_per_epoch)
 
-    def __iter__(self) -> Iterator[list[Key]]:
-        # A generator: DataLoader makes iterators that it never starts, and those must not cost an epoch.
+    def __iter__(self) -> Iterator[list[int]]:
+        if hooks := accelerate_hooks():
+            hooks.refuse_wrapping(inspect.currentframe(), self.layout.ranks)
+        return _Batches(self)
+
+    def begin(self, skips_errors: bool = False) -> Iteration:
         layout = self.layout
-        refuse_wrapping(inspect.currentframe(), layout.ranks)
-        self.progress = progress = self.progress.begun(layout)
-        if progress.finished:
+        return self.iterations.begin(layout, Pass(secrets.randbits(63), os.getpid(), layout.memory, skips_errors))
+
+    def _planned(self, iteration: Iteration) -> Iterator[list[int]]:
+        if (position := iteration.position).finished:
             return
-        epoch, done = self._epoch(progress), progress.legs[-1].steps
-        line = epoch.line(layout, progress.legs[:-1])
-        self.steps_in_leg, this_pass = layout.steps(len(line)), Pass(secrets.randbits(63), layout.memory)
-        if (beyond := progress.steps - done + self.steps_in_leg - len(self)) > 0:
+        iteration.steps_left, plans = plan(self._epoch(position), self.rank, position.delivered)
+        if (beyond := position.steps + iteration.steps_left - len(self)) > 0:
             warn(
                 f"After the change of ranks or batch size, this epoch takes {beyond} more steps than len(loader). "
                 "A loop that stops at that count, as Lightning's does, leaves them out: change at an epoch's end."
             )
-        taken = [layout.taken(done, worker) for worker in range(layout.workers)]
-        lanes = [
-            _batches(epoch, *turns, layout.batch_size, this_pass)
-            for turns in map(_turns_left, epoch.lanes(layout, line, self.rank), taken)
-        ]
-        del line
-        for step in range(done, self.steps_in_leg):
-            yield next(lanes[step % layout.workers])
+        yield from (as_indices(each, iteration.of_pass) for each in plans)
 
-    def _epoch(self, progress: Progress) -> Epoch:
-        return Epoch(self.dataset.samples, self.options, self._weights, progress.epoch)
+    def _counted(self, iteration: Iteration) -> Iterator[list[int]]:
+        try:
+            for batch in self._planned(iteration):
+                self.iterations.count_batch(iteration)
+                yield batch
+        finally:
+            self.iterations.end(iteration)
+
+    def _epoch(self, position: Position) -> Epoch:
+        version = position.order_version or ORDER_VERSION
+        return Epoch(self.dataset.samples, self.options, self._weights, position.epoch, version)
 
 
-class EpochRelay(DistributedSampler[int]):
-    """Stands where frameworks look for a sampler: they call `set_epoch` on it, and leave its kind unsharded."""
+def uncounted(batch_sampler: Iterable[list[int]], iteration: Iteration) -> Iterator[list[int]]:
+    """The batches of an iteration that a `Loader` has begun, and counts itself as they arrive.
+
+    They are asked of the batch sampler as the loader has it, since a framework may have wrapped it to note them.
+    """
+    token = _counted_by_loader.set(iteration)
+    try:
+        batches = iter(batch_sampler)
+        batch = next(batches, None)
+    finally:
+        _counted_by_loader.reset(token)
+    while batch is not None:  # not `for`: Lightning's wrapper starts over whenever it is given to `iter`
+        yield batch
+        batch = next(batches, None)
+
+
+class _Batches:
+    """It begins at the first batch: DataLoader makes iterators that it never starts, and those must cost no epoch."""
 
     def __init__(self, order: BatchSampler) -> None:
-        self.order = order
-        self.shuffle = bool(order.options.shuffle)
+        self._order = order
+        self._iteration: Iteration | None = None
+        self._batches: Iterator[list[int]] | None = None
 
-    def set_epoch(self, epoch: int) -> None:
-        self.order.set_epoch(epoch)
+    def __iter__(self) -> Self:
+        return self
 
-    def __iter__(self) -> Iterator[int]:
-        return (key for batch in self.order for key in batch)
+    def __next__(self) -> list[int]:
+        if self._batches is None:
+            order, of_loader = self._order, _counted_by_loader.get()
+            self._iteration = of_loader or order.begin()
+            self._batches = (order._planned if of_loader else order._counted)(self._iteration)
+        return next(self._batches)
 
-    def __len__(self) -> int:
-        return self.order.layout.samples_per_rank(self.order.samples_per_epoch)
+    def state_dict(self) -> dict[str, Any]:
+        """torchdata keeps this with each batch that it takes, and saves the one of the last batch used."""
+        position = self._iteration.position if self._iteration else self._order.iterations.position.upcoming()
+        return position.to_state(self._order.fingerprint)
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Go on with that iteration. If it was over, so is this one, and the next is a new epoch."""
+        self._order.load_state_dict(state)
+        self._iteration, self._batches = None, iter(()) if self._order.iterations.position.finished else None
 
 
-def _turns_left(lane: Lane, done: int) -> tuple[Ints, Bools, Ints]:
-    """All that is kept of a lane during the epoch."""
-    return lane.draw[done:], lane.is_padding[done:], lane.visit[done:]
+def _is_count(value: Any) -> bool:
+    try:
+        return bool(value >= 0)
+    except TypeError:
+        return False
 
 
-def _batches(
-    epoch: Epoch, draw: Ints, is_padding: Bools, visit: Ints, batch_size: int, this_pass: Pass
-) -> Iterator[list[Key]]:
-    """A lane's batches. The first draw of each visit names the others."""
-    by_visit = np.argsort(visit, kind="stable")
-    bounds = np.append(0, np.cumsum(np.bincount(visit)))
-    for begin in range(0, len(draw), batch_size):
-        part = slice(begin, begin + batch_size)
-        low, high = bounds[visit[part]], bounds[visit[part] + 1]
-        columns: list[Ints] = [epoch.index[draw[part]], epoch.start[draw[part]], by_visit[low], low, high]
-        seeds = epoch.seeds(draw[part]).tolist()
-        keys = []
-        for at, (index, start, opener, first, end) in enumerate(np.column_stack(columns).tolist(), begin):
-            key = Key(index)
-            key.of_pass, key.start, key.seed = this_pass, start, seeds[at - begin]
-            key.is_padding, key.is_named = bool(is_padding[at]), at != opener
-            if at == opener and end - first > 1:
-                others = draw[by_visit[first + 1 : end]]
-                key.later = Later(epoch.index[others], epoch.start[others])
-            keys.append(key)
-        yield keys
+def _check_arguments(dataset: object, rank: object, world_size: object) -> None:
+    if isinstance(dataset, Sampler):
+        raise ConfigError(
+            f"A {type(dataset).__name__} cannot be put into this order, as Lightning tries for a DataLoader of "
+            "your own and for overfit_batches. Use vd.make_loader, and to overfit, limit_train_batches with "
+            "shuffle=False."
+        )
+    if not isinstance(dataset, VideoDataset):
+        raise ConfigError(
+            f"This needs a FrameDataset or a ClipDataset, not a {type(dataset).__name__}. Select with their "
+            "options (videos, views, fraction), or use a stock DataLoader with collate_fn=vd.collate."
+        )
+    if (rank, world_size) != (None, None) and not (
+        isinstance(rank, int | np.integer) and isinstance(world_size, int | np.integer) and 0 <= rank < world_size
+    ):
+        raise ConfigError(
+            f"rank is {rank!r} and world_size is {world_size!r}. Give two integers, with 0 <= rank < world_size."
+        )

@@ -8,7 +8,7 @@ import hashlib
 import numpy as np
 from numpy.typing import NDArray
 
-from vidlabel_data.selection.intervals import Ints
+from vidlabel_data.intervals import Ints
 
 
 def derive_seed(*parts: int | str) -> int:

@@ -1,21 +1,43 @@
 """Which samples an epoch draws. Each function returns indices in rising order."""
 
+import math
+from itertools import count as counting
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from vidlabel_data.intervals import Floats, Ints
 from vidlabel_data.sampling.chance import derive_seed, permutation, uniform
-from vidlabel_data.selection.intervals import Ints
+from vidlabel_data.sampling.samples import Jitter
+
+
+class Pieces(NamedTuple):
+    """The samples' jitter ranges, cut so that all starts of one piece give the same class."""
+
+    sample: Ints  # rising
+    jitter: Jitter
+    share: Floats  # of its sample's starts
+    classes: Ints
 
 
 class Weights(NamedTuple):
-    values: NDArray[np.float64]
+    values: Floats
     classes: Ints | None = None  # each class, too, is drawn its expected number of times
+    by_piece: "tuple[Pieces, Weights] | None" = None  # where jitter can change a sample's class
 
 
 def evenly(size: int, count: int) -> Ints:
     return np.arange(count) * size // count
+
+
+def in_turns(size: int, count: int, epoch: int) -> Ints:
+    """Without chance: each epoch is spread evenly over the dataset, and none of it repeats before all is seen.
+
+    Steps of the golden ratio spread evenly however many are taken. One that has no factor in common with `size`
+    comes to every sample, and cannot fall in with a number of views.
+    """
+    step = next(x for x in counting((math.isqrt(5 * size * size) - size) // 2) if math.gcd(x, size) == 1)
+    return np.sort((epoch * count % size + np.arange(count)) * step % size)
 
 
 def in_rounds(size: int, count: int, seed: int, epoch: int) -> Ints:
@@ -38,9 +60,3 @@ def by_weight(weights: Weights, count: int, seed: int) -> Ints:
     total = np.cumsum(weights.values[order])
     points = (np.arange(count) + uniform(seed, np.zeros(1, np.int64))) * (total[-1] / count)
     return np.sort(order[np.searchsorted(total, np.minimum(points, np.nextafter(total[-1], 0)), side="right")])
-
-
-def balancing_weights(classes: Ints) -> NDArray[np.float64]:
-    """Weights under which every value of `classes` is drawn equally often."""
-    _, group, counts = np.unique(classes, return_inverse=True, return_counts=True)
-    return 1 / counts[group]

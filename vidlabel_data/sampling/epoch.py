@@ -7,24 +7,24 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from vidlabel_data.frame_keys import crop_of, frame_of
+from vidlabel_data.intervals import Bools, Ints, expand, group_starts
 from vidlabel_data.sampling import draws, visits
 from vidlabel_data.sampling.chance import derive_seed, permutation, random_bits, uniform
-from vidlabel_data.sampling.lanes import Layout
+from vidlabel_data.sampling.lanes import Delivered, Layout
 from vidlabel_data.sampling.samples import Samples
-from vidlabel_data.selection.intervals import Bools, Ints, expand, frame_of, group_starts, owner_of
 from vidlabel_data.selection.options import OrderOptions
 
-ORDER_VERSION = 1  # raised whenever the same inputs would give another order
+# Raised whenever the same inputs would give another order. Every older one stays, for the states that name it.
+ORDER_VERSION = 2
 # Where clips overlap, each block decodes the next one's first frames too. So blocks are this many overlaps long.
 _OVERLAPS_PER_SHUFFLED_BLOCK, _OVERLAPS_PER_BLOCK_IN_SEQUENCE = 4, 64
 
 
-@dataclass(frozen=True)
-class Leg:
-    """A part of an epoch that has been delivered: so many steps under one layout."""
-
-    layout: Layout
-    steps: int
+def order_version(samples: Samples, options: OrderOptions, weights: draws.Weights | None) -> int:
+    """The first version that draws as today's does, under these options."""
+    takes_turns = not options.shuffle and (options.samples_per_epoch or len(samples)) < len(samples)
+    return 2 if takes_turns or (weights and weights.by_piece) else 1
 
 
 @dataclass(frozen=True)
@@ -34,40 +34,54 @@ class Lane:
     draw: Ints
     is_padding: Bools
     visit: Ints  # draws of one visit share a decode
-    work: visits.Work  # the same draws in decoding order
-    arrangement: visits.Arrangement
+    samples: visits.LaneSamples  # the same draws in decoding order
+    turns: visits.Turns
 
 
 class Epoch:
     """The epoch's draws are numbered. A draw's sample, start and seed do not depend on the layout."""
 
-    def __init__(self, samples: Samples, options: OrderOptions, weights: draws.Weights | None, number: int) -> None:
+    def __init__(
+        self,
+        samples: Samples,
+        options: OrderOptions,
+        weights: draws.Weights | None,
+        number: int,
+        version: int = ORDER_VERSION,
+    ) -> None:
         self._samples, self._shuffle = samples, options.shuffle
         self._seed = derive_seed("epoch", options.seed, number)
-        count = options.samples_per_epoch or len(samples)
-        if weights is not None:
-            self.index = draws.by_weight(weights, count, self._seed)
+        size, jitter = len(samples), samples.jitter
+        count = options.samples_per_epoch or size
+        if weights is not None and weights.by_piece and version >= 2:
+            pieces, piece_weights = weights.by_piece
+            drawn, jitter = draws.by_weight(piece_weights, count, self._seed), pieces.jitter
+            self.index = pieces.sample[drawn]
+        elif weights is not None:
+            self.index = drawn = draws.by_weight(weights, count, self._seed)
         elif options.shuffle:
-            self.index = draws.in_rounds(len(samples), count, options.seed, number)
+            self.index = drawn = draws.in_rounds(size, count, options.seed, number)
+        elif count < size and version >= 2:
+            self.index = drawn = draws.in_turns(size, count, number)
         else:
-            self.index = draws.evenly(len(samples), count)
-        jitter_seed = derive_seed("jitter", self._seed)
-        self.start = samples.start  # shared, not copied, when each sample is drawn once as it lies
-        if weights is not None or count != len(samples) or samples.jitter is not None:
-            self.start = samples.starts(self.index, lambda: uniform(jitter_seed, np.arange(count)))
+            self.index = drawn = draws.evenly(size, count)
+        if jitter is not None:
+            self.start = jitter.starts(drawn, uniform(derive_seed("jitter", self._seed), np.arange(count)))
+        else:  # shared, not copied, when each sample is drawn once
+            self.start = samples.start if weights is None and count == size else samples.start[self.index]
 
     def seeds(self, draw: Ints) -> NDArray[np.uint64]:
         """The seed of each draw's random transforms."""
         return random_bits(derive_seed("transforms", self._seed), draw)
 
-    def line(self, layout: Layout, earlier: Sequence[Leg] = ()) -> Ints:
-        """The draws that the `earlier` legs have left, in the order in which they are dealt to lanes."""
+    def line(self, layout: Layout, earlier: Sequence[Delivered] = ()) -> Ints:
+        """The draws that the `earlier` parts have left, in the order in which they are dealt to lanes."""
         remaining = np.ones(len(self.index), bool)
-        for leg in earlier:
-            line = self._line(leg.layout, remaining)
-            for rank in range(leg.layout.ranks):
-                for worker, lane in enumerate(self.lanes(leg.layout, line, rank)):
-                    done = slice(leg.layout.taken(leg.steps, worker))
+        for part in earlier:
+            line = self._line(part.layout, remaining)
+            for rank in range(part.layout.ranks):
+                for worker, lane in enumerate(self.lanes(part.layout, line, rank)):
+                    done = slice(part.layout.taken(part.steps, worker))
                     remaining[lane.draw[done][~lane.is_padding[done]]] = False
         return self._line(layout, remaining)
 
@@ -79,16 +93,16 @@ class Epoch:
     def lane(self, layout: Layout, line: Ints, rank: int, worker: int) -> Lane:
         span = layout.lane(len(line), rank, worker)
         draw = line[np.minimum(np.arange(span.start, span.stop), len(line) - 1)]
-        work = self._work(draw)
+        samples = self._lane_samples(draw)
         if self._shuffle == "uniform":
-            arrangement = visits.Arrangement(np.arange(len(draw)), np.arange(len(draw)))
+            turns = visits.Turns(np.arange(len(draw)), np.arange(len(draw)))
         elif self._shuffle:
             seed = derive_seed("lane", self._seed, rank, worker)
-            arrangement = visits.shuffled(work, layout.batch_size, layout.memory, seed)
+            turns = visits.shuffled(samples, layout.batch_size, layout.memory, seed)
         else:
-            arrangement = visits.in_sequence(work, layout.memory)
-        order = arrangement.order
-        return Lane(draw[order], order >= len(line) - span.start, arrangement.visit[order], work, arrangement)
+            turns = visits.in_sequence(samples, layout.memory)
+        order = turns.order
+        return Lane(draw[order], order >= len(line) - span.start, turns.visit[order], samples, turns)
 
     def _line(self, layout: Layout, remaining: Bools) -> Ints:
         line = np.flatnonzero(remaining)
@@ -109,17 +123,17 @@ class Epoch:
         blocks = permutation(self._seed, len(starts))
         return line[expand(starts[blocks], np.diff(starts, append=len(line))[blocks])[1]]
 
-    def _work(self, draw: Ints) -> visits.Work:
+    def _lane_samples(self, draw: Ints) -> visits.LaneSamples:
         samples, start = self._samples, self.start[draw]
         first = samples.footage.video_keys(start)
         run = samples.footage.run_of(first)
-        return visits.Work(
+        return visits.LaneSamples(
             block=self._block_of_run[run] if samples.overlap else run,
             run=run,
-            stream=owner_of(start),
+            crop=crop_of(start),
             first=first,
-            last=first if samples.length == 1 else first + samples.reach(self.index[draw], start) - start,
-            frame_bytes=samples.footage.frame_bytes[owner_of(start)],
+            last=first if samples.length == 1 else samples.footage.video_keys(samples.reach(self.index[draw], start)),
+            frame_bytes=samples.footage.frame_bytes[crop_of(start)],
             length=samples.length,
             pitch=samples.pitch,
         )

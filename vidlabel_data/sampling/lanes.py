@@ -39,3 +39,11 @@ class Layout:
         sizes[(steps - 1) % self.workers] -= steps * self.batch_size - share
         begin = rank * share + sum(sizes[:worker])
         return range(begin, begin + sizes[worker])
+
+
+@dataclass(frozen=True)
+class Delivered:
+    """A part of an epoch: so many steps under one layout."""
+
+    layout: Layout
+    steps: int

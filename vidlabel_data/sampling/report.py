@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from vidlabel_data.intervals import group_starts
 from vidlabel_data.sampling.chance import permutation
 from vidlabel_data.sampling.epoch import Lane
 from vidlabel_data.sampling.samples import Footage
 from vidlabel_data.sampling.visits import mixing, peak_bytes
-from vidlabel_data.selection.intervals import group_starts
 
 
 @dataclass(frozen=True)
@@ -27,22 +27,22 @@ class OrderReport:
 def report_on(lanes: Sequence[Lane], footage: Footage, batch_size: int) -> OrderReport:
     if not lanes:
         return OrderReport(0, 0, 0, 0)
-    runs = np.concatenate([lane.work.run for lane in lanes])
-    mixed = sum(mixing(lane.work.run[lane.arrangement.order], batch_size) * len(lane.draw) for lane in lanes)
+    runs = np.concatenate([lane.samples.run for lane in lanes])
+    mixed = sum(mixing(lane.samples.run[lane.turns.order], batch_size) * len(lane.draw) for lane in lanes)
     return OrderReport(
         mixing=round(mixed / len(runs), 2),
         uniform_mixing=round(mixing(runs[permutation(0, len(runs))], batch_size), 2),
-        decoded_per_used=round(sum(_decoded(x, footage) for x in lanes) / (len(runs) * lanes[0].work.length), 2),
-        held_bytes=max(peak_bytes(lane.work, lane.arrangement) for lane in lanes),
+        decoded_per_used=round(sum(_decoded(x, footage) for x in lanes) / (len(runs) * lanes[0].samples.length), 2),
+        held_bytes=max(peak_bytes(lane.samples, lane.turns) for lane in lanes),
     )
 
 
 def _decoded(lane: Lane, footage: Footage) -> int:
     """Each visit decodes from its keyframe, or reads on from where the visit before it stopped."""
-    work, visit = lane.work, lane.arrangement.visit
+    samples, visit = lane.samples, lane.turns.visit
     starts = group_starts(visit)
-    in_turn = np.argsort(np.unique(visit[lane.arrangement.order], return_index=True)[1])
-    first, last = work.first[starts][in_turn], np.maximum.reduceat(work.last, starts)[in_turn]
-    begin = footage.run_starts[work.run[starts][in_turn]]
+    in_turn = np.argsort(np.unique(visit[lane.turns.order], return_index=True)[1])
+    first, last = samples.first[starts][in_turn], np.maximum.reduceat(samples.last, starts)[in_turn]
+    begin = footage.run_starts[samples.run[starts][in_turn]]
     stopped = np.append(-1, last[:-1])
     return int((last - np.where((begin <= stopped) & (stopped <= first), stopped, begin - 1)).sum())

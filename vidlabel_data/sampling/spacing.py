@@ -1,19 +1,19 @@
-"""Which frames a clip takes, given its first. All frames here are frame keys that streams own."""
+"""Which frames a clip takes, given its first."""
 
 from collections.abc import Sequence
 from typing import Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
-from vidlabel_data.selection.intervals import Ints, frame_key, frame_of, owner_of
+from vidlabel_data.frame_keys import CropKeys, crop_key, crop_of, frame_of
+from vidlabel_data.intervals import Floats, Ints
 
 
 class Spacing(Protocol):
-    def ahead(self, starts: Ints, position: int | Ints) -> Ints:
+    def ahead(self, starts: CropKeys, position: int | Ints) -> CropKeys:
         """The frame at `position` of the clips that begin at `starts`. It may lie past the video's end."""
 
-    def last_start(self, frames: Ints, position: int) -> Ints:
+    def last_start(self, frames: CropKeys, position: int) -> CropKeys:
         """The last start whose frame at `position` is not after `frames`. It may lie before frame 0."""
 
 
@@ -21,18 +21,18 @@ class Stride:
     def __init__(self, stride: int) -> None:
         self._stride = stride
 
-    def ahead(self, starts: Ints, position: int | Ints) -> Ints:
+    def ahead(self, starts: CropKeys, position: int | Ints) -> CropKeys:
         return starts + position * self._stride
 
-    def last_start(self, frames: Ints, position: int) -> Ints:
+    def last_start(self, frames: CropKeys, position: int) -> CropKeys:
         return frames - position * self._stride
 
 
 class Rate:
     """The frames nearest in time to a fixed rate, which also holds where the video's own rate varies."""
 
-    def __init__(self, fps: float, times_s: Sequence[NDArray[np.float64]], stream_video: Ints) -> None:
-        self._period_us, self._stream_video = 1e6 / fps, stream_video
+    def __init__(self, fps: float, times_s: Sequence[Floats], crop_video: Ints) -> None:
+        self._period_us, self._crop_video = 1e6 / fps, crop_video
         # Whole microseconds, each video in a stretch of its own: ties fall the same way in any selection.
         self._stretch = 2**62 // (len(times_s) + 1)
         times = [np.rint(video * 1e6).astype(np.int64) for video in times_s]
@@ -42,19 +42,19 @@ class Rate:
         gaps = [np.diff(video, append=2 * video[-1] - video[-min(2, len(video))]) for video in times]
         self._nearest_until = self._times + np.concatenate(gaps) // 2
 
-    def ahead(self, starts: Ints, position: int | Ints) -> Ints:
-        offset = self._offsets[self._stream_video[owner_of(starts)]]
+    def ahead(self, starts: CropKeys, position: int | Ints) -> CropKeys:
+        offset = self._offsets[self._crop_video[crop_of(starts)]]
         wanted = self._times[offset + frame_of(starts)] + self._delay(position)
         frames = np.maximum(np.searchsorted(self._nearest_until, wanted) - offset, frame_of(starts))
-        return frame_key(owner_of(starts), frames)
+        return crop_key(crop_of(starts), frames)
 
-    def last_start(self, frames: Ints, position: int) -> Ints:
-        stream = owner_of(frames + 1)  # frame -1 belongs to the stream of frame 0
-        frame = frames - frame_key(stream, 0)
-        offset = self._offsets[self._stream_video[stream]]
+    def last_start(self, frames: CropKeys, position: int) -> CropKeys:
+        crop = crop_of(frames + 1)  # frame -1 belongs to the crop of frame 0
+        frame = frames - crop_key(crop, 0)
+        offset = self._offsets[self._crop_video[crop]]
         limit = self._nearest_until[offset + np.maximum(frame, 0)] - self._delay(position)
         start = np.searchsorted(self._times, limit, side="right") - 1 - offset
-        return frame_key(stream, np.minimum(start, frame))
+        return crop_key(crop, np.minimum(start, frame))
 
     def _delay(self, position: int | Ints) -> Ints:
         delay: Ints = np.rint(np.minimum(position * self._period_us, self._stretch / 2)).astype(np.int64)

@@ -1,1 +1,1 @@
-"""Options, YAML and lock, resolved to sources (video, crop, windows) and label arrays."""
+"""Options, resolved to tables of videos, crops and labels."""

@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 
 from vidlabel_data.errors import ConfigError, suggest
 from vidlabel_data.files.locations import open_binary
-from vidlabel_data.selection.intervals import Ints
+from vidlabel_data.intervals import Ints
 from vidlabel_data.selection.options import DatasetOptions
 from vidlabel_data.spec.keypoints import Skeleton
 from vidlabel_data.store import Compiled

@@ -1,23 +1,32 @@
-"""Objects and markers, and which of them a source sees."""
+"""Objects and markers, and which of them a view sees."""
 
 import numpy as np
-from numpy.typing import NDArray
 
+from vidlabel_data.frame_keys import (
+    LAST_FRAME,
+    VideoKeys,
+    ViewKeys,
+    frame_of,
+    pair,
+    video_key,
+    video_of,
+    view_key,
+    view_of,
+)
+from vidlabel_data.intervals import Bools, Floats, Intervals, Ints, expand
 from vidlabel_data.selection.classes import Classes
-from vidlabel_data.selection.intervals import Bools, Intervals, Ints, expand, frame_key, frame_of, owner_of
 from vidlabel_data.selection.options import DatasetOptions
-from vidlabel_data.selection.placement import REGION
-from vidlabel_data.selection.rows import BOX, MARKER, MASK, WHOLE_FRAME, Reading, Rows
-from vidlabel_data.selection.sources import Sources
+from vidlabel_data.selection.rows import BOX, MARKER, MASK, WHOLE_FRAME, ReleaseRows, Rows
+from vidlabel_data.selection.views import ViewTable
 
 
 class Labels:
-    """The selection's rows. Views share them: a row is matched to a source only when a sample asks."""
+    """The selection's rows. Views share them: a row is matched to a view only when a sample asks."""
 
-    def __init__(self, reading: Reading, sources: Sources, classes: Classes, options: DatasetOptions) -> None:
-        self._sources, self._min_visibility = sources, options.min_visibility
-        rows, (copy, original, copy_view) = reading.rows, reading.copies.T
-        if sources.view_ids is None and len(copy):
+    def __init__(self, read: ReleaseRows, views: ViewTable, classes: Classes, options: DatasetOptions) -> None:
+        self._views, self._min_visibility = views, options.min_visibility
+        rows, (copy, original, copy_view) = read.rows, read.copies.T
+        if views.ids is None and len(copy):
             rows = rows.take(~np.isin(rows.id, copy[np.isin(original, rows.id)]))
         is_marker = rows.kind == MARKER
         markers, shapes = rows.take(is_marker), rows.take(~is_marker)
@@ -33,77 +42,70 @@ class Labels:
 
         original = _replaced(original, *aliases)
         self._originals = np.unique(original)
-        copied = np.unique(frame_key(np.searchsorted(self._originals, original), copy_view))
+        copied = np.unique(pair(np.searchsorted(self._originals, original), copy_view))
         self._copied = Intervals(copied, copied)
 
-    def objects_at(self, source: Ints, frame: Ints) -> tuple[Ints, Ints]:
-        """Pairs of a query's position and an object in that frame of that source's video."""
-        keys = frame_key(self._sources.video[source], frame)
+    def objects_at(self, keys: VideoKeys) -> tuple[Ints, Ints]:
+        """Pairs of a key's position and an object in that frame."""
         begin = np.searchsorted(self.objects.key, keys)
         return expand(begin, np.searchsorted(self.objects.key, keys, side="right") - begin)
 
-    def seen_boxes(self, source: Ints, row: Ints) -> tuple[Bools, NDArray[np.float64]]:
-        """Whether each source sees its object, and the object's box in source pixels, cut if need be."""
-        sources, boxes = self._sources, self.objects.box[row].astype(np.float64)
-        seen = self._takes(self.objects, source, row)
+    def seen_boxes(self, view: Ints, row: Ints) -> tuple[Bools, Floats]:
+        """Whether each view sees its object, and the object's box in the picture's pixels, cut if need be."""
+        views, boxes = self._views, self.objects.box[row].astype(np.float64)
+        seen = self._takes(self.objects, view, row)
         inherited = self.objects.view[row] == WHOLE_FRAME
-        cuts = np.where(inherited, sources.cuts_inherited[source], sources.cuts_own[source])
+        cuts = np.where(inherited, views.cuts_inherited[view], views.cuts_own[view])
         if cuts.any():
-            region = sources.placement[source, REGION]
-            low, high = region[:, [0, 1, 0, 1]], (region[:, :2] + region[:, 2:])[:, [0, 1, 0, 1]]
-            cut = np.clip(boxes, low, high)
+            shown = views.geometry.take(view)
+            cut = np.clip(boxes, np.tile(shown.region_corner, 2), np.tile(shown.region_end, 2))
             area = _area(cut)
             seen &= ~cuts | ((area > 0) & (area >= self._min_visibility * _area(boxes)))
             boxes = np.where(cuts[:, None], cut, boxes)
         return seen, boxes
 
-    def markers_over(self, source: Ints, first: Ints, last: Ints) -> tuple[Ints, Ints]:
-        """Pairs of a query's position and a marker that its source sees in frames `first` to `last`."""
-        video = self._sources.video[source]
-        low, high = frame_key(video, first), frame_key(video, last)
+    def markers_over(self, view: Ints, first: Ints, last: Ints) -> tuple[Ints, Ints]:
+        """Pairs of a query's position and a marker that its view sees in frames `first` to `last`."""
+        video = self._views.video[view]
+        low, high = video_key(video, first), video_key(video, last)
         queries, rows = [np.zeros(0, np.int64)], [np.zeros(0, np.int64)]
         for members, keys, longest in self._markers_by_length:
             begin = np.searchsorted(keys, low - longest + 1)
             query, member = expand(begin, np.searchsorted(keys, high, side="right") - begin)
             row = members[member]
-            keep = (keys[member] + self.markers.length[row] > low[query]) & self._takes(
-                self.markers, source[query], row
-            )
+            keep = (keys[member] + self.markers.length[row] > low[query]) & self._takes(self.markers, view[query], row)
             queries.append(query[keep])
             rows.append(row[keep])
         return np.concatenate(queries), np.concatenate(rows)
 
-    def _takes(self, rows: Rows, source: Ints, row: Ints) -> Bools:
-        sources = self._sources
-        if sources.view_ids is None:
+    def _takes(self, rows: Rows, view: Ints, row: Ints) -> Bools:
+        views = self._views
+        if views.ids is None:
             return np.ones(len(row), bool)
-        view = rows.view[row]
-        inherited = (view == WHOLE_FRAME) & sources.inherits[source]
-        inherited &= sources.allowed[sources.allowed_rule[source], rows.label[row]]
+        tagged_with = rows.view[row]
+        inherited = (tagged_with == WHOLE_FRAME) & views.inherits[view]
+        inherited &= views.allowed[views.allowed_rule[view], rows.label[row]]
         if len(self._originals):
             ids = rows.id[row]
             original = np.minimum(np.searchsorted(self._originals, ids), len(self._originals) - 1)
-            inherited &= (self._originals[original] != ids) | ~self._copied.contains(frame_key(original, source))
-        taken: Bools = inherited | (view == source)
+            inherited &= (self._originals[original] != ids) | ~self._copied.contains(pair(original, view))
+        taken: Bools = inherited | (tagged_with == view)
         return taken
 
-    def _frames_with(self, rows: Rows) -> Intervals:
-        """The frames in which each source takes a row, whatever its label or place, or is fully labelled."""
-        sources, last = self._sources, rows.key + rows.length - 1
-        if sources.view_ids is None:
-            return Intervals.union(rows.key, last)
+    def _frames_with(self, rows: Rows) -> Intervals[ViewKeys]:
+        """The frames in which each view takes a row, whatever its label or place, or is fully labelled."""
+        views, last = self._views, rows.key + rows.length - 1
+        if views.ids is None:  # each has the number of its video
+            return Intervals.union(ViewKeys(rows.key), ViewKeys(last))
         whole = Intervals.union(rows.key[rows.view == WHOLE_FRAME], last[rows.view == WHOLE_FRAME])
-        heirs = np.flatnonzero(sources.inherits)
-        video = sources.video[heirs]
-        heir, first_key, last_key = whole.cut(frame_key(video, 0), frame_key(video, 2**31))
-        own = (rows.view >= 0) & (rows.view < len(sources))
-        own[own] = sources.video[rows.view[own]] == owner_of(rows.key[own])
-        owner = np.append(heirs[heir], rows.view[own])
-        vouched = sources.windows.take(sources.is_fully_labelled[owner_of(sources.windows.first)])
-        return Intervals.union(
-            np.append(frame_key(owner, frame_of(np.append(first_key, rows.key[own]))), vouched.first),
-            np.append(frame_key(owner, frame_of(np.append(last_key, last[own]))), vouched.last),
-        )
+        heirs = np.flatnonzero(views.inherits)
+        heir, cut = whole.cut(video_key(views.video[heirs], 0), video_key(views.video[heirs], LAST_FRAME))
+        inherited = Intervals(*(view_key(heirs[heir], frame_of(x)) for x in (cut.first, cut.last)))
+        own = (rows.view >= 0) & (rows.view < len(views))
+        own[own] = views.video[rows.view[own]] == video_of(rows.key[own])
+        tagged = Intervals.union(*(view_key(rows.view[own], frame_of(x[own])) for x in (rows.key, last)))
+        vouched = views.windows.take(views.is_fully_labelled[view_of(views.windows.first)])
+        return inherited.union_with(tagged).union_with(vouched)
 
 
 def _one_row_per_object(shapes: Rows) -> tuple[Rows, tuple[Ints, Ints]]:
@@ -113,10 +115,10 @@ def _one_row_per_object(shapes: Rows) -> tuple[Rows, tuple[Ints, Ints]]:
     columns = [column[tracked] for column in (shapes.kind, shapes.track, shapes.view, shapes.key)]
     order = tracked[np.lexsort(columns)]
     box, mask = order[:-1], order[1:]
-    pair = (shapes.kind[box] == BOX) & (shapes.kind[mask] == MASK)
+    is_pair = (shapes.kind[box] == BOX) & (shapes.kind[mask] == MASK)
     for column in (shapes.key, shapes.view, shapes.track):
-        pair &= column[box] == column[mask]
-    box, mask = box[pair], mask[pair]
+        is_pair &= column[box] == column[mask]
+    box, mask = box[is_pair], mask[is_pair]
     shapes.mask_row[box] = shapes.mask_row[mask]
     keep = np.ones(len(shapes), bool)
     keep[mask] = False
@@ -131,12 +133,13 @@ def _replaced(values: Ints, old: Ints, new: Ints) -> Ints:
     return np.where(old[nearest] == values, new[nearest], values)
 
 
-def _by_length(markers: Rows) -> list[tuple[Ints, Ints, int]]:
+def _by_length(markers: Rows) -> list[tuple[Ints, VideoKeys, int]]:
     """Group markers of like length, so that a long one does not widen the search among short ones."""
     magnitude = np.log2(np.maximum(markers.length, 1)).astype(int) // 4
     groups = [np.flatnonzero(magnitude == value) for value in np.unique(magnitude)]
     return [(members, markers.key[members], int(markers.length[members].max())) for members in groups]
 
 
-def _area(boxes: NDArray[np.float64]) -> NDArray[np.float64]:
-    return (boxes[:, 2] - boxes[:, 0]) * (boxes[:, 3] - boxes[:, 1])
+def _area(boxes: Floats) -> Floats:
+    x0, y0, x1, y1 = boxes.T
+    return np.asarray((x1 - x0) * (y1 - y0))

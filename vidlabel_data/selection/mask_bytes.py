@@ -9,7 +9,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from vidlabel_data.errors import ConfigError
+from vidlabel_data.errors import ConfigError, StorageError
 from vidlabel_data.files.atomic import atomic_writer
 from vidlabel_data.files.locations import open_binary
 from vidlabel_data.files.user_cache import CACHE_VARIABLE, user_cache_path
@@ -50,6 +50,8 @@ class MaskBytes:
                 with pa.ipc.new_file(out, pa.schema([parquet.schema_arrow.field("mask")])) as writer:
                     for batch in parquet.iter_batches(20_000, columns=["mask"], use_threads=False):
                         writer.write_batch(batch)
+        except StorageError:
+            raise  # the release's store is at fault, not this folder
         except OSError as error:
             raise ConfigError(
                 f"masks=True keeps a copy of the release's masks in {str(self._path.parent)!r}, which failed "

@@ -27,8 +27,6 @@ from vidlabel_data.spec.base import explain
 from vidlabel_data.spec.documents import Kind, Status
 from vidlabel_data.spec.table import ORIGIN_PATTERN
 
-MAX_OUTPUT_SIDE = IMAGE_SIDE.most
-
 
 def _as_text(value: Any) -> Any:
     """Paths and numbers are text here. A number read from YAML remembers its spelling, so 007 stays 007."""

@@ -1,4 +1,4 @@
-"""A release's rows as NumPy columns, which forked workers share without copying."""
+"""A release's rows as NumPy columns, which workers share without copying."""
 
 import json
 from bisect import bisect_left
@@ -15,8 +15,9 @@ from numpy.typing import NDArray
 
 from vidlabel_data.errors import DatasetError, some
 from vidlabel_data.files.locations import open_binary
+from vidlabel_data.frame_keys import VideoKeys, video_key
+from vidlabel_data.intervals import Bools, Ints
 from vidlabel_data.selection.choice import Choice
-from vidlabel_data.selection.intervals import Bools, Ints, frame_key
 from vidlabel_data.selection.options import DatasetOptions
 from vidlabel_data.spec.keypoints import read_keypoints
 from vidlabel_data.spec.table import BOX_COLUMNS
@@ -32,7 +33,7 @@ _NUMBERS = ["annotation_id", "start_frame", "end_frame", "track_id", "confidence
 class Rows:
     """Rows in the order of `key`."""
 
-    key: Ints  # frame key of the video and the first frame
+    key: VideoKeys  # of the first frame
     length: NDArray[np.int32]  # frames covered
     kind: NDArray[np.int8]
     label: NDArray[np.int32]  # position in the vocabulary
@@ -53,14 +54,16 @@ class Rows:
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReleaseRows:
     rows: Rows
     copies: Ints  # (n, 3): id, original's id and view code of each row copied into a view
     tagged_views: set[int]  # the codes of the views that have rows, before any row filter
     removed: Counter[str]  # rows that each filter took away
 
 
-def read_rows(choice: Choice, options: DatasetOptions, keypoint_count: int = 0, posed: Bools | None = None) -> Reading:
+def read_rows(
+    choice: Choice, options: DatasetOptions, keypoint_count: int = 0, posed: Bools | None = None
+) -> ReleaseRows:
     """Read the chosen videos' rows one row group at a time, so that memory holds little but the result.
 
     Keypoints are read for the vocabulary labels that are `posed`.
@@ -68,7 +71,7 @@ def read_rows(choice: Choice, options: DatasetOptions, keypoint_count: int = 0, 
     videos = {video.video_id: code for code, video in enumerate(choice.videos)}
     labels = {name: code for code, name in enumerate(choice.release.vocab.names)}
     views = {view.view_id: code for code, view in enumerate(choice.views or [])}
-    columns: dict[str, NDArray[Any]] = {}
+    columns: dict[str, Any] = {}
     copies, tagged, removed = [np.zeros((0, 3), np.int64)], set(), Counter[str]()
 
     for first_row, table in _row_groups(choice, keypoints=keypoint_count > 0):
@@ -92,7 +95,7 @@ def read_rows(choice: Choice, options: DatasetOptions, keypoint_count: int = 0, 
             )
         start, ids = table["start_frame"].to_numpy(), table["annotation_id"].to_numpy()
         group = Rows(
-            key=frame_key(video[row], start),
+            key=video_key(video[row], start),
             length=table["end_frame"].to_numpy() - start + 1,
             kind=kind,
             label=label,
@@ -109,7 +112,7 @@ def read_rows(choice: Choice, options: DatasetOptions, keypoint_count: int = 0, 
         if (view != WHOLE_FRAME).any():
             copies.append(_copies(table["extra"], ids, view))
 
-    return Reading(_in_order(Rows(**columns)), np.concatenate(copies), tagged, +removed)
+    return ReleaseRows(_in_order(Rows(**columns)), np.concatenate(copies), tagged, +removed)
 
 
 def _extend(columns: dict[str, NDArray[Any]], group: Rows) -> None:

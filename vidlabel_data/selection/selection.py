@@ -1,22 +1,33 @@
-"""Options, resolved: videos, sources, classes and labels. It holds no pixels and no open file."""
+"""Options, resolved to tables of videos, crops and labels. Nothing in it changes, and it holds no open file."""
 
 import hashlib
 import json
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from vidlabel_data.errors import ConfigError, some, warn
+from vidlabel_data.frame_keys import CropKeys, crop_key, crop_of, frame_of, video_key, video_of
+from vidlabel_data.intervals import Bools, Ints
 from vidlabel_data.selection.choice import Choice, no_samples
 from vidlabel_data.selection.classes import check_labels, resolve_classes
-from vidlabel_data.selection.intervals import Bools, Ints, frame_key, frame_of, owner_of
+from vidlabel_data.selection.crops import Crops, FixedCrops, FollowedCrops
 from vidlabel_data.selection.labels import Labels
 from vidlabel_data.selection.mask_bytes import MaskBytes
 from vidlabel_data.selection.options import DatasetOptions
 from vidlabel_data.selection.rows import Rows, read_rows
-from vidlabel_data.selection.sources import make_sources
-from vidlabel_data.selection.streams import FixedCrops, FollowedCrops, Streams
+from vidlabel_data.selection.video_table import VideoTable
 from vidlabel_data.selection.videos import Video, find_videos, require_videos
+from vidlabel_data.selection.views import make_views
+
+
+class MarkerSpans(NamedTuple):
+    """Markers, each cut to a range of frames that it touches. They may overlap."""
+
+    within: Ints  # the range's position
+    first: CropKeys
+    last: CropKeys
+    classes: Ints
 
 
 class Selection:
@@ -26,56 +37,40 @@ class Selection:
         self.table_location = choice.release.table_location
         self.vocabulary = choice.release.vocab.names
         self.classes = resolve_classes(choice.release, options)
-        self.videos = videos or require_videos(find_videos(choice, options))
-        self.lengths = np.array([len(video.timeline) for video in self.videos], np.int64)
-        self.display_sizes = np.array([video.metadata.display_size for video in self.videos], np.int64)
+        self.videos = VideoTable(videos or require_videos(find_videos(choice, options)))
 
         followed = self._followed_labels()
         in_use = (self.classes.of_label >= 0) | followed
         keypoint_count = self._keypoint_count(in_use) if options.keypoints else 0
         self.flip_orders = self.classes.flip_orders(keypoint_count)
         self.class_flip_orders = self.classes.flip_orders_by_class(self.flip_orders)
-        reading = read_rows(choice, options, keypoint_count, in_use)
-        self._warn_of_rows_past_the_end(reading.rows)
-        self._row_count, self._removed = len(reading.rows), reading.removed
-        self.sources = make_sources(choice, options, self.lengths, reading.tagged_views)
-        self.labels = Labels(reading, self.sources, self.classes, options)
+        read = read_rows(choice, options, keypoint_count, in_use)
+        self._warn_of_rows_past_the_end(read.rows)
+        self._row_count, self._removed = len(read.rows), read.removed
+        self.views = make_views(choice, options, self.videos.lengths, read.tagged_views)
+        self.labels = Labels(read, self.views, self.classes, options)
         self.masks = MaskBytes(choice.release) if options.masks else None
         self._views_digest = digest([view.model_dump(exclude={"name", "extra"}) for view in choice.views or []])
 
-        self.streams: Streams = FixedCrops(self.sources, self.labels)
-        if options.follow and options.output_size:
+        self.crops: Crops = FixedCrops(self.views, self.labels)
+        if options.follow:
             if options.follow.labels is None and not followed[self.labels.objects.label].any():
                 followed[:] = True
-            self.streams = FollowedCrops(self.sources, self.labels, options.follow, followed, options.output_size)
-            if not len(self.streams.source):
+            self.crops = FollowedCrops(self.views, self.labels, options.follow, followed)
+            if not len(self.crops):
                 raise no_samples(f"follow finds no box or mask to follow{self.why_no_rows()}")
-        self.stream_video = self.sources.video[self.streams.source]
 
-    def names_of(self, stream: int) -> tuple[str, str | None]:
-        """The stream's video id and view id."""
-        view_ids = self.sources.view_ids
-        video_id = self.videos[self.stream_video[stream]].metadata.video_id
-        return video_id, view_ids[self.streams.source[stream]] if view_ids else None
-
-    def marker_spans(self, first: Ints, last: Ints) -> tuple[Ints, Ints, Ints, Ints]:
-        """The markers in ranges of frame keys: each one's range, its first and last key there, and its class."""
-        which, row = self.streams.markers_over(first, last)
+    def marker_spans(self, first: CropKeys, last: CropKeys) -> MarkerSpans:
+        within, row = self.crops.markers_over(first, last)
         markers = self.labels.markers
-        begin = frame_key(owner_of(first[which]), frame_of(markers.key[row]))
-        end = np.minimum(begin + markers.length[row] - 1, last[which])
-        return which, np.maximum(begin, first[which]), end, self.classes.of_label[markers.label[row]]
+        begin = crop_key(crop_of(first[within]), frame_of(markers.key[row]))
+        low, high = np.maximum(begin, first[within]), np.minimum(begin + markers.length[row] - 1, last[within])
+        return MarkerSpans(within, CropKeys(low), CropKeys(high), self.classes.of_label[markers.label[row]])
 
     def fingerprint(self) -> dict[str, Any]:
         """What decides the samples, apart from the options. It holds no path."""
         videos = [
-            (
-                video.metadata.video_id,
-                video.metadata.content_hash,
-                video.metadata.rotation,
-                len(video.timeline),
-            )
-            for video in self.videos
+            (x.metadata.video_id, x.metadata.content_hash, x.metadata.rotation, len(x.timeline)) for x in self.videos
         ]
         return {
             "release": self.release_id,
@@ -111,11 +106,11 @@ class Selection:
 
     def _warn_of_rows_past_the_end(self, rows: Rows) -> None:
         videos = np.arange(len(self.videos))
-        last_row = np.searchsorted(rows.key, frame_key(videos + 1, 0)) - 1
+        last_row = np.searchsorted(rows.key, video_key(videos + 1, 0)) - 1
         last_key = rows.key[last_row[last_row >= 0]]
-        overrun = np.unique(owner_of(last_key[frame_of(last_key) >= self.lengths[owner_of(last_key)]]))
+        overrun = np.unique(video_of(last_key[frame_of(last_key) >= self.videos.lengths[video_of(last_key)]]))
         if len(overrun):
-            names = some(self.videos[code].metadata.video_id for code in overrun)
+            names = some(self.videos.ids_of(overrun))
             warn(f"Some rows of {names} lie past the last frame that the video really has; no sample gets them.")
 
 

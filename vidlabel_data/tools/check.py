@@ -8,17 +8,17 @@ from itertools import islice
 
 import numpy as np
 
+from vidlabel_data.batches.sizes import shared_bytes
 from vidlabel_data.errors import VideoError, VidlabelError, VidlabelWarning, some
-from vidlabel_data.loading import machine
+from vidlabel_data.frame_keys import crop_of
+from vidlabel_data.frames.chunks import Chunks
+from vidlabel_data.limits import readable
 from vidlabel_data.loading.config import dataset_of
 from vidlabel_data.loading.datasets import VideoDataset
 from vidlabel_data.loading.loader import make_loader
-from vidlabel_data.sampling.runs import Runs
 from vidlabel_data.selection.choice import Choice
 from vidlabel_data.selection.config import ConfigText, Split
-from vidlabel_data.selection.intervals import owner_of
 from vidlabel_data.selection.lock import choose_for
-from vidlabel_data.selection.placement import IMAGE
 from vidlabel_data.selection.selection import Selection
 from vidlabel_data.selection.videos import Video, find_videos
 from vidlabel_data.store import verify_video
@@ -99,7 +99,7 @@ def _sound_videos(choice: Choice, split: Split, errors: list[str], bar: Progress
                 if isinstance(video, VideoError):
                     raise video
                 if split.options.verify:
-                    verify_video(video.location, video.metadata)
+                    verify_video(video.location, video.metadata, stamp=video.stamp)
                 videos.append(video)
             except VideoError as error:
                 errors.append(str(error))
@@ -119,18 +119,18 @@ def _report(dataset: VideoDataset, split: Split, decode_bar: ProgressBar | None)
         samples=len(dataset),
         steps=len(loader),
         videos=len(selection.videos),
-        views=len(selection.sources.view_ids or ()),
+        views=len(selection.views.ids or ()),
         classes=classes,
         unreached_classes=[name for name, counts in classes.items() if not any(counts.values())],
         too_short_videos=coverage.too_short(dataset),
         unused_videos=coverage.unused(dataset),
-        slow_videos=[video.metadata.video_id for video in selection.videos if video.timeline.slow_reason],
+        slow_videos=selection.videos.slow_ids(),
         decoded_per_used=order.decoded_per_used,
         mixing=order.mixing,
         uniform_mixing=order.uniform_mixing,
         held_bytes=order.held_bytes * max(loader.num_workers, 1),
-        shared_memory_bytes=machine.shared_bytes(dataset.samples, loader.options),
-        cache_bytes=int(Runs(dataset.samples, selection.lengths).bytes_used().sum()),
+        shared_memory_bytes=shared_bytes(loader.batch_sampler.batch_bytes, len(loader), loader.options),
+        cache_bytes=int(Chunks(dataset.samples, selection.videos.lengths).bytes_used().sum()),
         damaged=damaged,
     )
 
@@ -147,9 +147,8 @@ def _errors(dataset: VideoDataset, split: Split, report: SplitReport) -> list[st
 
 def _sizes(dataset: VideoDataset, split: Split) -> list[str]:
     """The samples' sizes. `augment` may or may not even them out, so it is tried on a sample of each."""
-    selection = dataset.selection
-    streams, first = np.unique(owner_of(dataset.samples.start), return_index=True)
-    placed = selection.sources.placement[selection.streams.source[streams]][:, IMAGE].tolist()
+    crops, first = np.unique(crop_of(dataset.samples.start), return_index=True)
+    placed = dataset.selection.crops.image_size[crops].tolist()
     sample_of = {(width, height): index for (width, height), index in zip(placed, first.tolist(), strict=True)}
     sizes = set(sample_of)
     if len(sizes) > 1 and split.options.augment:
@@ -170,5 +169,5 @@ def _warnings(choice: Choice, split: Split, report: SplitReport) -> list[str]:
     if twice := coverage.labelled_twice(choice, split.options):
         notes.append(f"Model rows and human rows label the same {twice} frames. Choose with `origins`.")
     if split.options.cache and report.cache_bytes > split.options.cache_size:
-        notes.append(f"The cache needs {machine.readable(report.cache_bytes)}, more than cache_size. Raise it.")
+        notes.append(f"The cache needs {readable(report.cache_bytes)}, more than cache_size. Raise it.")
     return notes

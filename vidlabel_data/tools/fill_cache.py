@@ -1,13 +1,15 @@
 """Fill the frame cache ahead of training."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from vidlabel_data.errors import ConfigError
-from vidlabel_data.loading.costs import Costs
+from vidlabel_data.frames.cache.cache import FrameCache, cache_folder
+from vidlabel_data.frames.chunks import Chunks
+from vidlabel_data.frames.costs import Costs
+from vidlabel_data.frames.drawing import Videos
 from vidlabel_data.loading.datasets import VideoDataset
-from vidlabel_data.sampling.runs import Runs
 from vidlabel_data.tools.in_workers import OnProgress, in_workers
 
 
@@ -18,13 +20,11 @@ class Filled:
 
 
 class CacheFilling:
-    """One rank's share of a dataset's runs. Runs that are there already are only checked, so it resumes."""
+    """One rank's share of a dataset's chunks. Those that are there already are only checked, so it resumes."""
 
     def __init__(self, dataset: VideoDataset, rank: int = 0, ranks: int = 1) -> None:
-        if dataset.fetcher.pixels.cache is None:
-            raise ConfigError("The config has no cache. Add `cache: FOLDER` to it.")
-        self._cache, self._runs = dataset.fetcher.pixels.cache, Runs(dataset.samples, dataset.selection.lengths)
-        sizes = self._runs.bytes_used()
+        self._dataset, self._folder, self._costs = dataset, cache_folder(dataset.selection.options), Costs()
+        sizes = Chunks(dataset.samples, dataset.selection.videos.lengths).bytes_used()
         self.total_bytes = int(sizes.sum())
         self.share: list[int] = np.flatnonzero(sizes)[rank::ranks].tolist()
 
@@ -32,7 +32,11 @@ class CacheFilling:
         results = list(in_workers(self._fill, self.share, workers, progress))
         return Filled(sum(x.frames_decoded for x in results), sum(x.images_absent for x in results))
 
-    def _fill(self, run: int) -> Filled:
-        costs = Costs()
-        self._cache.fill(run, costs)
-        return Filled(costs.frames_decoded, len(self._cache.absent(self._runs.keys_in(run))))
+    @cached_property
+    def _cache(self) -> FrameCache:
+        selection = self._dataset.selection
+        return FrameCache(self._folder, selection, self._dataset.samples, Videos(selection, self._costs))
+
+    def _fill(self, chunk: int) -> Filled:
+        self._cache.fill(chunk)
+        return Filled(self._costs.take().frames_decoded, len(self._cache.absent(self._cache.chunks.keys_in(chunk))))

@@ -1,4 +1,4 @@
-"""Work on a dataset's runs in parallel."""
+"""Work on a dataset's chunks in parallel."""
 
 import os
 from collections.abc import Callable, Iterator, Sequence
@@ -15,23 +15,23 @@ def usable_cores() -> int:
 
 
 def in_workers(
-    job: Callable[[int], Result], runs: Sequence[int], workers: int | None, progress: OnProgress
+    job: Callable[[int], Result], chunks: Sequence[int], workers: int | None, progress: OnProgress
 ) -> Iterator[Result]:
-    """Yield `job(run)` for each run, in any order. `job` must pickle."""
-    workers = min(usable_cores() if workers is None else workers, len(runs))
-    results = DataLoader(_Jobs(job, runs), num_workers=workers, collate_fn=list, in_order=False)
-    progress(0, len(runs))
+    """Yield `job(chunk)` for each chunk, in any order. `job` must pickle."""
+    workers = min(usable_cores() if workers is None else workers, len(chunks))
+    results = DataLoader(_Jobs(job, chunks), num_workers=workers, collate_fn=list, in_order=False)
+    progress(0, len(chunks))
     for done, (result,) in enumerate(results, 1):
-        progress(done, len(runs))
+        progress(done, len(chunks))
         yield result
 
 
 class _Jobs(Dataset[Result], Generic[Result]):
-    def __init__(self, job: Callable[[int], Result], runs: Sequence[int]) -> None:
-        self._job, self._runs = job, runs
+    def __init__(self, job: Callable[[int], Result], chunks: Sequence[int]) -> None:
+        self._job, self._chunks = job, chunks
 
     def __len__(self) -> int:
-        return len(self._runs)
+        return len(self._chunks)
 
     def __getitem__(self, index: int) -> Result:
-        return self._job(self._runs[index])
+        return self._job(self._chunks[index])

@@ -7,8 +7,9 @@ import numpy as np
 
 from vidlabel_data.files.hashing import remembered_hash
 from vidlabel_data.files.locations import is_url
+from vidlabel_data.frame_keys import frame_of, video_key, video_of
+from vidlabel_data.intervals import Intervals, group_starts
 from vidlabel_data.loading.datasets import VideoDataset
-from vidlabel_data.selection.intervals import Intervals, frame_key, frame_of, group_starts, owner_of
 from vidlabel_data.selection.videos import Video
 from vidlabel_data.tools.coverage import footage_used
 
@@ -29,17 +30,18 @@ def find_leaks(splits: Mapping[str, SplitFootage]) -> Iterator[str]:
     used, ids = {}, dict[tuple[str, int], list[str]]()
     for name, split in splits.items():
         file = np.array([codes[file] for file in split.files])
-        owner = file[owner_of(split.used.first)]
-        used[name] = Intervals.union(*(frame_key(owner, frame_of(x)) for x in (split.used.first, split.used.last)))
+        owner = file[video_of(split.used.first)]
+        used[name] = Intervals.union(*(video_key(owner, frame_of(x)) for x in (split.used.first, split.used.last)))
         for code, video_id in zip(file.tolist(), split.video_ids, strict=True):
             ids.setdefault((name, code), []).append(video_id)
     for one, other in combinations(splits, 2):
         shared = used[one].intersection(used[other])
-        starts = group_starts(owner_of(shared.first))
+        starts = group_starts(video_of(shared.first))
         counts = np.add.reduceat(shared.sizes, starts).tolist()
-        for first, count in zip(shared.first[starts].tolist(), counts, strict=True):
-            here, there = (f"{'/'.join(ids[name, owner_of(first)])} in {name}" for name in (one, other))
-            yield f"Leak: {here} and {there} share {count} frames of one file, from frame {frame_of(first)}."
+        firsts = shared.first[starts]
+        for code, frame, count in zip(video_of(firsts).tolist(), frame_of(firsts).tolist(), counts, strict=True):
+            here, there = (f"{'/'.join(ids[name, code])} in {name}" for name in (one, other))
+            yield f"Leak: {here} and {there} share {count} frames of one file, from frame {frame}."
 
 
 def _content(video: Video) -> str:

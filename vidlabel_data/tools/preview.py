@@ -12,12 +12,13 @@ import av
 import numpy as np
 from PIL import Image
 
+from vidlabel_data.augment.seeding import under_seeds
 from vidlabel_data.errors import ConfigError
 from vidlabel_data.files.atomic import atomic_writer, write_atomically
 from vidlabel_data.files.locations import local_path
+from vidlabel_data.limits import PREVIEW_SAMPLES
 from vidlabel_data.loading.config import Config, load_config
 from vidlabel_data.loading.datasets import VideoDataset
-from vidlabel_data.loading.seeding import generators_restored, seed_generators
 from vidlabel_data.sampling.chance import derive_seed
 from vidlabel_data.tools.preview_choice import candidates, classes_named
 from vidlabel_data.tools.sheet.layout import card, contact_sheet, fitted
@@ -25,7 +26,6 @@ from vidlabel_data.tools.sheet.painter import Painter
 from vidlabel_data.tools.sheet.scene import KEPT_SIDE, Scene
 
 Names = str | Sequence[str] | None
-MAX_COUNT = 200
 _TRIES = 4  # per sample shown: jitter or a random crop may take away the label that was asked for
 _SLOWEST_RATE, _FASTEST_RATE = 2, 60
 
@@ -45,8 +45,8 @@ def preview(
     `preview(clips, label="jump").save("jumps.png")`; in a notebook the result shows itself. `label`, `view` and
     `video` each take names or globs. The same seed gives the same samples and the same augmentation.
     """
-    if count is not None and not (isinstance(count, int) and 1 <= count <= MAX_COUNT):
-        raise ConfigError(f"count is {count!r}, but a preview shows from 1 to {MAX_COUNT} samples.")
+    if count is not None and not (isinstance(count, int) and 1 <= count <= PREVIEW_SAMPLES.most):
+        raise ConfigError(f"count is {count!r}, but a preview shows from 1 to {PREVIEW_SAMPLES.most} samples.")
     dataset = _dataset(dataset, split)
     count = count or (12 if dataset.clip is None else 6)
     filters = {"label": _listed(label), "view": _listed(view), "video": _listed(video)}
@@ -117,7 +117,7 @@ class Preview:
                 # Players want 4:2:0, which wants even sides. The margin has a pixel to spare.
                 picture = picture.crop((0, 0, picture.width // 2 * 2, picture.height // 2 * 2))
                 if position == 0:
-                    stream.width, stream.height = picture.size
+                    stream.codec_context.width, stream.codec_context.height = picture.size
                 container.mux(stream.encode(av.VideoFrame.from_ndarray(np.asarray(picture), "rgb24")))
             container.mux(stream.encode())
 
@@ -144,7 +144,5 @@ def _scenes(dataset: VideoDataset, indices: Iterator[int], seed: int) -> Iterato
     # A class that merges labels with different skeletons has no edges that are right for all of them.
     skeletons = {label: x for label, x in pairs if sum(label == other for other, _ in pairs) == 1}
     for index in indices:
-        with generators_restored():
-            seed_generators(derive_seed(seed, index))
-            sample = dataset[index]
+        (sample,) = under_seeds(dataset.__getitem__, [index], [derive_seed(seed, index)])
         yield Scene.of(index, sample, skeletons)

@@ -5,12 +5,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from vidlabel_data.errors import ConfigError
+from vidlabel_data.frame_keys import crop_of
+from vidlabel_data.intervals import Bools, Ints
 from vidlabel_data.loading.datasets import VideoDataset
-from vidlabel_data.loading.sample_class import marker_class
-from vidlabel_data.selection.intervals import Bools, Ints, owner_of
+from vidlabel_data.sampling.sample_class import marker_class
 from vidlabel_data.selection.names import matching
-
-_FRAMES_AT_ONCE = 1 << 16
 
 
 def classes_named(dataset: VideoDataset, patterns: Sequence[str]) -> set[int]:
@@ -23,23 +22,21 @@ def candidates(
 ) -> Iterator[int]:
     """The indices that pass the filters, shuffled. An empty filter passes all. Labels are looked up as needed."""
     samples = dataset.samples
-    order = np.flatnonzero(_streams(dataset, views, videos)[owner_of(samples.start)])
+    order = np.flatnonzero(_crops(dataset, views, videos)[crop_of(samples.start)])
     np.random.default_rng(seed % 2**64).shuffle(order)
-    at_once = max(_FRAMES_AT_ONCE // samples.length, 1)
-    for begin in range(0, len(order), at_once):
-        index = order[begin : begin + at_once]
+    for index in samples.in_parts(order):
         yield from (index[_have_a_class(dataset, index, list(classes))] if classes else index).tolist()
 
 
-def _streams(dataset: VideoDataset, views: Sequence[str], videos: Sequence[str]) -> Bools:
+def _crops(dataset: VideoDataset, views: Sequence[str], videos: Sequence[str]) -> Bools:
     selection = dataset.selection
-    wanted = np.ones(len(selection.stream_video), bool)
+    wanted = np.ones(len(selection.crops.video), bool)
     if videos:
-        wanted &= _named(videos, dataset.video_ids, "video")[selection.stream_video]
+        wanted &= _named(videos, dataset.video_ids, "video")[selection.crops.video]
     if views:
-        if selection.sources.view_ids is None:
+        if selection.views.ids is None:
             raise ConfigError("view: this dataset has whole frames, not views. Choose views with its option `views`.")
-        wanted &= _named(views, selection.sources.view_ids, "view")[selection.streams.source]
+        wanted &= _named(views, selection.views.ids, "view")[selection.crops.view]
     return wanted
 
 
@@ -52,10 +49,10 @@ def _have_a_class(dataset: VideoDataset, index: Ints, classes: list[int]) -> Boo
     """Whether each sample has one of the classes as an object, as a marker or as its `label`."""
     selection, samples = dataset.selection, dataset.samples
     keys = samples.frames(index, samples.start[index])[0]
-    found = np.isin(marker_class(selection, samples, index, keys), classes)
+    found = np.isin(marker_class(selection, samples, index, keys[:, 0], keys[:, -1]), classes)
     frame, _, _, markers = selection.marker_spans(keys.ravel(), keys.ravel())
     found[frame[np.isin(markers, classes)] // samples.length] = True
-    frame, row, _ = selection.streams.objects_at(keys.ravel())
+    frame, row, _ = selection.crops.objects_at(keys.ravel())
     objects = selection.classes.of_label[selection.labels.objects.label[row]]
     found[frame[np.isin(objects, classes)] // samples.length] = True
     return found

@@ -9,8 +9,8 @@ import torch
 from numpy.typing import NDArray
 from PIL import Image
 
+from vidlabel_data.batches.collation import Sample
 from vidlabel_data.errors import ConfigError
-from vidlabel_data.loading.batch import Sample
 from vidlabel_data.spec.keypoints import Skeleton
 
 KEPT_SIDE = 800  # no picture is drawn larger, so larger samples are not held at their own size

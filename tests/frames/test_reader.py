@@ -1,0 +1,88 @@
+import pickle
+import shutil
+import subprocess
+import sys
+import tracemalloc
+from functools import partial
+
+import numpy as np
+import pytest
+import torch
+
+import vidlabel_data as vd
+from tests.datasets import make_dataset, marker, shown
+from vidlabel_data.frames import drawing
+from vidlabel_data.frames.reader import FrameReader
+from vidlabel_data.loading.passes import as_plan
+
+MIB = 2**20
+
+
+def test_it_needs_no_torch():
+    code = "import sys, vidlabel_data.frames.reader; sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+class TensorSource:
+    """Fills each image with its frame's number, in tensors that NumPy cannot see, like those on a GPU."""
+
+    packets_decoded, resize_s = 0, 0.0
+
+    def images(self, wanted):
+        for frame, _, (width, height), out in wanted:
+            yield (empty((3, height, width)) if out is None else out).fill_(frame)
+
+
+class Opaque(torch.Tensor):
+    def __array__(self, *_, **__):
+        raise TypeError("this is not in main memory")
+
+
+def empty(shape):
+    return torch.empty(shape, dtype=torch.uint8).as_subclass(Opaque)
+
+
+def test_a_source_may_give_tensors(street, monkeypatch):
+    monkeypatch.setattr(drawing, "open_source", lambda *_: TensorSource())
+    clips = vd.ClipDataset(street, release="latest", length=3, step=1, output_size=(12, 12))
+    reader = FrameReader(clips.selection, clips.samples, None, MIB, empty)
+    for indices in vd.BatchSampler(clips, batch_size=8, shuffle=True, memory=MIB):
+        plan, _ = as_plan(indices)
+        frames, pixels = clips.samples.frames(plan.index, plan.start)[0], empty((3 * len(plan), 3, 12, 12))
+        assert not reader.fill(plan, frames, list(pixels))
+        assert pixels[:, 0, 6, 6].tolist() == (frames.ravel() % 2**32).tolist() and not pixels[:, :, :2].any()
+    assert reader.held.peak_bytes > 0 == reader.held.bytes
+
+
+@pytest.fixture(scope="module")
+def one_run(tmp_path_factory):
+    return make_dataset(tmp_path_factory.mktemp("long"), {"a": [marker(0, 1999)]}, frames=2000, gop=10_000)
+
+
+@pytest.mark.parametrize(("length", "is_cached", "memory"), [(256, False, 14 * MIB), (100, True, 2 * MIB)])
+def test_the_lists_of_a_long_run_fit_in_the_budget_too(one_run, tmp_path, length, is_cached, memory):
+    clips = partial(vd.ClipDataset, one_run, release="latest", output_size=(32, 32), cache=is_cached and tmp_path)
+    next(iter(vd.make_loader(clips(length=1, step=2000))))  # imports do not count
+    loader = vd.make_loader(clips(length=length, step=1), shuffle=True, memory=memory)
+    tracemalloc.start()
+    try:
+        batch = next(iter(loader))
+        assert tracemalloc.get_traced_memory()[1] <= memory
+    finally:
+        tracemalloc.stop()
+    assert np.ptp(batch["frame_index"].numpy()) == length - 1
+
+
+@pytest.mark.parametrize("options", [{}, {"verify": False}])
+def test_a_file_that_is_replaced_during_a_run_reaches_neither_a_sample_nor_the_cache(tmp_path, options):
+    dataset = make_dataset(tmp_path, {"a": [marker(0, 59)], "b": []})
+    frames = partial(vd.FrameDataset, dataset, release="latest", videos="a", cache=tmp_path / "cache", **options)
+    running, path = frames(), tmp_path / "videos/a.mp4"
+    expected = frames(cache=None)[45]["image"]
+    assert shown(running[0]["image"]) == 0
+    shutil.move(path, tmp_path / "original.mp4")
+    shutil.copy(tmp_path / "videos/b.mp4", path)
+    with pytest.raises(vd.VideoError):
+        pickle.loads(pickle.dumps(running))[45]  # as a new worker gets it
+    shutil.move(tmp_path / "original.mp4", path)
+    assert frames()[45]["image"].equal(expected)

@@ -1,0 +1,168 @@
+"""Samples to a batch, and a batch's values to either: a small, fixed number of tensors."""
+
+from collections.abc import Callable, Mapping, Sequence
+from multiprocessing.reduction import ForkingPickler
+from typing import Any
+
+import numpy as np
+import torch
+from torch.utils.data import default_collate
+from torch.utils.data._utils.collate import default_collate_fn_map  # the extension point that torch documents
+
+from vidlabel_data.batches.fields import FIELDS, Values, names_where
+from vidlabel_data.batches.targets import Targets
+from vidlabel_data.errors import ConfigError
+
+Sample = dict[str, Any]
+OBJECT_KEYS = names_where(axis="object")
+PIXEL_KEYS = names_where(moves="pixels")
+_DATASET_KEYS = names_where(axis="dataset")
+_SMALL_BYTES = 1 << 17
+
+
+class Batch(dict[str, Any]):
+    """A dict of tensors and lists of strings."""
+
+    def to(self, device: torch.device | str | int, non_blocking: bool = False) -> "Batch":
+        """The batch with every tensor on `device`."""
+        return Batch(
+            (key, value.to(device, non_blocking=non_blocking) if isinstance(value, torch.Tensor) else value)
+            for key, value in self.items()
+        )
+
+
+def collate(samples: Sequence[Sample]) -> Batch:
+    """Stack pixels and per-sample fields, and concatenate the object fields.
+
+    `sample_index` (N,) says which sample each object is from. Keys that a transform added are stacked too.
+    """
+    if not isinstance(samples[0], Mapping):
+        raise ConfigError(
+            f"vd.collate takes dicts, but a sample is a {type(samples[0]).__name__}. "
+            "Let the transform return the sample, or give a collate_fn of your own."
+        )
+    batch = Batch()
+    for key in samples[0]:
+        values = [sample[key] for sample in samples]
+        if key in OBJECT_KEYS:
+            batch[key] = torch.cat([_plain(torch.as_tensor(value)) for value in values])
+            owners = torch.repeat_interleave(torch.tensor([len(x) for x in values]))
+            if not batch.setdefault("sample_index", owners).equal(owners):
+                first = next(name for name in batch if name in OBJECT_KEYS)
+                raise ConfigError(
+                    f"A sample's {first!r} and {key!r} have different numbers of objects. A transform that drops "
+                    f"objects must drop them from each of {', '.join(x for x in samples[0] if x in OBJECT_KEYS)}."
+                )
+        elif key in _DATASET_KEYS:
+            if any(value != values[0] for value in values):
+                raise ConfigError(
+                    "The samples of this batch have different classes. Give each dataset the same `labels`."
+                )
+            batch[key] = values[0]
+        elif isinstance(values[0], torch.Tensor):
+            if key in PIXEL_KEYS:
+                require_one_size(
+                    [x.shape for x in values], lambda at: samples[at].get("view_id") or samples[at].get("video_id")
+                )
+            batch[key] = default_collate([_plain(value) for value in values])
+        else:
+            batch[key] = default_collate(values) if isinstance(values[0], int | float | np.ndarray) else values
+    batch.setdefault("is_padding", torch.zeros(len(samples), dtype=torch.bool))
+    return batch
+
+
+def as_batch(values: Mapping[str, Values], targets: Targets, is_clip: bool) -> Batch:
+    batch = Batch()
+    for name, value in values.items():
+        is_in_parts = FIELDS[name].axis == "object" and isinstance(value, list)
+        batch[name] = _tensor(name, np.concatenate(value) if is_in_parts else value, targets, is_clip)
+    batch["sample_index"] = torch.from_numpy(targets.object_frame // targets.samples.length)
+    return batch
+
+
+def as_samples(values: Mapping[str, Values], targets: Targets, is_clip: bool) -> list[Sample]:
+    columns: dict[str, Sequence[Any]] = {}
+    objects = targets.objects_by_sample()
+    for name, value in values.items():
+        field = FIELDS[name]
+        if field.axis == "dataset":
+            columns[name] = [value] * len(objects)
+        elif field.dtype is None:
+            columns[name] = value
+        elif isinstance(value, list):
+            columns[name] = [torch.as_tensor(x[0] if field.axis == "frame" and not is_clip else x) for x in value]
+        else:
+            # Cut as arrays: the slice of a tensor would take the whole batch's storage along when it is saved or sent.
+            array = _tensor(name, value, targets, is_clip).numpy()
+            parts = objects if field.axis == "object" else range(len(objects))
+            columns[name] = [torch.from_numpy(array[part, ...]) for part in parts]
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
+def _tensor(name: str, value: Values, targets: Targets, is_clip: bool) -> Any:
+    field = FIELDS[name]
+    if field.dtype is None:
+        return value
+    if isinstance(value, torch.Tensor):
+        return value if is_clip else value[:, 0]
+    array = np.asarray(value, field.dtype)
+    if field.axis == "frame" and is_clip:
+        array = array.reshape(*targets.frames.shape, *array.shape[1:])
+    return torch.from_numpy(array)
+
+
+def require_one_size(shapes: Sequence[Sequence[int]], name_of: Callable[[int], object]) -> None:
+    other = next((position for position, shape in enumerate(shapes) if shape != shapes[0]), None)
+    if other is not None:
+        one, another = (f"{tuple(shapes[at])} from {name_of(at)!r}" for at in (0, other))
+        raise ConfigError(
+            f"Samples of different sizes cannot share a batch: {one} and {another}. "
+            "Set output_size=(width, height), or use batch_size=1."
+        )
+
+
+class LoadedSample(dict[str, Any]):
+    """A sample on its way to a stock loader's `collate_fn`. If that is torch's own and fails, it can say why."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)
+
+
+def _default_collate(samples: Sequence[Sample], **_: Any) -> Any:
+    try:
+        return default_collate([dict(sample) for sample in samples])
+    except (TypeError, RuntimeError) as error:
+        raise ConfigError(
+            f"torch's default_collate cannot batch these samples ({error}). "
+            "Give the DataLoader collate_fn=vd.collate, or use vd.make_loader, which is much faster with shuffling."
+        ) from None
+
+
+default_collate_fn_map[LoadedSample] = _default_collate
+
+
+def _plain(tensor: torch.Tensor) -> torch.Tensor:
+    return tensor if type(tensor) is torch.Tensor else tensor.as_subclass(torch.Tensor)
+
+
+def _pack(batch: Batch) -> tuple[Any, ...]:
+    """Between processes, small tensors travel as arrays: each tensor would cost a file descriptor."""
+    small = {key for key, value in batch.items() if _is_small(value)}
+    return _unpack, ({key: value.numpy() if key in small else value for key, value in batch.items()}, small)
+
+
+def _unpack(values: dict[str, Any], small: set[str]) -> Batch:
+    return Batch((key, torch.from_numpy(value) if key in small else value) for key, value in values.items())
+
+
+def _is_small(value: Any) -> bool:
+    return (
+        type(value) is torch.Tensor
+        and value.nbytes < _SMALL_BYTES
+        and value.is_cpu
+        and not value.requires_grad
+        and value.dtype != torch.bfloat16
+    )
+
+
+ForkingPickler.register(Batch, _pack)

@@ -1,0 +1,207 @@
+"""Every key of a sample, declared once. Collation, augmentation, memory estimates and the docs follow from this.
+
+A declaration gives the key's axis, its type, its shape without that axis, the option that adds it, and how it moves
+with the pixels. Its function makes the values for a whole batch, and its docstring is the key's row in the docs.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from vidlabel_data.batches.targets import Targets
+from vidlabel_data.frame_keys import frame_of
+from vidlabel_data.sampling.sample_class import marker_class
+from vidlabel_data.selection.options import DatasetOptions
+
+Axis = Literal["sample", "frame", "object", "dataset"]
+Movement = Literal["pixels", "boxes", "points", "masks", "matrix"]
+Values = Any
+"""An array with a row for each sample, frame or object of the batch; or a list with an entry for each sample."""
+
+
+@dataclass(frozen=True)
+class Field:
+    axis: Axis
+    dtype: DTypeLike | None  # None for Python values, which are no tensors
+    shape: tuple[int | str, ...]  # with H and W for the image's size, C for the classes and K for the keypoints
+    needs: str | None  # a kind of dataset, or an option
+    moves: Movement | None
+    make: Callable[[Targets], Values]
+
+
+FIELDS: dict[str, Field] = {}
+
+
+def fields_of(options: DatasetOptions, is_clip: bool) -> dict[str, Field]:
+    has = {None: True, "FrameDataset": not is_clip, "ClipDataset": is_clip} | vars(options)
+    return {name: field for name, field in FIELDS.items() if has[field.needs]}
+
+
+def names_where(**facts: str) -> list[str]:
+    """As in `names_where(axis="object")`."""
+    return [name for name, field in FIELDS.items() if all(getattr(field, x) == facts[x] for x in facts)]
+
+
+def _field(
+    axis: Axis, dtype: DTypeLike | None, *shape: int | str, needs: str | None = None, moves: Movement | None = None
+) -> Callable[[Callable[[Targets], Values]], None]:
+    return lambda make: FIELDS.update({make.__name__: Field(axis, dtype, shape, needs, moves, make)})
+
+
+@_field("frame", np.uint8, 3, "H", "W", needs="FrameDataset", moves="pixels")
+def image(batch: Targets) -> Values:
+    """RGB"""
+    return batch.pixels
+
+
+@_field("frame", np.uint8, 3, "H", "W", needs="ClipDataset", moves="pixels")
+def video(batch: Targets) -> Values:
+    """RGB"""
+    return batch.pixels
+
+
+@_field("sample", None)
+def video_id(batch: Targets) -> Values:
+    """Text"""
+    return batch.selection.videos.ids_of(batch.video)
+
+
+@_field("sample", None)
+def view_id(batch: Targets) -> Values:
+    """Text, or `None` for a whole frame"""
+    return batch.selection.crops.view_ids(batch.crop)
+
+
+@_field("frame", np.int64)
+def frame_index(batch: Targets) -> Values:
+    """The frame's number, from 0"""
+    return frame_of(batch.keys)
+
+
+@_field("frame", np.float64)
+def time_s(batch: Targets) -> Values:
+    """Seconds from the video's first frame"""
+    return batch.selection.videos.times_s(batch.video, frame_of(batch.frames)).ravel()
+
+
+@_field("frame", np.bool_)
+def annotated(batch: Targets) -> Values:
+    """False where nobody is known to have labelled the frame: unlabelled is not empty"""
+    return batch.selection.crops.annotated.contains(batch.keys)
+
+
+@_field("frame", np.float32, "C")
+def frame_labels(batch: Targets) -> Values:
+    """1 for each class with a marker on the frame"""
+    markers = batch.selection.marker_spans(batch.keys, batch.keys)
+    values = np.zeros((len(batch.keys), len(batch.selection.classes.names)), np.float32)
+    values[markers.within, markers.classes] = 1
+    return values
+
+
+@_field("frame", np.float32, 3, 3, moves="matrix")
+def source_matrix(batch: Targets) -> Values:
+    """Maps the image's pixels to the video's. A `transform` that moves pixels must update it"""
+    scale, matrices = batch.geometry.scale, np.zeros((len(batch.keys), 3, 3), np.float32)
+    matrices[:, [0, 1], [0, 1]], matrices[:, :2, 2], matrices[:, 2, 2] = 1 / scale, -batch.geometry.shift / scale, 1
+    return matrices
+
+
+@_field("sample", np.int64)
+def label(batch: Targets) -> Values:
+    """The sample's one class, by [`label_rule`](sampling.md#a-samples-class)"""
+    return marker_class(batch.selection, batch.samples, batch.index, batch.frames[:, 0], batch.frames[:, -1])
+
+
+@_field("sample", np.int64, 2)
+def source_size(batch: Targets) -> Values:
+    """The video's displayed width and height"""
+    return batch.selection.videos.display_sizes[batch.video]
+
+
+@_field("sample", np.bool_)
+def is_padding(batch: Targets) -> Values:
+    """True for a repeat that evens out ranks or stands in for a skipped sample"""
+    return batch.is_padding
+
+
+@_field("frame", np.bool_, needs="ClipDataset")
+def valid(batch: Targets) -> Values:
+    """False where a short clip repeats its last frame"""
+    return batch.is_valid.ravel()
+
+
+@_field("sample", np.int64, needs="follow")
+def track_id(batch: Targets) -> Values:
+    """The followed track"""
+    assert batch.selection.crops.track is not None
+    return batch.selection.crops.track[batch.crop]
+
+
+@_field("sample", np.int64, "C", "K", needs="keypoints")
+def class_keypoint_flip(batch: Targets) -> Values:
+    """`keypoint_flip` for each class, which `to_source` applies to predictions"""
+    return np.tile(batch.selection.class_flip_orders, (len(batch.index), 1, 1))
+
+
+@_field("object", np.float32, 4, moves="boxes")
+def boxes(batch: Targets) -> Values:
+    """x0, y0, x1, y1 in the image's pixels"""
+    return batch.boxes()
+
+
+@_field("object", np.int64)
+def labels(batch: Targets) -> Values:
+    """Each object's class"""
+    return batch.selection.classes.of_label[batch.selection.labels.objects.label[batch.object_row]]
+
+
+@_field("object", np.int64)
+def track_ids(batch: Targets) -> Values:
+    """-1 for an object without a track"""
+    return batch.selection.labels.objects.track[batch.object_row]
+
+
+@_field("object", np.int64)
+def annotation_ids(batch: Targets) -> Values:
+    """The ids of the objects' rows"""
+    return batch.selection.labels.objects.id[batch.object_row]
+
+
+@_field("object", np.int64, needs="ClipDataset")
+def clip_position(batch: Targets) -> Values:
+    """Each object's frame, from 0 to T - 1"""
+    return batch.object_frame % batch.samples.length
+
+
+@_field("object", np.float32, "K", 3, needs="keypoints", moves="points")
+def keypoints(batch: Targets) -> Values:
+    """x, y and COCO's visibility; (0, 0, 0) if missing or outside the image"""
+    return batch.keypoints()
+
+
+@_field("object", np.int64, "K", needs="keypoints")
+def keypoint_flip(batch: Targets) -> Values:
+    """The order of the keypoints in a mirrored picture"""
+    return batch.selection.flip_orders[batch.selection.labels.objects.label[batch.object_row]]
+
+
+@_field("object", np.bool_, needs="masks")
+def has_mask(batch: Targets) -> Values:
+    """False for an object that has only a box"""
+    return batch.selection.labels.objects.mask_row[batch.object_row] >= 0
+
+
+@_field("object", np.uint8, "H", "W", needs="masks", moves="masks")
+def masks(batch: Targets) -> Values:
+    """0 or 1; all 0 for an object that has only a box"""
+    return batch.masks()
+
+
+@_field("dataset", None)
+def class_names(batch: Targets) -> Values:
+    """A tuple of what the class indices stand for"""
+    return batch.selection.classes.names

@@ -1,0 +1,80 @@
+"""How much memory samples take, worked out from their fields, and what the machine has for them."""
+
+import os
+import shutil
+from math import prod
+from pathlib import Path
+
+import numpy as np
+
+from vidlabel_data.batches.fields import fields_of
+from vidlabel_data.errors import warn
+from vidlabel_data.limits import check_fits_in_memory, readable, total_memory
+from vidlabel_data.sampling.draws import evenly
+from vidlabel_data.sampling.samples import FRAMES_AT_ONCE, Samples
+from vidlabel_data.selection.options import LoaderOptions
+from vidlabel_data.selection.selection import Selection
+
+_PREFETCH_BYTES = 128 * 2**20
+_SAMPLES_COUNTED = 256
+
+
+def sample_bytes(selection: Selection, samples: Samples, is_clip: bool) -> int:
+    """The tensors of one sample of the largest size, with the mean number of objects, before any transform."""
+    index = evenly(len(samples), min(len(samples), _SAMPLES_COUNTED, max(FRAMES_AT_ONCE // samples.length, 1)))
+    objects = len(selection.crops.objects_at(samples.frames(index, samples.start[index])[0].ravel())[0])
+    counts = {"dataset": 0, "sample": 1, "frame": samples.length, "object": objects / len(index)}
+    width, height = selection.crops.image_size[samples.footage.frame_bytes.argmax()].tolist()
+    sizes = {"H": height, "W": width, "C": len(selection.classes.names), "K": selection.flip_orders.shape[1]}
+    return round(
+        sum(
+            counts[x.axis] * np.dtype(x.dtype).itemsize * prod(n if isinstance(n, int) else sizes[n] for n in x.shape)
+            for x in fields_of(selection.options, is_clip).values()
+            if x.dtype is not None
+        )
+    )
+
+
+def check_sample_fits(size: int) -> None:
+    check_fits_in_memory(size, "One sample", "Lower output_size or the clip's length.")
+
+
+def check_batch_fits(size: int) -> None:
+    check_fits_in_memory(size, "One batch", "Lower batch_size or output_size.")
+
+
+def prefetch_factor(batch_bytes: int, options: LoaderOptions) -> int:
+    """A worker decodes a run in one go, then serves many batches at no cost. Depth evens that out."""
+    if options.prefetch_factor:
+        return options.prefetch_factor
+    room = min(_PREFETCH_BYTES, free_shared_memory() / 2 / max(options.num_workers * _local_ranks(), 1))
+    return min(max(int(room // batch_bytes), 2), 16)
+
+
+def shared_bytes(batch_bytes: int, steps: int, options: LoaderOptions) -> int:
+    """The batches on their way from one rank's workers, and the one in use."""
+    on_the_way = min(options.num_workers * prefetch_factor(batch_bytes, options), steps)
+    return (on_the_way + 1) * batch_bytes if options.num_workers else 0
+
+
+def warn_if_too_large(samples: Samples, shared: int, options: LoaderOptions) -> None:
+    all_frames = int(samples.footage.frame_bytes.max()) * samples.length * len(samples)
+    held = min(options.memory * max(options.num_workers, 1) * _local_ranks(), all_frames)
+    if options.shuffle is True and held > (total := total_memory()):
+        warn(
+            f"The workers may hold {readable(held)} of frames, and this machine has {readable(total)}. "
+            "Lower `memory` or `num_workers`."
+        )
+    if (needed := shared * _local_ranks()) > (free := free_shared_memory()):
+        warn(
+            f"Batches from workers need {readable(needed)} of shared memory, and {readable(free)} is free. "
+            "Enlarge /dev/shm (docker run --shm-size), or lower `batch_size` or `num_workers`."
+        )
+
+
+def free_shared_memory() -> float:
+    return shutil.disk_usage("/dev/shm").free if Path("/dev/shm").is_dir() else float("inf")
+
+
+def _local_ranks() -> int:
+    return int(os.environ.get("LOCAL_WORLD_SIZE", "1"))

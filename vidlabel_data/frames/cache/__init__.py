@@ -1,0 +1,1 @@
+"""Decoded frames on disk, shared by workers, ranks and jobs."""

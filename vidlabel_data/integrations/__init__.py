@@ -1,0 +1,1 @@
+"""All that knows of training frameworks, with the versions tested."""

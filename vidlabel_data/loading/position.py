@@ -1,0 +1,152 @@
+"""How far a loader has come, which of its iterators may move that, and the state in which it is saved."""
+
+import threading
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Self
+
+from pydantic import NonNegativeInt
+
+from vidlabel_data.errors import ConfigError, warn
+from vidlabel_data.loading.passes import Pass
+from vidlabel_data.sampling.epoch import ORDER_VERSION
+from vidlabel_data.sampling.lanes import Delivered, Layout
+from vidlabel_data.selection.fingerprint import differences
+from vidlabel_data.selection.options import Options
+
+VERSION_KEY = "order version"
+_claiming = threading.Lock()
+
+
+class State(Options):
+    """A loader's `state_dict()`. It holds no rank and no path."""
+
+    state_version: Literal[1] = 1
+    run: dict[str, Any]
+    """What must be the same on resuming: the selection, the seed and the draws. Also this epoch's order version."""
+    epoch: NonNegativeInt
+    legs: list[Delivered]
+    """The batches of this epoch delivered so far, by layout."""
+    finished: bool
+
+
+@dataclass(frozen=True)
+class Position:
+    epoch: int = 0
+    delivered: tuple[Delivered, ...] = ()
+    finished: bool = False
+    # `begun`: iterated since. `loaded`: from a state. `set`: the caller has named this epoch.
+    origin: Literal["begun", "loaded", "set"] = "set"
+    order_version: int | None = None  # a loaded epoch is finished in its own order
+    is_resumed: bool = False
+
+    @classmethod
+    def from_state(cls, values: Mapping[str, Any], run: dict[str, Any]) -> Self:
+        state = State.parse(values, "This is not the state of a loader")
+        version = state.run.get(VERSION_KEY)
+        if found := differences(
+            state.run, run | {VERSION_KEY: version} if version in range(1, ORDER_VERSION + 1) else run
+        ):
+            raise ConfigError(
+                f"The loader state is from another run: {'; '.join(found)}. "
+                "Make the dataset and the loader as they were, or start without the state."
+            )
+        return cls(state.epoch, tuple(state.legs), state.finished, "loaded", version)
+
+    def to_state(self, run: dict[str, Any]) -> dict[str, Any]:
+        run = run | {VERSION_KEY: self.order_version or run[VERSION_KEY]}
+        state = State(run=run, epoch=self.epoch, legs=list(self.delivered), finished=self.finished)
+        return state.model_dump(mode="json")
+
+    @property
+    def steps(self) -> int:
+        return sum(part.steps for part in self.delivered)
+
+    def named(self, epoch: int) -> "Position":
+        """After `set_epoch`. Naming the epoch of a loaded state keeps the place in it."""
+        if epoch == self.epoch and self.origin != "begun":
+            return replace(self, origin="set")
+        if self.origin == "loaded" and (epoch < self.epoch or (self.steps and not self.finished)):
+            warn(
+                f"The loaded state is {self.steps} batches into epoch {self.epoch}, but the training loop asks for "
+                f"epoch {epoch}, so that place is given up. To keep it, go on at `loader.epoch`. In Lightning, resume "
+                "from a checkpoint of `every_n_train_steps`: one written when `max_steps` stopped it ends the epoch."
+            )
+        return Position(epoch)
+
+    def upcoming(self) -> "Position":
+        """Where the next iteration starts."""
+        is_spent = self.origin == "begun" or (self.origin == "loaded" and self.finished)
+        return Position(self.epoch + 1) if is_spent else self
+
+    def begun(self, layout: Layout) -> "Position":
+        """At the start of an iteration. The last part of `delivered` is then the one under `layout`."""
+        start = self.upcoming()
+        goes_on = bool(start.delivered) and start.delivered[-1].layout == layout
+        delivered = start.delivered if goes_on else (*start.delivered, Delivered(layout, 0))
+        return replace(start, delivered=delivered, origin="begun", is_resumed=start.steps > 0)
+
+    def advanced(self, finished: bool) -> "Position":
+        *earlier, last = self.delivered
+        return replace(self, delivered=(*earlier, replace(last, steps=last.steps + 1)), finished=finished)
+
+
+@dataclass(eq=False)
+class Iteration:
+    position: Position
+    found: Position  # the loader's, when this began
+    of_pass: Pass
+    steps_left: int = 0
+
+
+class Iterations:
+    """A loader's position, and the iteration that owns it: the oldest that is alive and unfinished.
+
+    One that begins meanwhile reads the next epoch, and moves nothing.
+    """
+
+    def __init__(self, position: Position = Position()) -> None:
+        self.position = position
+        self.owner: Iteration | None = None
+        self._read_whole_at: Position | None = None
+
+    def move_to(self, position: Position) -> None:
+        """The next iteration owns this, and those under way go on by themselves."""
+        self.position, self.owner = position, None
+
+    def begin(self, layout: Layout, of_pass: Pass) -> Iteration:
+        with _claiming:
+            found = self.position
+            iteration = Iteration(found.begun(layout), found, of_pass)
+            if is_owner := self.owner is None or found.finished:
+                self.position, self.owner = iteration.position, iteration
+        if is_owner and found.is_resumed and not found.finished:
+            warn(
+                f"Epoch {found.epoch} was resumed and then left after {found.steps} batches. Each iteration is a new "
+                "epoch, so the rest of it is given up. To look at a batch first, do that before loading the state."
+            )
+        elif not is_owner and found is self._read_whole_at:
+            warn(
+                f"This repeats epoch {iteration.position.epoch}: an older iterator of the loader is still alive, "
+                f"{found.steps} batches into epoch {found.epoch}, and keeps its place. Delete it, or call set_epoch."
+            )
+        return iteration
+
+    def count_batch(self, iteration: Iteration) -> None:
+        iteration.steps_left -= 1
+        iteration.position = iteration.position.advanced(finished=not iteration.steps_left)
+        with _claiming:
+            # `batches = iter(stock_loader)` starts the new iterator's workers just before it drops the old one.
+            if self.owner is None and self.position is iteration.found:
+                self.owner = iteration
+            if self.owner is iteration:
+                self.position = iteration.position
+            elif iteration.position.finished:
+                self._read_whole_at = iteration.found
+
+    def end(self, iteration: Iteration) -> None:
+        if self.owner is iteration:
+            self.owner = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Iterations, (self.position,)

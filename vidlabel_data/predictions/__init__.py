@@ -1,0 +1,1 @@
+"""A model's output, back in the video's pixels and as rows."""

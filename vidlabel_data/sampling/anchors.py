@@ -1,0 +1,202 @@
+"""From options to samples: one method for each `anchor`."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from vidlabel_data.errors import ConfigError
+from vidlabel_data.frame_keys import CropKeys
+from vidlabel_data.intervals import Intervals, Ints
+from vidlabel_data.limits import SAMPLES
+from vidlabel_data.sampling import starts as kinds
+from vidlabel_data.sampling.samples import Footage, Jitter, Samples
+from vidlabel_data.sampling.spacing import Rate, Spacing, Stride
+from vidlabel_data.sampling.starts import FrameSet, Starts
+from vidlabel_data.selection.choice import no_samples
+from vidlabel_data.selection.options import Clip, DatasetOptions
+from vidlabel_data.selection.selection import MarkerSpans, Selection
+
+
+def make_samples(selection: Selection, clip: Clip | None) -> Samples:
+    clip, crops, videos = clip or Clip(length=1), selection.crops, selection.videos
+    spacing: Spacing = Stride(clip.stride)
+    if clip.fps is not None:
+        spacing = Rate(clip.fps, [video.timeline.times_s for video in videos], crops.video)
+    anchors = Anchors(selection.options, clip, spacing, crops.windows, crops.annotated, selection.marker_spans)
+    try:
+        return anchors.samples(Footage(crops.video, 3 * crops.image_size.prod(axis=1), videos.run_starts()))
+    except NoSamplesError as reason:
+        raise no_samples(f"{reason}{selection.why_no_rows()}") from None
+
+
+class NoSamplesError(ConfigError):
+    """The message is the reason, as a clause."""
+
+
+@dataclass(frozen=True)
+class _Placed:
+    starts: Starts
+    pool: FrameSet  # the starts among which jitter chooses
+    spread: FrameSet | None = None
+    marker_class: Ints | None = None
+
+
+@dataclass(frozen=True)
+class Anchors:
+    """Places samples in `windows`. Frames are clips of length 1."""
+
+    options: DatasetOptions
+    clip: Clip
+    spacing: Spacing
+    windows: FrameSet
+    annotated: FrameSet
+    marker_spans: Callable[[CropKeys, CropKeys], MarkerSpans]
+
+    def samples(self, footage: Footage) -> Samples:
+        if self.clip.spread and self.options.anchor == "grid":
+            raise ConfigError("spread needs a stretch to spread over: set anchor to 'video' or 'marker'.")
+        _require(len(self.windows), "every time window of the views lies past the end of its video")
+        kind = {"grid": self._on_grid, "video": self._per_video, "marker": self._at_markers}
+        placed = kind[self.options.anchor]()
+        starts, jitter = placed.starts, None
+        order = np.argsort(footage.video_keys(starts.start), kind="stable")
+        if self.options.jitter:
+            low, high = placed.pool.rank(starts.earliest[order]), placed.pool.rank(starts.latest[order] + 1) - 1
+            jitter = Jitter(placed.pool, low, high)
+        samples = Samples(
+            footage,
+            self.windows,
+            self.spacing,
+            self.clip.length,
+            starts.start[order],
+            jitter,
+            None if placed.spread is None else placed.spread.take(order),
+            None if placed.marker_class is None else placed.marker_class[order],
+        )
+        return replace(samples, overlap=_typical_overlap(samples), pitch=self._pitch())
+
+    def _pitch(self) -> int:
+        on_a_grid = self.options.anchor == "grid" and not self.options.jitter and self.options.views is None
+        return math.gcd(self.clip.stride, self.options.step or 0) if on_a_grid and not self.options.follow else 1
+
+    def _on_grid(self) -> _Placed:
+        starts, length = self._starts(), self.clip.length
+        pool = self._wanted(starts)
+        if length == 1 and self.clip.stride == 1 and self.options.frames == "annotated":
+            _limit(int(pool.sizes.sum()) // (self.options.step or 1))
+            return _Placed(kinds.thinned(pool, self.options.step or 1), pool)
+        step = np.full(len(starts), self.options.step) if self.options.step else self._own_steps(starts)
+        _limit(int((starts.sizes // step).sum()))
+        found = kinds.on_grid(starts, step, with_tail=length > 1)
+        found = found.take(np.flatnonzero(pool.contains(found.start)))
+        _require(len(found), "no clip on the grid of `step` takes an annotated frame; lower step")
+        return _Placed(found, pool)
+
+    def _own_steps(self, starts: FrameSet) -> Ints:
+        """The steps at which clips follow each other without overlap."""
+        if self.clip.fps is None:
+            return np.full(len(starts), self.clip.length * self.clip.stride)
+        return (self.spacing.ahead(starts.first, self.clip.length) - starts.first).clip(min=1)
+
+    def _per_video(self) -> _Placed:
+        _limit(len(self.windows) * self.options.count)
+        if not self.clip.spread:
+            pool = self._wanted(self._starts())
+            return _Placed(kinds.per_crop(pool, self.options.count), pool)
+        windows = self.windows
+        if self.options.frames == "annotated":
+            windows = windows.take(np.unique(self.annotated.cut(windows.first, windows.last)[0]))
+            _require(len(windows), _NOT_ANNOTATED)
+        return self._spread(windows, np.full(len(windows), -1), self.options.count, keep_classes=False)
+
+    def _at_markers(self) -> _Placed:
+        markers = self.marker_spans(self.windows.first, self.windows.last)
+        order = np.lexsort((markers.classes, markers.last, markers.first))
+        markers = MarkerSpans._make(column[order] for column in markers)
+        length, count = self.clip.length, self.options.count
+        _require(len(markers.first), "anchor is 'marker', but no marker of the classes is in a time window")
+        _limit(int(len(markers.first) * count / (1 - self.options.background)))
+        if self.clip.spread:
+            placed = self._spread(Intervals(markers.first, markers.last), markers.classes, count)
+            return self._with_spread_background(placed, Intervals.union(markers.first, markers.last))
+
+        starts = self._starts()
+        window = starts.index_of(markers.first)
+        fits = np.flatnonzero(starts.contains(self.windows.first[self.windows.index_of(markers.first)]))
+        _require(len(fits), _TOO_SHORT)
+        first, last = markers.first[fits], markers.last[fits]
+        found = kinds.at_markers(first, last, starts, window[fits], self.spacing, length, count)
+        classes = markers.classes[fits][found.origin]
+        if wanted := self._background_count(len(classes)):
+            touching = Intervals.union(self.spacing.last_start(markers.first - 1, length - 1) + 1, markers.last)
+            found = found + kinds.between_markers(_free(starts.without(touching)), wanted)
+        return _Placed(found, starts, None, np.append(classes, np.full(wanted, -1)))
+
+    def _spread(self, ranges: FrameSet, classes: Ints, count: int, keep_classes: bool = True) -> _Placed:
+        fits = (ranges.sizes >= self.clip.length) | (self.clip.short == "pad")
+        ranges, classes = ranges.take(fits), classes[fits]
+        _require(len(ranges), _TOO_SHORT)
+        found = kinds.spread_over(ranges.first, ranges.last, self.windows, self.clip.length, count)
+        return _Placed(found, self.windows, ranges.take(found.origin), classes[found.origin] if keep_classes else None)
+
+    def _with_spread_background(self, placed: _Placed, marked: FrameSet) -> _Placed:
+        """Add background stretches as long as the median marker, or as the gap that they lie in."""
+        assert placed.spread is not None and placed.marker_class is not None
+        if not (wanted := self._background_count(len(placed.marker_class))):
+            return placed
+        gaps = self.windows.without(marked)
+        gaps = _free(gaps.take((gaps.sizes >= self.clip.length) | (self.clip.short == "pad")))
+        size = np.minimum(int(np.median(placed.spread.sizes)), gaps.sizes)
+        between = kinds.between_markers(Intervals(gaps.first, gaps.last - size + 1), wanted)
+        ranges = Intervals(between.start, between.start + size[between.origin] - 1)
+        found = kinds.spread_over(ranges.first, ranges.last, self.windows, self.clip.length, 1)
+        return _Placed(
+            placed.starts + found,
+            self.windows,
+            placed.spread.followed_by(ranges),
+            np.append(placed.marker_class, np.full(wanted, -1)),
+        )
+
+    def _background_count(self, marked: int) -> int:
+        return round(marked * self.options.background / (1 - self.options.background))
+
+    def _starts(self) -> FrameSet:
+        starts = kinds.possible_starts(self.windows, self.spacing, self.clip.length, self.clip.short == "pad")
+        _require(len(starts), _TOO_SHORT)
+        return starts
+
+    def _wanted(self, starts: FrameSet) -> FrameSet:
+        if self.options.frames == "all":
+            return starts
+        wanted = kinds.starts_reaching(self.annotated, self.windows, starts, self.spacing, self.clip.length)
+        _require(len(wanted), _NOT_ANNOTATED)
+        return wanted
+
+
+_TOO_SHORT = "short is 'drop', and everything is shorter than a clip; shorten the clip or use 'pad'"
+_NOT_ANNOTATED = "frames is 'annotated', and no frame in a time window has a row; set frames to 'all'"
+
+
+def _typical_overlap(samples: Samples) -> int:
+    if samples.length == 1 or len(samples) == 1:
+        return 0
+    index = np.argsort(samples.start, kind="stable")
+    start = samples.start[index]
+    return int(np.median(np.maximum(samples.reach(index, start)[:-1] - start[1:] + 1, 0)))
+
+
+def _require(count: int, reason: str) -> None:
+    if not count:
+        raise NoSamplesError(reason)
+
+
+def _limit(count: int) -> None:
+    SAMPLES.check(count, f"The options give {count:,} samples", "Raise step.")
+
+
+def _free(starts: FrameSet) -> FrameSet:
+    if not len(starts):
+        raise ConfigError("background is above 0, but no sample fits between the markers. Set it to 0.")
+    return starts

@@ -1,0 +1,83 @@
+"""A rank's batches as plain arrays: a pure function of the epoch, the layout and what has been delivered."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vidlabel_data.frame_keys import CropKeys
+from vidlabel_data.intervals import Bools, Ints, expand
+from vidlabel_data.sampling.epoch import Epoch
+from vidlabel_data.sampling.lanes import Delivered
+
+
+@dataclass(frozen=True)
+class BatchPlan:
+    """All that a worker needs to know of a batch. Any plan gives the same samples on any worker, at any time."""
+
+    # One entry for each draw.
+    index: Ints
+    start: CropKeys
+    seed: NDArray[np.uint64]  # of its random transforms
+    is_padding: Bools
+    is_awaited: Bools  # an earlier draw listed this one as later
+    later_count: Ints  # the first draw of a visit lists the others
+    # One entry for each later draw, whose frames are to be held.
+    later_index: Ints
+    later_start: CropKeys
+
+    @classmethod
+    def alone(cls, index: Ints, start: CropKeys) -> Self:
+        """Samples that are asked for by index, outside any epoch. Their seeds mean nothing."""
+        zeros, no = np.zeros(len(index), np.int64), np.zeros(len(index), bool)
+        return cls(index, start, zeros.astype(np.uint64), no, no, zeros, index[:0], start[:0])
+
+    @classmethod
+    def of_rows(cls, rows: Sequence[tuple["BatchPlan", int]]) -> Self:
+        """Draws of any plans as one batch."""
+        parts = []
+        for plan, row in rows:
+            end = int(plan.later_count[: row + 1].sum())
+            own, later = slice(row, row + 1), slice(end - int(plan.later_count[row]), end)
+            parts.append(
+                [x[later if name in ("later_index", "later_start") else own] for name, x in vars(plan).items()]
+            )
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))  # type: ignore[arg-type]
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+
+def plan(epoch: Epoch, rank: int, delivered: Sequence[Delivered]) -> tuple[int, Iterator[BatchPlan]]:
+    """The batches still to come under the layout of `delivered[-1]`: their number, and their plans."""
+    layout, done = delivered[-1].layout, delivered[-1].steps
+    line = epoch.line(layout, delivered[:-1])
+    lanes = []
+    for worker, lane in enumerate(epoch.lanes(layout, line, rank)):
+        left = slice(layout.taken(done, worker), None)
+        lanes.append(_batches(epoch, lane.draw[left], lane.is_padding[left], lane.visit[left], layout.batch_size))
+    steps = range(done, layout.steps(len(line)))
+    return len(steps), (next(lanes[step % layout.workers]) for step in steps)
+
+
+def _batches(epoch: Epoch, draw: Ints, is_padding: Bools, visit: Ints, batch_size: int) -> Iterator[BatchPlan]:
+    by_visit = np.argsort(visit, kind="stable")
+    bounds = np.append(0, np.cumsum(np.bincount(visit)))
+    for begin in range(0, len(draw), batch_size):
+        turn = np.arange(begin, min(begin + batch_size, len(draw)))
+        own, low, high = draw[turn], bounds[visit[turn]], bounds[visit[turn] + 1]
+        is_awaited = by_visit[low] != turn
+        later_count = np.where(is_awaited, 0, high - low - 1)
+        later = draw[by_visit[expand(low + 1, later_count)[1]]]
+        yield BatchPlan(
+            index=epoch.index[own],
+            start=epoch.start[own],
+            seed=epoch.seeds(own),
+            is_padding=is_padding[turn],
+            is_awaited=is_awaited,
+            later_count=later_count,
+            later_index=epoch.index[later],
+            later_start=epoch.start[later],
+        )

@@ -1,0 +1,146 @@
+"""What cuts images out of a video's frames: a view's fixed region, or a region that follows a track."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from vidlabel_data.frame_keys import (
+    CropKeys,
+    VideoKeys,
+    crop_key,
+    crop_of,
+    frame_of,
+    video_key,
+    view_key,
+)
+from vidlabel_data.intervals import Bools, Floats, Intervals, Ints, expand, group_starts
+from vidlabel_data.selection.geometry import Geometry, around
+from vidlabel_data.selection.labels import Labels
+from vidlabel_data.selection.options import Follow
+from vidlabel_data.selection.views import ViewTable
+
+SMOOTHING_ROWS = 7  # a followed crop's size is the mean over this many boxes before and after
+
+
+class Crops(ABC):
+    """Columns with one entry for each crop, and what a crop shows at a frame."""
+
+    tag: Ints  # tells the crops of one view apart, in any selection
+    track: Ints | None = None
+    windows: Intervals[CropKeys]
+    annotated: Intervals[CropKeys]
+
+    def __init__(self, views: ViewTable, labels: Labels, view: Ints) -> None:
+        self._views, self._labels = views, labels
+        self.view, self.video, self.image_size = view, views.video[view], views.geometry.image_size[view]
+
+    def __len__(self) -> int:
+        return len(self.view)
+
+    def video_keys(self, keys: CropKeys) -> VideoKeys:
+        return video_key(self.video[crop_of(keys)], frame_of(keys))
+
+    def view_ids(self, crops: Ints) -> list[str | None]:
+        ids = self._views.ids
+        return [ids[view] if ids else None for view in self.view[crops].tolist()]
+
+    def geometry(self, keys: CropKeys) -> Geometry:
+        return self._views.geometry.take(self.view[crop_of(keys)])
+
+    def markers_over(self, first: CropKeys, last: CropKeys) -> tuple[Ints, Ints]:
+        """Pairs of a range's position and a marker that touches it."""
+        return self._labels.markers_over(self.view[crop_of(first)], frame_of(first), frame_of(last))
+
+    @abstractmethod
+    def objects_at(self, keys: CropKeys) -> tuple[Ints, Ints, Floats]:
+        """Triples of a key's position, an object seen there, and its box in the picture's pixels."""
+
+
+class FixedCrops(Crops):
+    """One crop for each view, under the view's number."""
+
+    def __init__(self, views: ViewTable, labels: Labels) -> None:
+        super().__init__(views, labels, np.arange(len(views)))
+        self.tag = np.zeros(len(views), np.int64)
+        self.windows, self.annotated = (
+            Intervals(CropKeys(x.first), CropKeys(x.last)) for x in (views.windows, labels.annotated)
+        )
+
+    def objects_at(self, keys: CropKeys) -> tuple[Ints, Ints, Floats]:
+        query, row = self._labels.objects_at(self.video_keys(keys))
+        seen, boxes = self._labels.seen_boxes(crop_of(keys[query]), row)
+        return query[seen], row[seen], boxes[seen]
+
+
+class FollowedCrops(Crops):
+    """One crop for each track that a view sees. An object without a track has a crop of one frame."""
+
+    track: Ints
+
+    def __init__(self, views: ViewTable, labels: Labels, follow: Follow, followed: Bools) -> None:
+        """`followed` says for each vocabulary label whether its objects are followed."""
+        objects = labels.objects
+        begin = np.searchsorted(objects.key, video_key(views.video, 0))
+        view, row = expand(begin, np.searchsorted(objects.key, video_key(views.video + 1, 0)) - begin)
+        keep = followed[objects.label[row]] & labels.seen_boxes(view, row)[0]
+        view, row = view[keep], row[keep]
+
+        identity = np.where(objects.track[row] >= 0, objects.track[row], 2**31 + row)
+        order = np.lexsort((row, identity, objects.view[row], view))
+        view, self._row = view[order], row[order]
+        firsts = group_starts(view, objects.view[self._row], identity[order])
+        super().__init__(views, labels, view[firsts])
+        crop = expand(firsts, np.diff(firsts, append=len(order)))[0]
+        self._keys = crop_key(crop, frame_of(objects.key[self._row]))
+        self._tagged_with = objects.view[self._row[firsts]]
+        self.track = objects.track[self._row[firsts]].astype(np.int64)
+        self.tag = objects.id[self._row[firsts]]
+
+        self.annotated = Intervals.union(self._keys, self._keys)
+        present = Intervals.union(self._keys, self._keys, bridge=min(follow.max_gap, 2**30))
+        owner = crop_of(present.first)
+        which, cut = views.windows.cut(
+            *(view_key(self.view[owner], frame_of(x)) for x in (present.first, present.last))
+        )
+        self.windows = Intervals(*(crop_key(owner[which], frame_of(x)) for x in (cut.first, cut.last)))
+
+        (x0, y0, x1, y1), (width, height) = objects.box[self._row].astype(np.float64).T, views.geometry.image_size[0]
+        snug = np.maximum(x1 - x0, (y1 - y0) * width / height)
+        widths = np.maximum(_moving_mean(snug, present.index_of(self._keys)) * follow.scale, snug)
+        self._centres = np.column_stack([x0 + x1, y0 + y1]) / 2
+        self._widths = np.full_like(snug, follow.size) if follow.size else widths
+
+    def geometry(self, keys: CropKeys) -> Geometry:
+        """Between two boxes, the crop glides."""
+        before = np.searchsorted(self._keys, keys, side="right") - 1
+        after = np.searchsorted(self._keys, keys)
+        share = (keys - self._keys[before]) / np.maximum(self._keys[after] - self._keys[before], 1)
+        centres = self._centres[before] + (self._centres[after] - self._centres[before]) * share[:, None]
+        widths = self._widths[before] + (self._widths[after] - self._widths[before]) * share
+        return around(centres, widths, super().geometry(keys))
+
+    def objects_at(self, keys: CropKeys) -> tuple[Ints, Ints, Floats]:
+        """The followed object alone, in the frames where it has a box."""
+        query = np.flatnonzero(self.annotated.contains(keys))
+        row = self._row[np.searchsorted(self._keys, keys[query])]
+        return query, row, self._labels.seen_boxes(self.view[crop_of(keys[query])], row)[1]
+
+    def markers_over(self, first: CropKeys, last: CropKeys) -> tuple[Ints, Ints]:
+        """The scene's markers and the followed track's own."""
+        query, row = super().markers_over(first, last)
+        crop, markers = crop_of(first[query]), self._labels.markers
+        is_own = (markers.track[row] == self.track[crop]) & (markers.view[row] == self._tagged_with[crop])
+        keep = is_own | (markers.track[row] < 0)
+        return query[keep], row[keep]
+
+
+def _moving_mean(values: Floats, stretch: Ints) -> Floats:
+    # Summed neighbour by neighbour: a running total would make a crop depend on the rounding of other tracks.
+    total, count = values.copy(), np.ones_like(values)
+    for distance in range(1, SMOOTHING_ROWS + 1):
+        same = stretch[distance:] == stretch[:-distance]
+        total[distance:] += values[:-distance] * same
+        total[:-distance] += values[distance:] * same
+        count[distance:] += same
+        count[:-distance] += same
+    return total / count

@@ -1,0 +1,47 @@
+"""The seam for pixels: rising frame numbers and regions in, images out."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple, Protocol
+
+from vidlabel_data.errors import VideoError
+
+Rectangle = tuple[int, int, int, int]  # x, y, width, height
+Size = tuple[int, int]  # width, height
+
+
+class Image(Protocol):
+    """uint8 RGB (3, height, width). This is all that is asked of one, so a tensor on a GPU will do."""
+
+    @property
+    def nbytes(self) -> int: ...
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    def __getitem__(self, where: Any, /) -> Any: ...
+    def __setitem__(self, where: Any, values: Any, /) -> None: ...
+
+
+class Wanted(NamedTuple):
+    frame: int
+    region: Rectangle  # in displayed pixels
+    size: Size
+    out: Image | None = None  # where to draw it. It may be a slice of a larger image
+
+
+class FrameSource(Protocol):
+    """One open video, for one thread. An image never depends on what was read before it."""
+
+    @property
+    def packets_decoded(self) -> int: ...
+
+    @property
+    def resize_s(self) -> float:
+        """The time spent so far on cropping, resizing and converting colour."""
+
+    def images(self, wanted: Sequence[Wanted]) -> Iterator[Image | VideoError]:
+        """The image of each, in turn. Frames never step back, and one that is wanted twice is decoded once.
+
+        A frame that is damaged or does not exist gives an error in place of its image, and the others still come.
+        A file that cannot be read at all raises.
+        """
+
+    def close(self) -> None: ...
