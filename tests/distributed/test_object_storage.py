@@ -9,7 +9,8 @@ import torch
 import vidlabel_data as vd
 from tests.datasets import assert_same, mask, shown, visited
 from tests.s3 import s3, s3_server  # noqa: F401
-from tests.videos import draw_frame, write_video
+from tests.video.test_changing_files import grainy
+from tests.videos import write_video
 from vidlabel_data.selection.config import ConfigText
 from vidlabel_data.selection.lock import pin
 
@@ -17,13 +18,6 @@ pytestmark = pytest.mark.slow
 
 FRAMES, RUN, SIZE = 240, 12, (96, 64)
 LABELLED = range(120, 144)  # two runs of twenty
-
-
-def grainy(number, size):
-    """Noise below the frame's number, so that a video is many times larger than one ranged read."""
-    picture = draw_frame(number, size)
-    picture[size[1] // 2 :] = np.random.default_rng(number).integers(256, size=picture[size[1] // 2 :].shape)
-    return picture
 
 
 @pytest.fixture(scope="module")

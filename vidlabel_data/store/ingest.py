@@ -43,7 +43,7 @@ def ingest(path: PathLike, video_id: str) -> Ingested:
         location = os.path.realpath(location)
     with as_video_error(name_video(location, video_id)):
         file = stamped(location)
-        metadata, index = probe_video(file, video_id)
+        metadata, index = probe_video(file, video_id, every_packet=True)  # the hash takes a whole read anyway
         hashed = {"content_hash": remembered_hash(file)}
     found = {"sources": [VideoSource(uri=location)], "ingested_at": datetime.now(UTC)}
     metadata = with_file_noted(metadata.model_copy(update=hashed | found), file, is_hashed=True)
