@@ -13,6 +13,12 @@ _WITHOUT_A_PICTURE = {
     _AV1: b"\x12\x00\x2a\x06\x01\x01\x00\x01\x00\x80",
     _MPEG4: b"\0\0\1\xb2" + b"camera 1 " * 4 + b"\0\0\1\xb6\x57\xcf",
 }
+_HEADERS = {
+    _MPEG4: b"\0\0\1\xb0.*?(?=\0\0\1[\xb3\xb6])",
+    "mpeg2video": b"\0\0\1\xb3.*?(?=\0\0\1\xb8)",
+    "mjpeg": b"\xff\xdb.*?(?=\xff[\xc0\xc4])",
+    _AV1: b"(?<=^\x12\0)\n(?:\n.{10}|\x0b.{11}|\x0c.{12}|\r.{13}|\x0e.{14})",
+}
 
 
 @dataclass
@@ -72,6 +78,22 @@ def _take_parameter_sets(sample):
     sets = _parameter_sets(sample)
     sample.data = b"".join(unit for _, unit in _units(sample) if unit not in sets)
     return b"".join(sets)
+
+
+def without_reorder_depth(data):
+    """H.264 as many cameras write it: the SPS does not say how far pictures are reordered, so decoders guess."""
+
+    def shorten(match):
+        payload = match[1].replace(b"\0\0\3", b"\0\0")
+        bits = f"{int.from_bytes(payload):0{8 * len(payload)}b}"
+        number = "(?:1|01.|001..|0001...|00001....)"
+        # x264 ends with four set flags and fields, one range of motion twice, two depths, and the stop bit.
+        bits = re.sub(rf"1111(0001...)\1{number}{number}10*$", "01", bits)
+        bits += "0" * (-len(bits) % 8)
+        payload = int(bits, 2).to_bytes(len(bits) // 8)
+        return b"\0\0\1\x67" + re.sub(b"\0\0(?=[\0-\3])", b"\0\0\3", payload)
+
+    return re.sub(b"(?s)\0\0\1\x67(.+?)(?=\0?\0\0\1)", shorten, data)
 
 
 # Cuts
@@ -223,6 +245,17 @@ def parameter_sets_once(samples, at):
         if sets and sets == in_force:
             _take_parameter_sets(sample)
         in_force = sets or in_force
+
+
+@edit(*_HEADERS)
+def headers_once(samples, at):
+    """Sequence headers, or JPEG's tables, are sent only when they change."""
+    in_force = None
+    for sample in samples:
+        if header := re.search(_HEADERS[sample.codec], sample.data, re.DOTALL):
+            if header[0] == in_force:
+                sample.data = sample.data.replace(header[0], b"", 1)
+            in_force = header[0]
 
 
 @edit(_H264, _HEVC)

@@ -11,7 +11,7 @@ import av
 import numpy as np
 from av.packet import PacketSideData, packet_sidedata_type_from_literal
 
-from tests.generated.edits import EDITS, STEP, Sample, shift
+from tests.generated.edits import EDITS, STEP, Sample, shift, without_reorder_depth
 from tests.generated.recipes import COLOURS, Part, Recipe
 from tests.videos import draw_frame
 
@@ -22,7 +22,8 @@ _OWN_PARAMETERS = {
     "libx265": ("x265-params", "scenecut=0:log-level=none:pools=none:frame-threads=1"),
     "libsvtav1": ("svtav1-params", "lp=1"),
 }
-_QUICKLY = {
+_ALWAYS = {
+    **{codec: {"sc_threshold": "1000000000"} for codec in ("mpeg1video", "mpeg2video", "mpeg4")},
     "libx264": {"preset": "fast"},
     "libx265": {"preset": "superfast"},
     "libsvtav1": {"preset": "11"},
@@ -64,6 +65,10 @@ def _write(recipe: Recipe, parts: list[tuple[int, Part]], path: Path) -> bytes:
             if has_header:
                 encoder.flags |= av.codec.context.Flags.global_header
             encoded = _encode(encoder, recipe.codec, part, first=50 * number)
+            if "undeclared_reordering" in recipe.extras:
+                for sample in encoded:
+                    sample.data = without_reorder_depth(sample.data)
+                encoder.extradata = encoder.extradata and without_reorder_depth(encoder.extradata)
             if has_header and encoder.extradata:
                 encoded[0].side_data.append(("new_extradata", encoder.extradata))
             shift(encoded, frames * STEP)
@@ -81,11 +86,10 @@ def _write(recipe: Recipe, parts: list[tuple[int, Part]], path: Path) -> bytes:
 
 
 def _encode(encoder, codec: str, part: Part, first: int) -> list[Sample]:
-    options = {"g": str(part.gop), "sc_threshold": "1000000000"} | _QUICKLY.get(codec, {})
+    options = {"g": str(part.gop)} | _ALWAYS.get(codec, {})
     if codec in _OWN_PARAMETERS:
         name, always = _OWN_PARAMETERS[codec]
         options[name] = ":".join([always, *part.settings])
-        del options["sc_threshold"]
     else:
         options |= dict(pair.split("=", 1) for setting in part.settings for pair in setting.split(":"))
     if "ts-parameters" in options:

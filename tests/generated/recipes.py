@@ -35,7 +35,7 @@ class Recipe(_Brief):
     edits: tuple[tuple[str, float], ...] = ()
     """Names from `EDITS`, each with the share of the file that lies before it."""
     extras: tuple[str, ...] = ()
-    """The muxer's options, and "audio", "rotated" or an edit list: "trim_end", "two_edits", "repeat_edit"."""
+    """The muxer's options, "audio", "rotated", "undeclared_reordering", or the name of an edit list."""
 
     def simpler(self) -> Iterator["Recipe"]:
         """Each recipe that has one ingredient less."""
@@ -157,6 +157,7 @@ _SELF_DESCRIBING = {
     "libvpx-vp9",
     "libsvtav1",
     "mpeg2video",
+    "mpeg4",
     "mjpeg",
     "png",
     "prores_ks",
@@ -185,7 +186,7 @@ def recipe_for(seed: int) -> Recipe:
         tuple(parts),
         rng.choice(joins) if count > 1 else "packets",
         tuple((edit, round(rng.uniform(0.02, 0.97), 2)) for edit in edits),
-        _some(rng, _EXTRAS.get(suffix, ""), 0.18),
+        _some(rng, _EXTRAS.get(suffix, "") + " undeclared_reordering" * (name == "libx264"), 0.18),
     )
 
 
