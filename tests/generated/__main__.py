@@ -6,6 +6,7 @@ python -m tests.generated --seeds 17 18 --shrink --keep FOLDER
 
 import argparse
 import signal
+import tempfile
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
@@ -29,6 +30,12 @@ def _judge_in_time(recipe: Recipe) -> Verdict:
         signal.alarm(0)
 
 
+def _is_made(recipe: Recipe) -> bool:
+    """Some encoders and muxers abort on what they are given, which says nothing about the reader."""
+    with tempfile.TemporaryDirectory() as folder:
+        return make(recipe, Path(folder)).exists()
+
+
 class Judge:
     """Works in another process, so that a crash or a hang costs one verdict."""
 
@@ -36,11 +43,16 @@ class Judge:
         self._pool = ProcessPoolExecutor(1)
 
     def __call__(self, recipe: Recipe) -> Verdict:
+        if verdict := self._apart(_judge_in_time, recipe):
+            return verdict
+        return Verdict("crash" if self._apart(_is_made, recipe) else "not made", "the process died or hung")
+
+    def _apart(self, function, recipe: Recipe):
         try:
-            return self._pool.submit(_judge_in_time, recipe).result()
+            return self._pool.submit(function, recipe).result()
         except BrokenProcessPool:
             self._pool = ProcessPoolExecutor(1)
-            return Verdict("crash", "the process died or hung")
+            return None
 
     def shrink(self, recipe: Recipe, verdict: Verdict) -> tuple[Recipe, Verdict]:
         """Leave ingredients out for as long as it fails in the same way."""

@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import shutil
 import tempfile
 import warnings
@@ -21,6 +22,8 @@ from vidlabel_data.video import VideoReader, resolve_timeline
 
 FAILURES = ("wrong", "length", "refused")
 """Worst first: another picture, another number of frames, and an error though the plain decode is clean."""
+# What the H.264 decoder says of a packet without a picture, and of a start at an open GOP.
+_HARMLESS = re.compile("no frame|co located POCs|mmco: unref")
 
 
 @dataclass
@@ -39,17 +42,15 @@ class Truth:
 
 
 def plain_decode(path: Path) -> Truth:
-    truth, size = Truth(), None
+    truth, size, was_cut = Truth(), None, None
     with av.open(str(path)) as file:
         stream = file.streams.video[0]
         stream.codec_context.thread_count = 1
         for packet in file.demux(stream):
             truth.packets += bool(packet.size)
-            try:
-                frames = packet.decode()
-            except av.FFmpegError:
-                truth.is_damaged |= bool(truth.images) or packet.is_keyframe  # or else it was merely cut
-                continue
+            was_cut = not packet.is_keyframe if was_cut is None else was_cut
+            frames, has_failed = _decode(packet)
+            truth.is_damaged |= has_failed and (bool(truth.images) or packet.is_keyframe or not was_cut)
             for frame in frames:
                 truth.is_damaged |= frame.is_corrupt
                 size, turns = size or (frame.width, frame.height), round(frame.rotation / 90)
@@ -58,13 +59,30 @@ def plain_decode(path: Path) -> Truth:
     return truth
 
 
+def _decode(packet: av.Packet) -> tuple[list[av.VideoFrame], bool]:
+    """The pictures, and whether there was an error. The HEVC decoder only logs those."""
+    level = av.logging.get_level()
+    av.logging.set_level(av.logging.ERROR)
+    av.logging.set_skip_repeated(False)
+    try:
+        with av.logging.Capture() as log:
+            frames, has_raised = packet.decode(), False
+    except av.FFmpegError:
+        frames, has_raised = [], True
+    finally:
+        av.logging.set_level(level)
+        av.logging.set_skip_repeated(True)
+    return frames, any(not _HARMLESS.search(message) for _, _, message in log) or (has_raised and not log)
+
+
 def judge_recipe(recipe: Recipe) -> Verdict:
     with tempfile.TemporaryDirectory() as folder:
         try:
             path = make(recipe, Path(folder))
         except av.FFmpegError as error:
             return Verdict("not made", str(error))
-        return judge(path, is_damaged=any(name in LOSING for name, _ in recipe.edits))
+        losing = LOSING | {"cut_anywhere"} if recipe.join == "bytes" else LOSING  # each of the files is cut
+        return judge(path, is_damaged=any(name in losing for name, _ in recipe.edits))
 
 
 def judge(path: Path, *, is_damaged: bool = False) -> Verdict:

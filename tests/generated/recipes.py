@@ -180,14 +180,13 @@ def recipe_for(seed: int) -> Recipe:
     possible = [edit for edit, (_, codecs) in EDITS.items() if not codecs or name in codecs]
     weights = [3 if EDITS[edit][1] else 1 for edit in possible]
     edits = rng.choices(possible, weights, k=rng.choice([0, 0, 1, 1, 1, 2, 3]))
-    return Recipe(
-        name,
-        suffix,
-        tuple(parts),
-        rng.choice(joins) if count > 1 else "packets",
-        tuple((edit, round(rng.uniform(0.02, 0.97), 2)) for edit in edits),
-        _some(rng, _EXTRAS.get(suffix, "") + " undeclared_reordering" * (name == "libx264"), 0.18),
-    )
+    join = rng.choice(joins) if count > 1 else "packets"
+    placed = tuple((edit, round(rng.uniform(0.02, 0.97), 2)) for edit in edits)
+    extras = _some(rng, _EXTRAS.get(suffix, "") + " undeclared_reordering" * (name == "libx264"), 0.18)
+    keeps_new_headers = suffix in ("mp4", "mov", "flv") and not any("frag" in x or "dash" in x for x in extras)
+    if join == "header" and not keeps_new_headers:
+        join = "packets"
+    return Recipe(name, suffix, tuple(parts), join, placed, extras)
 
 
 def _part(rng: random.Random, codec: Codec, most_frames: int) -> Part:
