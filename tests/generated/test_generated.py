@@ -6,10 +6,8 @@ from tests.generated.judging import judge_recipe
 from tests.generated.recipes import Part, Recipe, recipe_for
 from vidlabel_data import VideoError, VideoReader
 
-SEEDS = [seed for seed in range(32) if seed not in (4, 21, 29)]
 
-
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", range(30))
 def test_every_order_gives_the_frames_of_a_plain_decode(seed):
     recipe = recipe_for(seed)
     verdict = judge_recipe(recipe)
