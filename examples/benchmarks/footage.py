@@ -35,7 +35,7 @@ def encode(clip: Path | int, path: Path, frames: int, size: tuple[int, int], key
     with av.open(str(path), "w") as container:
         options = {"x264-params": f"keyint={keyframe_every}:scenecut=0"}
         stream = container.add_stream("libx264", rate=30, options=options)
-        stream.width, stream.height = size
+        stream.codec_context.width, stream.codec_context.height = size
         stream.thread_type = "FRAME"  # PyAV's default would cut each picture into slices
         for source in itertools.islice(looped(clip), frames):
             planes = source.reformat(*size, "yuv420p").to_ndarray()

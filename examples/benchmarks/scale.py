@@ -1,13 +1,12 @@
 """Start-up time, memory and mixing on a large dataset, and the cost of planning an epoch for many machines.
 
-    python examples/benchmarks/scale.py [--videos 10000] [--epoch-seconds 600] [--start-method spawn]
+    python examples/benchmarks/scale.py [--videos 10000] [--epoch-seconds 300] [--start-method spawn]
 
 Each video has 1,000 frames of 64x48 with a box in each. It needs psutil (the `bench` extra) and Linux.
 """
 
 import argparse
 import multiprocessing
-import resource
 import time
 import tracemalloc
 from concurrent.futures import ProcessPoolExecutor
@@ -17,6 +16,7 @@ import numpy as np
 import psutil
 import pyarrow as pa
 from footage import distinct_copy, encode
+from torch.utils.data import DataLoader
 
 import vidlabel_data as vd
 
@@ -40,26 +40,35 @@ def make_dataset(folder: Path, videos: int) -> None:
     dataset.build()
 
 
-def load(folder: Path, epoch_seconds: float, start_method: str) -> None:
-    open_frames = vd.FrameDataset  # imports torch, which is not timed
-    since = time.perf_counter()
+def memory_of_all() -> int:
+    """The proportional set size of this process and all below it, so that shared pages count once."""
+    return sum(x.memory_full_info().pss for x in [psutil.Process(), *psutil.Process().children(recursive=True)])
+
+
+def torch_alone(workers: int, start_method: str) -> int:
+    """The memory of as many processes that only run a DataLoader."""
+    loader = DataLoader(range(1000), num_workers=workers, multiprocessing_context=start_method)
+    return next(memory_of_all() for step, _ in enumerate(loader) if step == workers)
+
+
+def load(folder: Path, epoch_seconds: float, workers: int, start_method: str, torch_bytes: int) -> None:
+    open_frames = vd.FrameDataset  # its imports are not timed
+    since, most, next_look = time.perf_counter(), 0, 0.0
     frames = open_frames(folder, release="latest")
-    loader = vd.make_loader(frames, batch_size=32, num_workers=2, shuffle=True, multiprocessing_context=start_method)
+    loader = vd.make_loader(
+        frames, batch_size=32, num_workers=workers, shuffle=True, multiprocessing_context=start_method
+    )
     for step, _ in enumerate(loader):
         elapsed = time.perf_counter() - since
         if step == 0:
-            peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-            print(f"{len(frames):,} rows: first batch after {elapsed:.1f} s; peak memory {peak:.2f} GiB", flush=True)
-        elif step % (len(loader) // 10) == 0:
-            worker = next(x for x in psutil.Process().children() if "resource_tracker" not in str(x.cmdline()))
-            private = worker.memory_full_info().uss / 2**20
-            print(
-                f"  {step / len(loader):.0%} after {elapsed:.0f} s: a worker has {private:.0f} MiB of its own", end=""
-            )
-            print(f" and {worker.num_fds()} open files", flush=True)
+            print(f"{len(frames):,} rows: first batch after {elapsed:.1f} s", flush=True)
+        if elapsed > next_look:
+            most, next_look = max(most, memory_of_all()), elapsed + 2
         if elapsed > epoch_seconds:
             break
-    print(f"  main process: peak memory {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20:.2f} GiB")
+    held = workers * loader.report()["measured"]["held_bytes"]
+    print(f"  all processes, at most, in {(step + 1) * 32:,} samples: {(most - torch_bytes) / 1e9:.2f} GB", end="")
+    print(f" above torch's {torch_bytes / 1e9:.2f} GB; held frames are up to {held / 1e9:.2f} GB of that")
 
     order = vd.BatchSampler(frames, batch_size=32, num_workers=1, shuffle=True, rank=300, world_size=512)
     tracemalloc.start()
@@ -76,22 +85,27 @@ def mixing(folder: Path) -> None:
     print(f"{4 * len(videos):,} runs at 224x224, with the default budget: {planned}", flush=True)
 
 
-def in_new_process(function, *arguments) -> None:
+def in_new_process(function, *arguments):
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        pool.submit(function, *arguments).result()
+        return pool.submit(function, *arguments).result()
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--videos", type=int, default=10_000)
-    parser.add_argument("--epoch-seconds", type=float, default=600, help="stop an epoch after this long")
-    parser.add_argument("--start-method", choices=["fork", "spawn"], default="fork", help="of the workers")
+    parser.add_argument("--epoch-seconds", type=float, default=300, help="stop an epoch after this long")
+    parser.add_argument(
+        "--start-method", choices=["fork", "forkserver", "spawn"], default="fork", help="of the workers"
+    )
+    parser.add_argument("--workers", type=int, default=4)
     parser.add_argument("--work", type=Path, default=Path("data/benchmark"))
     arguments = parser.parse_args()
+    processes = arguments.workers, arguments.start_method
+    torch_bytes = in_new_process(torch_alone, *processes)
     for videos in (arguments.videos // 10, arguments.videos):
         folder = arguments.work / f"scale-{videos}"
         in_new_process(make_dataset, folder, videos)
-        in_new_process(load, folder, arguments.epoch_seconds, arguments.start_method)
+        in_new_process(load, folder, arguments.epoch_seconds, *processes, torch_bytes)
     in_new_process(mixing, folder)
 
 
