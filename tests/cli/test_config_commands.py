@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
+from tests.batches.test_damage import ruin_keyframe
 from tests.datasets import box, make_dataset, marker
-from tests.loading.test_damage import ruin_keyframe
 from vidlabel_data.cli import main
 
 SPLITS = "splits: {train: {videos: [a, b]}, val: {videos: c}}\n"

@@ -1,11 +1,13 @@
-"""The tables of `docs/options.md`, from the options' own definitions. Run this module to rewrite them."""
+"""The tables of `docs/options.md`, from the definitions of the options and of the fields. Run this module to rewrite them."""
 
 import json
 import re
 from pathlib import Path
 
+import numpy as np
 from pydantic import ByteSize
 
+from vidlabel_data.batches.fields import FIELDS
 from vidlabel_data.selection import options
 
 PAGE = Path(__file__).parents[2] / "docs/options.md"
@@ -19,7 +21,18 @@ def default_of(field):
     return "" if field.default in (None, [], {}) else f"`{json.dumps(field.default).replace(chr(34), '')}`"
 
 
+def key_table():
+    rows = ""
+    for name, field in FIELDS.items():
+        axis = {"frame": [] if field.needs == "FrameDataset" else ["T"], "object": ["N"]}.get(field.axis, [])
+        kind = field.dtype and f"{np.dtype(field.dtype)} ({', '.join(map(str, [*axis, *field.shape]))})"
+        rows += f"| `{name}` | {kind or ''} | {f'`{field.needs}`' if field.needs else ''} | {field.make.__doc__} |\n"
+    return f"<!-- FIELDS -->\n\n| Key | Tensor | Only with | Meaning |\n|---|---|---|---|\n{rows}\n<!-- end -->"
+
+
 def table(match):
+    if match[1] == "FIELDS":
+        return key_table()
     fields = getattr(options, match[1]).model_fields.items()
     rows = "".join(f"| `{name}` | {default_of(field)} | {field.description} |\n" for name, field in fields)
     return f"<!-- {match[1]} -->\n\n| Option | Default | Meaning |\n|---|---|---|\n{rows}\n<!-- end -->"

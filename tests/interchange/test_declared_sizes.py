@@ -1,5 +1,6 @@
 """Small label files that stand for huge ones. Each is refused from its numbers alone, beside a sane twin."""
 
+import inspect
 import tracemalloc
 import zipfile
 
@@ -100,7 +101,8 @@ def trex_short_columns(folder, length):
 def ultralytics(folder, count):
     row = {"frame": 0, "track_id": 1, "cls": 0, "conf": 1, "x1": 1, "y1": 1, "x2": 9, "y2": 9, "kpx0": 2, "kpy0": 2}
     table = pa.table({name: np.full(count, value, np.int8) for name, value in row.items()})
-    pq.write_table(table, folder / "a.predictions.parquet", max_rows_per_page=10**6)
+    paging = {"max_rows_per_page": 10**6} if "max_rows_per_page" in inspect.signature(pq.write_table).parameters else {}
+    pq.write_table(table, folder / "a.predictions.parquet", **paging)
     return folder / "a.predictions.parquet"
 
 

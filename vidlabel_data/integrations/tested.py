@@ -5,7 +5,7 @@ from importlib.metadata import version
 
 from vidlabel_data.errors import MissingExtraError, some
 
-TESTED = {"accelerate": "1.10 to 1.16", "lightning": "2.4 to 2.6", "transformers": "5.25 to 5.27"}
+TESTED = {"accelerate": "1.10 to 1.16", "transformers": "5.25 to 5.27"}
 
 
 def require_inner_parts(package: str, found: Mapping[str, bool]) -> None:
