@@ -7,6 +7,7 @@ import av
 import numpy as np
 import pytest
 
+from tests.video.hidden_state import spliced, swapped
 from tests.video.kinds import packets_of, reader_with, recorded
 from tests.videos import decode_all, write_video
 from vidlabel_data.errors import VideoError, VidlabelWarning
@@ -101,6 +102,20 @@ def test_frames_after_lost_packets_keep_their_recorded_numbers(tmp_path, name):
     zero_out(path, {"pos": start, "size": packets[19]["pos"] - start})
     refused = refused_frames(reader_with(path, *facts), expected, one_by_one(60))
     assert {17, 18} <= refused <= set(range(12, 24))
+
+
+def test_no_frame_moves_when_many_seconds_vanish_from_a_transport_stream(tmp_path):
+    path = write_video(tmp_path / "a.ts", rate=2, bframes=0)
+    expected, facts, packets, data = decode_all(path), recorded(path), packets_of(path), path.read_bytes()
+    path.write_bytes(data[: packets[12]["pos"]] + data[packets[48]["pos"] :])
+    assert refused_frames(reader_with(path, *facts), expected, [range(60)]) >= set(range(12, 48))
+
+
+def test_damage_moves_no_sound_picture_whose_timestamp_is_wrong(tmp_path):
+    path = spliced({"bframes": 0}, edit=swapped(9))(tmp_path / "a.mp4")
+    expected = decode_all(path)
+    zero_out(path, packets_of(path)[3], 0.3, 0.9)
+    assert 3 in refused_frames(VideoReader(path), expected, [range(30)])
 
 
 def test_no_number_is_trusted_after_frames_vanish_from_a_file_without_timestamps(tmp_path):

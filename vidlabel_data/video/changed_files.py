@@ -35,10 +35,12 @@ def keep_recorded_numbers(
     is_listed = pts is not None and np.isin(pts, recorded).all() and pts[0] == recorded[0]
     # Some containers make timestamps up by counting, so theirs show no gap wherever frames were lost.
     shows_gaps = pts is not None and is_listed and pts[-1] > recorded[len(pts) - 1]
-    if damaged.size and not shows_gaps:
+    # A long loss looks like a clock that was set anew, and then nothing tells where it lies.
+    has_lost_its_clock = index is not None and pts is None
+    if (damaged.size and not shows_gaps) or has_lost_its_clock:
         ledger = replace(ledger, frames=ledger.frames.copy())
         # The picture just before the damage may have lost the B-frames that were shown ahead of it.
-        ledger.frames["checksum"][max(0, damaged[0] - 1) :] = DAMAGED
+        ledger.frames["checksum"][max(0, damaged[0] - 1) if damaged.size else 0 :] = DAMAGED
     if pts is not None and is_listed:
         return _with_gaps(timeline, ledger, pts, recorded)
     return replace(timeline, ledger=ledger)

@@ -85,7 +85,8 @@ def _left_out(demuxer: Demuxer) -> list[str]:
         x for x in demuxer.container.streams.video if x is not ours and not x.disposition & Disposition.attached_pic
     ]
     is_passed_over = not ours.disposition & default and any(x.disposition & default for x in others)
-    if others and (is_passed_over or ours.frames == 1):
+    is_thumbnail = ours.frames == 1 or (demuxer.codec in ("mjpeg", "png") and not ours.frames)
+    if others and (is_passed_over or is_thumbnail):
         return [
             "has several video tracks. The first is read, and players may show another: check it with "
             "`vidlabel-data preview`, and copy the right track into a file of its own if need be."

@@ -150,13 +150,11 @@ class _Scan:
         return frames
 
     def _pts_order_pictures(self, frames: list[tuple[int, int]]) -> bool:
-        sound = [self.pts[packet] for packet, checksum in frames if checksum != DAMAGED]
-        # Damage may upset the order of the pictures that it touches, but it moves none past a later keyframe.
-        latest = np.maximum.accumulate(self.pts)
-        if any(self.pts[key] < latest[key] for key in self._keys.keys() & self._intra):
+        """Whether timestamps may place the lost pictures: they must move no sound one past any that came out."""
+        if not self._stores_pts or NO_VALUE in self.pts or len(set(self.pts)) < len(self.pts):
             return False
-        are_distinct = NO_VALUE not in self.pts and len(set(self.pts)) == len(self.pts)
-        return self._stores_pts and are_distinct and sound == sorted(sound)
+        in_order = sorted(frames, key=lambda x: self.pts[x[0]])
+        return all(a == b or a[1] == DAMAGED for a, b in zip(frames, in_order, strict=True))
 
     def _tainted(self) -> set[int]:
         """The damaged packets, and all that may depend on them."""
