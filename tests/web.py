@@ -47,12 +47,14 @@ class Web(ThreadingHTTPServer):
         self.root, self.url = root, f"http://127.0.0.1:{self.server_port}"
         self.fault, self.tags, self.has_ranges = lambda method, path: None, ["ETag", "Last-Modified"], True
         self.requests = []
+        self._takes = {}  # the encoder does not always give the same bytes twice
 
     def put_video(self, name, first=0, size=40_000, time=1e9):
         """The URL of a video of 12 frames that show `first` and up, padded to `size` bytes."""
-        path = write_video(self.root / name, 12, first=first)
-        room = size - path.stat().st_size
-        path.write_bytes(path.read_bytes() + (room.to_bytes(4) + b"free").ljust(room, b"\0"))
+        path = self.root / name
+        data = self._takes.setdefault(first, write_video(path, 12, first=first).read_bytes())
+        room = size - len(data)
+        path.write_bytes(data + (room.to_bytes(4) + b"free").ljust(room, b"\0"))
         os.utime(path, (time, time))
         return f"{self.url}/{name}"
 
