@@ -18,6 +18,7 @@ SMALL = {"output_size": (8, 6), "step": 5}
 CASES = {
     "frames": SMALL | {"videos": ["bob_2"]},
     "short runs": SMALL | {"videos": ["dan_1"], "frames": "all"},
+    "runs just long enough": SMALL | {"videos": ["cat_2"], "frames": "all"},
     "view": SMALL | {"views": ["zoom"], "fit": "crop", "length": 2, "step": 30},
     "follow": SMALL | {"videos": ["bob_2"], "follow": {"scale": 2}, "step": 20},
 }

@@ -79,6 +79,7 @@ def test_pinning_again_keeps_all_that_the_released_lock_says(copy):
     run_command("pin", copy / "run.yaml")
     assert_holds(*(json.loads((folder / "run.lock").read_bytes()) for folder in (copy, STORED)))
     assert (copy / "run.yaml").read_bytes() == (STORED / "run.yaml").read_bytes()
+    assert b"ingested_at" not in (copy / "run.lock").read_bytes()
 
 
 @pytest.mark.parametrize("name", GROUPS)

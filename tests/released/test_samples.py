@@ -59,7 +59,7 @@ PLACES = {
     "clips": FEW | {"length": 5, "stride": 2},
     "overlapping clips": FEW | {"length": 6, "step": 4, "frames": "all", "background_label": "none"},
     "centre rule": FEW | {"length": 6, "step": 3, "label_rule": "centre"},
-    "even clips": FEW | {"length": 2, "step": 1, "frames": "all"},
+    "tied classes": FEW | {"videos": ["bob_1"], "length": 9, "step": 5, "labels": ["rest", "jump"], "frames": "all"},
     "only rule": FEW | {"length": 6, "step": 3, "label_rule": "only"},
     "fps": FEW | {"length": 4, "fps": 10},
     "fps above the video's": FEW | {"length": 8, "fps": 50, "step": 11},
