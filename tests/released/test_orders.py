@@ -24,6 +24,7 @@ DATASETS = {
     "overlapping": SHORT | {"length": 8, "step": 2, "frames": "all"},
     "strided": SHORT | {"length": 4, "stride": 4, "step": 2, "frames": "all"},
     "long overlapping": {"videos": ["long_1"], "length": 3, "step": 1, "frames": "all"},
+    "sliding": {"videos": ["long_2", "ann_*"], "output_size": (8, 6), "length": 4, "step": 1, "frames": "all"},
     "fps": SHORT | {"length": 4, "fps": 10, "step": 3},
     "spread": SHORT | {"length": 4, "spread": True, "anchor": "video", "count": 3, "frames": "all"},
     "markers": SHORT | {"length": 3, "anchor": "marker", "count": 2, "background": 0.3},
@@ -64,6 +65,7 @@ ORDERS = {
     "tight": TIGHT,
     "tightest": MIXED | {"memory": 1000, "batch_size": 32},
     "exactly full": MIXED | {"memory": 20 * 144},
+    "too tight to mix": {"shuffle": True, "batch_size": 3, "memory": 1150},
     "half tight": MIXED | {"memory": "12kB", "batch_size": 16},
     "tight on ranks": TIGHT | RANKS,
     "short epochs": MIXED | {"samples_per_epoch": 37},
@@ -82,10 +84,11 @@ ORDERS = {
 BY_INDEX = [
     *(("frames", order) for order in ORDERS if order != "object weights"),
     *itertools.product(
-        [name for name in DATASETS if name not in ("frames", "over a trial") and "jitter" not in name],
+        [name for name in DATASETS if name not in ("frames", "sliding", "over a trial") and "jitter" not in name],
         ["in sequence on ranks", "shuffled", "tight", "tightest", "half tight", "tight on ranks", "balance"],
     ),
     *(("jitter overlapping", order) for order in ("tight", "half tight", "exactly full")),
+    ("sliding", "too tight to mix"),
     ("objects", "object weights"),
     ("many runs", "large batches"),
 ]
