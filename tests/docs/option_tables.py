@@ -1,4 +1,4 @@
-"""The tables of `docs/options.md`, from the definitions of the options and of the fields. Run this module to rewrite them."""
+"""The tables of `docs/options.md`, from the definitions of options and fields. Run this module to rewrite them."""
 
 import json
 import re
@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import ByteSize
 
 from vidlabel_data.batches.fields import FIELDS
-from vidlabel_data.selection import options
+from vidlabel_data.config import options
 
 PAGE = Path(__file__).parents[2] / "docs/options.md"
 

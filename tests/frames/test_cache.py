@@ -7,7 +7,8 @@ import signal
 import pytest
 
 import vidlabel_data as vd
-from tests.datasets import assert_same, make_dataset
+from tests.datasets import assert_same, make_dataset, marker
+from tests.video.hidden_state import NEED_A_DECODE
 from vidlabel_data.frames.cache.entry import CachedFrame
 
 RUN_BYTES = 12 * (3 * 64 * 96 + 16)
@@ -124,3 +125,17 @@ def test_the_size_is_bounded_and_other_datasets_give_way(street, tmp_path):
     assert sum(path.stat().st_size for path in entries(tmp_path)) == 6 * RUN_BYTES
     assert [epoch(frames(street, videos="a", **options))[1] for _ in range(2)] == [60, 0]
     assert sum(path.stat().st_size for path in entries(tmp_path)) <= 6 * RUN_BYTES
+
+
+def test_entries_that_an_earlier_reader_may_have_got_wrong_are_not_served(tmp_path, monkeypatch):
+    dataset = make_dataset(tmp_path, {"plain": []}, frames=12)
+    dataset.add_video(NEED_A_DECODE[name := next(iter(NEED_A_DECODE))](tmp_path / name), video_id="hidden")
+    dataset.add_annotations([marker(0, 1)], video_id="hidden")
+    dataset.build()
+    with monkeypatch.context() as earlier:
+        earlier.setattr("vidlabel_data.frames.cache.cache.has_hidden_state", lambda *_: False)
+        epoch(frames(dataset, cache=tmp_path / "cache"), batch_size=1)
+    decoded = [
+        epoch(frames(dataset, videos=video, cache=tmp_path / "cache"))[1] for video in ("plain", "hidden", "hidden")
+    ]
+    assert [count > 0 for count in decoded] == [False, True, False]

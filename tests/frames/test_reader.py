@@ -4,6 +4,7 @@ import subprocess
 import sys
 import tracemalloc
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -28,6 +29,10 @@ class TensorSource:
 
     packets_decoded, resize_s = 0, 0.0
 
+    @classmethod
+    def open(cls, video):
+        return cls()
+
     def images(self, wanted):
         for frame, _, (width, height), out in wanted:
             yield (empty((3, height, width)) if out is None else out).fill_(frame)
@@ -43,7 +48,7 @@ def empty(shape):
 
 
 def test_a_source_may_give_tensors(street, monkeypatch):
-    monkeypatch.setattr(drawing, "open_source", lambda *_: TensorSource())
+    monkeypatch.setattr(drawing, "source_for", lambda *_: TensorSource)
     clips = vd.ClipDataset(street, release="latest", length=3, step=1, output_size=(12, 12))
     reader = FrameReader(clips.selection, clips.samples, None, MIB, empty)
     for indices in vd.BatchSampler(clips, batch_size=8, shuffle=True, memory=MIB):
@@ -86,3 +91,14 @@ def test_a_file_that_is_replaced_during_a_run_reaches_neither_a_sample_nor_the_c
         pickle.loads(pickle.dumps(running))[45]  # as a new worker gets it
     shutil.move(tmp_path / "original.mp4", path)
     assert frames()[45]["image"].equal(expected)
+
+
+@pytest.mark.parametrize("limit", [("_OPEN_VIDEOS", 2), ("_OPEN_PIXELS", 2 * 96 * 64)])
+def test_only_the_videos_used_last_stay_open(tmp_path, monkeypatch, limit):
+    monkeypatch.setattr(drawing, *limit)
+    dataset = make_dataset(tmp_path, {video: [marker(0, 1)] for video in "abcd"}, frames=2)
+    frames = vd.FrameDataset(dataset, release="latest")
+    for index in (0, 2, 0, 4, 0, 6):
+        frames[index]
+    files = [link.resolve() for link in Path("/proc/self/fd").iterdir()]
+    assert sorted(file.stem for file in files if file.parent == tmp_path / "videos") == ["a", "d"]

@@ -9,8 +9,8 @@ import pytest
 from tests.interchange.helpers import dataset_of, pick, rows_of, write
 from vidlabel_data.errors import LabelFileError, VidlabelWarning
 from vidlabel_data.interchange import import_labels
+from vidlabel_data.interchange.mosaic.track_tables import CORE, SCHEMAS
 from vidlabel_data.interchange.registry import FORMATS
-from vidlabel_data.interchange.track_tables import CORE, SCHEMAS
 from vidlabel_data.spec.keypoints import Skeleton, track_names
 
 DLC = """scorer,m,m,m,m,m,m,m,m,m

@@ -171,7 +171,7 @@ def assert_same_picture(now, then):
 
 
 def assert_as_recorded(batch, name):
-    assert_holds(outline(batch), recorded("samples")[f"batch: {name}"])
+    assert outline(batch) == recorded("samples")[f"batch: {name}"]
     assert_same_picture(pixels_of(batch), recorded_arrays()[name])
     for key, then in recorded_arrays()["labels"][name].items():
         if batch[key].is_floating_point():
@@ -202,7 +202,7 @@ def test_transform_objects_draw_as_their_names_did():
 
 @pytest.mark.parametrize("name", ["whole frames", "clips", "follow"])
 def test_a_sample_has_the_released_keys_and_types(name):
-    assert_holds(outline(open_samples(**BATCHES[name])[-1]), recorded("samples")[f"sample: {name}"])
+    assert outline(open_samples(**BATCHES[name])[-1]) == recorded("samples")[f"sample: {name}"]
 
 
 @pytest.mark.parametrize("name", PLACES)

@@ -1,11 +1,11 @@
 import numpy as np
 
+from vidlabel_data.config.options import Clip, DatasetOptions
 from vidlabel_data.frame_keys import crop_key, video_key
 from vidlabel_data.intervals import Intervals
 from vidlabel_data.sampling.anchors import Anchors
 from vidlabel_data.sampling.samples import Footage
 from vidlabel_data.sampling.spacing import Stride
-from vidlabel_data.selection.options import Clip, DatasetOptions
 
 
 def place(lengths, gop=10, views=1, frame_bytes=1, windows=None, annotated=None, spacing=None, **options):

@@ -6,11 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.sampling.footage import place
+from vidlabel_data.config.options import OrderOptions
 from vidlabel_data.sampling import draws
 from vidlabel_data.sampling.epoch import Epoch
 from vidlabel_data.sampling.lanes import Delivered, Layout
 from vidlabel_data.sampling.report import report_on
-from vidlabel_data.selection.options import OrderOptions
 
 GIB, SMALL, HD = 2**30, 3 * 224 * 224, 3 * 1280 * 720
 

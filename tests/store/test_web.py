@@ -9,13 +9,13 @@ import pytest
 from tests.store.datasets import edit_json
 from tests.videos import frame_number
 from tests.web import web  # noqa: F401
+from vidlabel_data.config.text import ConfigText
 from vidlabel_data.errors import StorageError, VideoError, VidlabelError, VidlabelWarning
 from vidlabel_data.files.hashing import hash_file, remembered_hash
 from vidlabel_data.files.locations import open_binary
 from vidlabel_data.files.patterns import expand
 from vidlabel_data.files.stamps import FileChangedError
-from vidlabel_data.selection.config import ConfigText
-from vidlabel_data.selection.lock import choose_for, pin
+from vidlabel_data.selection.pinning import choose_for, pin
 from vidlabel_data.selection.videos import find_videos, require_videos
 from vidlabel_data.store import Dataset, VideoLocator, verify_video
 from vidlabel_data.video import VideoReader

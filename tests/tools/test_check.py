@@ -2,7 +2,7 @@ import pytest
 
 from tests.datasets import box, make_dataset
 from vidlabel_data.cli.console import progress_bar
-from vidlabel_data.selection.config import ConfigText
+from vidlabel_data.config.text import ConfigText
 from vidlabel_data.tools.check import check
 
 

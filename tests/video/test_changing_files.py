@@ -17,7 +17,7 @@ from vidlabel_data.files import hashing, remote
 from vidlabel_data.files.locations import file_stamp
 from vidlabel_data.spec.view import Region
 from vidlabel_data.video import VideoReader, probe_video
-from vidlabel_data.video.file_bytes import FileBytes
+from vidlabel_data.video.pyav.file_bytes import FileBytes
 
 FRAMES = 48
 

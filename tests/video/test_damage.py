@@ -11,7 +11,8 @@ from tests.video.hidden_state import spliced, swapped
 from tests.video.kinds import packets_of, reader_with, recorded
 from tests.videos import decode_all, write_video
 from vidlabel_data.errors import VideoError, VidlabelWarning
-from vidlabel_data.video import VideoReader, demuxer, probe_video
+from vidlabel_data.video import VideoReader, probe_video
+from vidlabel_data.video.pyav import demuxer
 
 pytestmark = pytest.mark.filterwarnings("ignore::vidlabel_data.errors.VidlabelWarning")
 

@@ -9,7 +9,8 @@ from tests.video.hidden_state import HIDDEN_STATE, STAY_FAST
 from tests.video.kinds import reader_with, recorded, recorded_by_packets
 from tests.videos import decode_all
 from vidlabel_data.errors import VideoError
-from vidlabel_data.video import VideoReader, packet_table, probe_video, resolve
+from vidlabel_data.video import VideoReader, probe_video, resolve
+from vidlabel_data.video.pyav import packet_table
 
 
 @pytest.fixture(scope="module")

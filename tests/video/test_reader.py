@@ -1,7 +1,6 @@
 import gc
 import multiprocessing
 import pickle
-from pathlib import Path
 
 import fsspec
 import numpy as np
@@ -11,7 +10,7 @@ from fsspec.implementations.memory import MemoryFileSystem
 from tests.video.kinds import reader_with, recorded, recorded_by_packets
 from tests.videos import frame_number, write_video
 from vidlabel_data.errors import ConfigError, VideoError
-from vidlabel_data.video import ReaderPool, VideoReader, probe_video, resolve, resolve_timeline
+from vidlabel_data.video import VideoReader, probe_video, resolve, resolve_timeline
 
 
 def numbers(video, frames):
@@ -92,34 +91,21 @@ def test_a_long_stretch_stays_exact(tmp_path):
     assert (video.packets_decoded, video.timeline.slow_reason) == (1200, None)
 
 
-def read_in_child(pool, video, results):
-    results.put((len(pool), pool.packets_decoded, numbers(video, [31, 5])))
+def read_in_child(video, results):
+    results.put(numbers(video, [31, 5]))
 
 
 @pytest.mark.parametrize("method", ["fork", "spawn"])
 def test_an_open_reader_survives_a_new_process(long_runs, method):
-    pool = ReaderPool()
-    video = pool.get("a", lambda: VideoReader(long_runs))
+    video = VideoReader(long_runs)
     video.read([28, 29])
     context = multiprocessing.get_context(method)
     results = context.Queue()
-    child = context.Process(target=read_in_child, args=(pool, video, results))
+    child = context.Process(target=read_in_child, args=(video, results))
     child.start()
-    assert results.get(timeout=60) == (0, 0, [31, 5])
+    assert results.get(timeout=60) == [31, 5]
     child.join()
     assert numbers(video, range(30, 300)) == list(range(30, 300))
-
-
-@pytest.mark.parametrize("limits", [{"max_open": 3}, {"max_pixels": 3 * 96 * 64}])
-def test_the_pool_bounds_open_files_and_keeps_the_count(made, limits):
-    path, pool = made("no_b_frames.mp4"), ReaderPool(**limits)
-    for key in range(10):
-        pool.get(key, lambda: VideoReader(path)).read([0, 1])
-        pool.get(0, None)  # used last, so never the one to go
-    held = [link for link in Path("/proc/self/fd").iterdir() if link.resolve() == path]
-    assert (len(pool), len(held), pool.packets_decoded) == (3, 3, 20)
-    pool.close()
-    assert (len(pool), pool.packets_decoded) == (0, 20)
 
 
 @pytest.mark.parametrize("record", [recorded, recorded_by_packets])

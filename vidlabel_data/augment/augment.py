@@ -9,9 +9,9 @@ import torch
 from vidlabel_data.augment.augmented import Augmented
 from vidlabel_data.augment.seeding import under_seeds
 from vidlabel_data.batches.collation import PIXEL_KEYS, Sample
+from vidlabel_data.config.options import DatasetOptions
 from vidlabel_data.errors import ConfigError, require
 from vidlabel_data.limits import check_nesting
-from vidlabel_data.selection.options import DatasetOptions
 
 _MIN_VISIBILITY: float = DatasetOptions.model_fields["min_visibility"].default
 

@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from vidlabel_data.batches.targets import Targets
+from vidlabel_data.config.options import DatasetOptions
 from vidlabel_data.frame_keys import frame_of
 from vidlabel_data.sampling.sample_class import marker_class
-from vidlabel_data.selection.options import DatasetOptions
 
 Axis = Literal["sample", "frame", "object", "dataset"]
 Movement = Literal["pixels", "boxes", "points", "masks", "matrix"]

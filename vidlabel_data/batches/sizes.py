@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from vidlabel_data.batches.fields import fields_of
+from vidlabel_data.config.options import LoaderOptions
 from vidlabel_data.errors import warn
 from vidlabel_data.limits import check_fits_in_memory, readable, total_memory
 from vidlabel_data.sampling.draws import evenly
 from vidlabel_data.sampling.samples import FRAMES_AT_ONCE, Samples
-from vidlabel_data.selection.options import LoaderOptions
 from vidlabel_data.selection.selection import Selection
 
 _PREFETCH_BYTES = 128 * 2**20

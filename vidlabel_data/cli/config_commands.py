@@ -31,11 +31,11 @@ def pin(
     release: Annotated[str | None, typer.Option(help="Move to this release: an id, or 'latest'.")] = None,
 ) -> None:
     """Turn `latest` into a release id, and write the lock that fixes the run's data."""
-    from vidlabel_data.selection import lock
-    from vidlabel_data.selection.config import ConfigText
+    from vidlabel_data.config.text import ConfigText
+    from vidlabel_data.selection import pinning
 
     text = ConfigText(config)
-    locked = lock.pin(text, release)
+    locked = pinning.pin(text, release)
     say(f"Pinned {config} to {locked.release}. Keep {text.lock_path.name} beside it, in version control too.")
     rows = [(name, len(x.videos), len(x.views or ()), len(x.class_names)) for name, x in locked.splits.items()]
     print_table(["split", "videos", "views", "classes"], rows)
@@ -47,7 +47,7 @@ def check(
     as_json: AsJson = False,
 ) -> None:
     """A dry run: what each split holds and costs. Fails on a leak, or a missing, changed or damaged file."""
-    from vidlabel_data.selection.config import ConfigText
+    from vidlabel_data.config.text import ConfigText
 
     text = ConfigText(config)
     from vidlabel_data.tools import check as checking
@@ -92,11 +92,11 @@ def cache(
     share: Annotated[bool, typer.Option(help="Under torchrun, fill only this rank's share.")] = True,
 ) -> None:
     """Fill the config's frame cache ahead of training. Run it again to resume."""
+    from vidlabel_data.config.text import ConfigText
     from vidlabel_data.errors import ConfigError
     from vidlabel_data.limits import readable
     from vidlabel_data.loading.config import Config
     from vidlabel_data.loading.sampler import find_rank
-    from vidlabel_data.selection.config import ConfigText
     from vidlabel_data.tools.fill_cache import CacheFilling
 
     text = ConfigText(config)

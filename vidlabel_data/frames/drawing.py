@@ -14,7 +14,7 @@ from vidlabel_data.intervals import group_starts
 from vidlabel_data.selection.selection import Selection
 from vidlabel_data.store import verify_video
 from vidlabel_data.video.source import FrameSource, Image, Wanted
-from vidlabel_data.video.sources import open_source
+from vidlabel_data.video.sources import source_for
 
 Allocator = Callable[[tuple[int, ...]], Image]
 in_main_memory: Allocator = partial(np.empty, dtype=np.uint8)
@@ -93,6 +93,7 @@ class Videos:
                 len(self._open) >= _OPEN_VIDEOS or sizes[[*self._open, video]].prod(axis=1).sum() > _OPEN_PIXELS
             ):
                 self._open.popitem(last=False)[1].close()
-            self._open[video] = open_source(self._selection.videos[video], self._selection.options.backend)
+            file = self._selection.videos[video]
+            self._open[video] = source_for(file, self._selection.options.backend).open(file)
         self._open.move_to_end(video)
         return self._open[video]

@@ -14,11 +14,11 @@ from vidlabel_data.errors import LabelFileError, suggest
 from vidlabel_data.files.atomic import atomic_writer, write_atomically
 from vidlabel_data.files.locations import is_url, local_path
 from vidlabel_data.files.urls import file_name, shown
-from vidlabel_data.interchange.coco_export import to_coco
 from vidlabel_data.interchange.labelled_views import SUFFIX, frames_in
-from vidlabel_data.interchange.pose_document import FORMAT_NAME, PoseFrame
-from vidlabel_data.interchange.pose_export import PoseBuilder
-from vidlabel_data.interchange.pose_revisions import save_revision
+from vidlabel_data.interchange.mosaic.coco_export import to_coco
+from vidlabel_data.interchange.mosaic.pose_document import FORMAT_NAME, PoseFrame
+from vidlabel_data.interchange.mosaic.pose_export import PoseBuilder
+from vidlabel_data.interchange.mosaic.pose_revisions import save_revision
 from vidlabel_data.interchange.videos import IMAGE_SUFFIXES, rows_by_video
 from vidlabel_data.spec.base import is_id
 from vidlabel_data.spec.documents import VideoMetadata

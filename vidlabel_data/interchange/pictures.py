@@ -9,7 +9,7 @@ from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.videos import frame_in_name
 
 
-class Picture(NamedTuple):
+class LabelledImage(NamedTuple):
     file: str
     size: tuple[int, int] | None
     sequence: str | None  # the recording that it was taken from
@@ -17,14 +17,14 @@ class Picture(NamedTuple):
 
 
 def place_pictures(
-    reading: Reading, pictures: Sequence[Picture], folders: Sequence[Path]
+    reading: Reading, pictures: Sequence[LabelledImage], folders: Sequence[Path]
 ) -> list[tuple[str, int] | None]:
     """The (video, frame) of each picture; None for one that `--video` rules out.
 
     A picture goes to its recording if the dataset has that. Otherwise its file becomes a video of one frame.
     """
     sequences = list(dict.fromkeys(picture.sequence or "" for picture in pictures))
-    places: dict[Picture, tuple[str, int] | None] = {}
+    places: dict[LabelledImage, tuple[str, int] | None] = {}
     if reading.options.video and pictures:
         video_of = dict(zip(sequences, reading.several_videos([[name] for name in sequences]), strict=True))
         for picture in pictures:
@@ -48,7 +48,7 @@ def place_pictures(
     return [places[picture] for picture in pictures]
 
 
-def _frame_of(reading: Reading, picture: Picture, video_id: str) -> int:
+def _frame_of(reading: Reading, picture: LabelledImage, video_id: str) -> int:
     if reading.videos.metadata(video_id).frame_count == 1:
         return 0
     if picture.frame is not None:
@@ -59,7 +59,7 @@ def _frame_of(reading: Reading, picture: Picture, video_id: str) -> int:
     return number
 
 
-def _check_one_series(reading: Reading, frames: dict[Picture, int]) -> None:
+def _check_one_series(reading: Reading, frames: dict[LabelledImage, int]) -> None:
     """Names give frames only if they differ in nothing but the number. Others are of several recordings."""
     named = {picture.file: frame for picture, frame in frames.items() if picture.frame is None}
     prefixes = {PureWindowsPath(file).stem.rstrip("0123456789") for file in named}

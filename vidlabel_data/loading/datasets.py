@@ -18,7 +18,10 @@ from vidlabel_data.batches.collation import LoadedSample, Sample
 from vidlabel_data.batches.reader import BatchReader, Report
 from vidlabel_data.batches.sharing import Shared
 from vidlabel_data.batches.sizes import check_sample_fits, sample_bytes
-from vidlabel_data.errors import ConfigError, VidlabelError, require, suggest
+from vidlabel_data.config.fingerprint import selecting_options
+from vidlabel_data.config.names import with_list_files_read
+from vidlabel_data.config.options import Clip, DatasetOptions, signature_with
+from vidlabel_data.errors import ConfigError, VidlabelError, suggest
 from vidlabel_data.files.locations import open_binary
 from vidlabel_data.files.urls import shown
 from vidlabel_data.frames.cache.cache import cache_folder
@@ -30,12 +33,10 @@ from vidlabel_data.sampling.plan import BatchPlan
 from vidlabel_data.sampling.sample_class import weighting_classes
 from vidlabel_data.sampling.samples import Samples
 from vidlabel_data.selection.choice import choose
-from vidlabel_data.selection.fingerprint import selecting_options
-from vidlabel_data.selection.names import with_list_files_read
-from vidlabel_data.selection.options import Clip, DatasetOptions, signature_with
 from vidlabel_data.selection.selection import Selection, digest
 from vidlabel_data.spec.keypoints import Skeleton, track_names
 from vidlabel_data.store import Dataset
+from vidlabel_data.video.sources import SOURCES
 
 Folder = str | os.PathLike[str] | Dataset
 Transform = Callable[[Sample], Sample]
@@ -81,7 +82,7 @@ class VideoDataset(torch.utils.data.Dataset[Sample]):
         self.clip, self.transform, options = clip, transform, selection.options
         self._tables, self._readers = Shared(_Tables(selection, make_samples(selection, clip))), Readers()
         self._cache = None if options.cache is None else cache_folder(options)
-        require(options.backend, options.backend)  # now, not in a worker
+        SOURCES[options.backend].version()  # a missing library is named now, not in a worker
         self.sample_bytes = sample_bytes(selection, self.samples, clip is not None)
         check_sample_fits(self.sample_bytes)
         self._augment: Transform | None = None

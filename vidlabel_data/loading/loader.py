@@ -11,6 +11,7 @@ from torch.utils.data import DataLoader
 from vidlabel_data.batches import sizes
 from vidlabel_data.batches.collation import Sample, collate
 from vidlabel_data.batches.reader import Report, Skipped
+from vidlabel_data.config.options import LoaderOptions, OrderOptions
 from vidlabel_data.errors import VideoError, VidlabelError, some, warn
 from vidlabel_data.loading.datasets import Delivery, VideoDataset
 from vidlabel_data.loading.passes import Request
@@ -18,7 +19,6 @@ from vidlabel_data.loading.position import Iteration
 from vidlabel_data.loading.probed import ProbedLoader, accelerate_hooks
 from vidlabel_data.loading.sampler import BatchSampler, uncounted
 from vidlabel_data.sampling.weights import take_sample_weights
-from vidlabel_data.selection.options import LoaderOptions, OrderOptions
 
 Collate = Callable[[list[Sample]], Any]
 

@@ -7,12 +7,12 @@ from typing import Any, Literal, Self
 
 from pydantic import NonNegativeInt
 
+from vidlabel_data.config.fingerprint import differences
+from vidlabel_data.config.options import Options
 from vidlabel_data.errors import ConfigError, warn
 from vidlabel_data.loading.passes import Pass
 from vidlabel_data.sampling.epoch import ORDER_VERSION
 from vidlabel_data.sampling.lanes import Delivered, Layout
-from vidlabel_data.selection.fingerprint import differences
-from vidlabel_data.selection.options import Options
 
 VERSION_KEY = "order version"
 _claiming = threading.Lock()

@@ -14,6 +14,7 @@ import torch.distributed
 from torch.utils.data import Sampler
 
 from vidlabel_data.batches.sizes import check_batch_fits
+from vidlabel_data.config.options import OrderOptions
 from vidlabel_data.errors import ConfigError, warn
 from vidlabel_data.limits import SAMPLES
 from vidlabel_data.loading.datasets import VideoDataset
@@ -25,7 +26,6 @@ from vidlabel_data.sampling.lanes import Delivered, Layout
 from vidlabel_data.sampling.plan import plan
 from vidlabel_data.sampling.report import OrderReport, report_on
 from vidlabel_data.sampling.weights import resolve_weights, take_sample_weights
-from vidlabel_data.selection.options import OrderOptions
 
 _counted_by_loader: ContextVar[Iteration | None] = ContextVar("iteration", default=None)
 

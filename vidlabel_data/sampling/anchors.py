@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from vidlabel_data.config.options import Clip, DatasetOptions
 from vidlabel_data.errors import ConfigError
 from vidlabel_data.frame_keys import CropKeys
 from vidlabel_data.intervals import Intervals, Ints
@@ -15,7 +16,6 @@ from vidlabel_data.sampling.samples import Footage, Jitter, Samples
 from vidlabel_data.sampling.spacing import Rate, Spacing, Stride
 from vidlabel_data.sampling.starts import FrameSet, Starts
 from vidlabel_data.selection.choice import no_samples
-from vidlabel_data.selection.options import Clip, DatasetOptions
 from vidlabel_data.selection.selection import MarkerSpans, Selection
 
 

@@ -7,13 +7,13 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from vidlabel_data.config.options import OrderOptions
 from vidlabel_data.frame_keys import crop_of, frame_of
 from vidlabel_data.intervals import Bools, Ints, expand, group_starts
 from vidlabel_data.sampling import draws, visits
 from vidlabel_data.sampling.chance import derive_seed, permutation, random_bits, uniform
 from vidlabel_data.sampling.lanes import Delivered, Layout
 from vidlabel_data.sampling.samples import Samples
-from vidlabel_data.selection.options import OrderOptions
 
 # Raised whenever the same inputs would give another order. Every older one stays, for the states that name it.
 ORDER_VERSION = 2

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from vidlabel_data.config.options import OrderOptions
 from vidlabel_data.errors import ConfigError, some, warn
 from vidlabel_data.intervals import Floats, Ints
 from vidlabel_data.sampling.draws import Weights
 from vidlabel_data.sampling.sample_class import pieces_of_one_class
 from vidlabel_data.sampling.samples import Samples
 from vidlabel_data.selection.classes import check_labels
-from vidlabel_data.selection.options import OrderOptions
 from vidlabel_data.selection.selection import Selection
 
 

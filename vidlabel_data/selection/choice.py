@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
+from vidlabel_data.config.names import matching
+from vidlabel_data.config.options import DatasetOptions
 from vidlabel_data.errors import ConfigError, some
 from vidlabel_data.selection.fractions import split_places
-from vidlabel_data.selection.names import matching
-from vidlabel_data.selection.options import DatasetOptions
 from vidlabel_data.spec.documents import VideoMetadata
 from vidlabel_data.spec.view import View
 from vidlabel_data.store import Compiled, Dataset

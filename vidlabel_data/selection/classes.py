@@ -6,10 +6,10 @@ import numpy as np
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from vidlabel_data.config.options import DatasetOptions
 from vidlabel_data.errors import ConfigError, suggest
 from vidlabel_data.files.locations import open_binary
 from vidlabel_data.intervals import Ints
-from vidlabel_data.selection.options import DatasetOptions
 from vidlabel_data.spec.keypoints import Skeleton
 from vidlabel_data.store import Compiled
 

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
+from vidlabel_data.config.options import Follow
 from vidlabel_data.frame_keys import (
     CropKeys,
     VideoKeys,
@@ -16,7 +17,6 @@ from vidlabel_data.frame_keys import (
 from vidlabel_data.intervals import Bools, Floats, Intervals, Ints, expand, group_starts
 from vidlabel_data.selection.geometry import Geometry, around
 from vidlabel_data.selection.labels import Labels
-from vidlabel_data.selection.options import Follow
 from vidlabel_data.selection.views import ViewTable
 
 SMOOTHING_ROWS = 7  # a followed crop's size is the mean over this many boxes before and after

@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
+from vidlabel_data.config.options import DatasetOptions
 from vidlabel_data.intervals import Floats, Ints
-from vidlabel_data.selection.options import DatasetOptions
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from vidlabel_data.config.options import DatasetOptions
 from vidlabel_data.frame_keys import (
     LAST_FRAME,
     VideoKeys,
@@ -15,7 +16,6 @@ from vidlabel_data.frame_keys import (
 )
 from vidlabel_data.intervals import Bools, Floats, Intervals, Ints, expand
 from vidlabel_data.selection.classes import Classes
-from vidlabel_data.selection.options import DatasetOptions
 from vidlabel_data.selection.rows import BOX, MARKER, MASK, WHOLE_FRAME, ReleaseRows, Rows
 from vidlabel_data.selection.views import ViewTable
 

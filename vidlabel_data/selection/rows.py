@@ -13,12 +13,12 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
+from vidlabel_data.config.options import DatasetOptions
 from vidlabel_data.errors import DatasetError, some
 from vidlabel_data.files.locations import open_binary
 from vidlabel_data.frame_keys import VideoKeys, video_key
 from vidlabel_data.intervals import Bools, Ints
 from vidlabel_data.selection.choice import Choice
-from vidlabel_data.selection.options import DatasetOptions
 from vidlabel_data.spec.keypoints import read_keypoints
 from vidlabel_data.spec.table import BOX_COLUMNS
 

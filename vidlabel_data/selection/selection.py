@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from vidlabel_data.config.options import DatasetOptions
 from vidlabel_data.errors import ConfigError, some, warn
 from vidlabel_data.frame_keys import CropKeys, crop_key, crop_of, frame_of, video_key, video_of
 from vidlabel_data.intervals import Bools, Ints
@@ -14,11 +15,11 @@ from vidlabel_data.selection.classes import check_labels, resolve_classes
 from vidlabel_data.selection.crops import Crops, FixedCrops, FollowedCrops
 from vidlabel_data.selection.labels import Labels
 from vidlabel_data.selection.mask_bytes import MaskBytes
-from vidlabel_data.selection.options import DatasetOptions
 from vidlabel_data.selection.rows import Rows, read_rows
 from vidlabel_data.selection.video_table import VideoTable
-from vidlabel_data.selection.videos import Video, find_videos, require_videos
+from vidlabel_data.selection.videos import find_videos, require_videos
 from vidlabel_data.selection.views import make_views
+from vidlabel_data.video.source import Video
 
 
 class MarkerSpans(NamedTuple):

@@ -6,7 +6,7 @@ import numpy as np
 
 from vidlabel_data.frame_keys import VideoKeys, video_key
 from vidlabel_data.intervals import Floats, Ints
-from vidlabel_data.selection.videos import Video
+from vidlabel_data.video.source import Video
 
 
 class VideoTable:

@@ -2,26 +2,17 @@
 
 import time
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 
+from vidlabel_data.config.options import DatasetOptions
 from vidlabel_data.errors import VideoError, warn
 from vidlabel_data.selection.choice import Choice
-from vidlabel_data.selection.options import DatasetOptions
 from vidlabel_data.spec.documents import VideoMetadata
 from vidlabel_data.store import VideoLocator
-from vidlabel_data.video import Timeline, resolve_timeline
+from vidlabel_data.video import resolve_timeline
+from vidlabel_data.video.source import Video
 
 _THREADS = 4  # for round trips to a store, and for the files that take a decode to index
 _PATIENCE_S = 10
-
-
-@dataclass(frozen=True)
-class Video:
-    metadata: VideoMetadata
-    location: str
-    timeline: Timeline
-    stamp: str
-    """The version of the file that was found. Readers, caches and verification all keep to it."""
 
 
 def find_videos(choice: Choice, options: DatasetOptions) -> list[Video | VideoError]:

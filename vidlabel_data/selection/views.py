@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from vidlabel_data.config.options import DatasetOptions
 from vidlabel_data.errors import DatasetError
 from vidlabel_data.frame_keys import ViewKeys, view_key
 from vidlabel_data.intervals import Bools, Intervals, Ints
 from vidlabel_data.limits import IMAGE_SIDE, PICTURE_PIXELS
 from vidlabel_data.selection.choice import Choice
 from vidlabel_data.selection.geometry import Geometry, fitted
-from vidlabel_data.selection.options import DatasetOptions
 from vidlabel_data.spec.documents import VideoMetadata
 from vidlabel_data.spec.view import View
 

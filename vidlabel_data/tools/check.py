@@ -9,6 +9,7 @@ from itertools import islice
 import numpy as np
 
 from vidlabel_data.batches.sizes import shared_bytes
+from vidlabel_data.config.text import ConfigText, Split
 from vidlabel_data.errors import VideoError, VidlabelError, VidlabelWarning, some
 from vidlabel_data.frame_keys import crop_of
 from vidlabel_data.frames.chunks import Chunks
@@ -17,14 +18,14 @@ from vidlabel_data.loading.config import dataset_of
 from vidlabel_data.loading.datasets import VideoDataset
 from vidlabel_data.loading.loader import make_loader
 from vidlabel_data.selection.choice import Choice
-from vidlabel_data.selection.config import ConfigText, Split
-from vidlabel_data.selection.lock import choose_for
+from vidlabel_data.selection.pinning import choose_for
 from vidlabel_data.selection.selection import Selection
-from vidlabel_data.selection.videos import Video, find_videos
+from vidlabel_data.selection.videos import find_videos
 from vidlabel_data.store import verify_video
 from vidlabel_data.tools import coverage
 from vidlabel_data.tools.in_workers import OnProgress
 from vidlabel_data.tools.leaks import SplitFootage, find_leaks
+from vidlabel_data.video.source import Video
 
 ProgressBar = Callable[[str], AbstractContextManager[OnProgress]]
 _SIZES_TRIED = 16

@@ -4,6 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
+from vidlabel_data.config.options import DatasetOptions
 from vidlabel_data.errors import VideoError
 from vidlabel_data.frame_keys import CropKeys, VideoKeys, crop_of, frame_of, video_of
 from vidlabel_data.frames.chunks import Chunks
@@ -12,7 +13,6 @@ from vidlabel_data.frames.drawing import Videos
 from vidlabel_data.intervals import Intervals, group_starts
 from vidlabel_data.loading.datasets import VideoDataset
 from vidlabel_data.selection.choice import Choice
-from vidlabel_data.selection.options import DatasetOptions
 from vidlabel_data.selection.rows import MARKER, read_rows
 from vidlabel_data.tools.in_workers import OnProgress, in_workers
 

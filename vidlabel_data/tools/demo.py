@@ -4,9 +4,9 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from vidlabel_data.config.text import ConfigText
 from vidlabel_data.errors import DatasetError
-from vidlabel_data.selection.config import ConfigText
-from vidlabel_data.selection.lock import pin
+from vidlabel_data.selection.pinning import pin
 from vidlabel_data.spec.view import Region, View
 from vidlabel_data.store import Dataset
 from vidlabel_data.tools.demo_footage import ACTIONS, OBJECTS, SIDE, write_scene

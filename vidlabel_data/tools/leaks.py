@@ -10,8 +10,8 @@ from vidlabel_data.files.locations import is_url
 from vidlabel_data.frame_keys import frame_of, video_key, video_of
 from vidlabel_data.intervals import Intervals, group_starts
 from vidlabel_data.loading.datasets import VideoDataset
-from vidlabel_data.selection.videos import Video
 from vidlabel_data.tools.coverage import footage_used
+from vidlabel_data.video.source import Video
 
 
 class SplitFootage:

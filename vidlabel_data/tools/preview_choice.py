@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from vidlabel_data.config.names import matching
 from vidlabel_data.errors import ConfigError
 from vidlabel_data.frame_keys import crop_of
 from vidlabel_data.intervals import Bools, Ints
 from vidlabel_data.loading.datasets import VideoDataset
 from vidlabel_data.sampling.sample_class import marker_class
-from vidlabel_data.selection.names import matching
 
 
 def classes_named(dataset: VideoDataset, patterns: Sequence[str]) -> set[int]:

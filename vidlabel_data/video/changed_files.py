@@ -6,8 +6,9 @@ import numpy as np
 
 from vidlabel_data.files.hashing import remembered_hash
 from vidlabel_data.files.locations import is_url
+from vidlabel_data.intervals import Ints
 from vidlabel_data.spec.documents import FrameIndex, VideoMetadata
-from vidlabel_data.video.timeline import DAMAGED, FRAME_RECORD, Integers, Ledger, Timeline, seconds_from_first
+from vidlabel_data.video.timeline import DAMAGED, FRAME_RECORD, ChecksumIndex, Timeline, seconds_from_first
 
 
 def matches_hash(location: str, content_hash: str | None) -> bool | None:
@@ -24,8 +25,8 @@ def keep_recorded_numbers(
 
     The index puts them back. Without one, no number after the damage is certain, so none is served.
     """
-    ledger = timeline.ledger
-    if ledger is None or len(timeline) >= metadata.frame_count:
+    checksums = timeline.checksums
+    if checksums is None or len(timeline) >= metadata.frame_count:
         return timeline
     damaged = timeline.damaged_frames()
     is_intact = matches_hash(location, metadata.content_hash)
@@ -38,18 +39,18 @@ def keep_recorded_numbers(
     # A long loss looks like a clock that was set anew, and then nothing tells where it lies.
     has_lost_its_clock = index is not None and pts is None
     if (damaged.size and not shows_gaps) or has_lost_its_clock:
-        ledger = replace(ledger, frames=ledger.frames.copy())
+        checksums = replace(checksums, frames=checksums.frames.copy())
         # The picture just before the damage may have lost the B-frames that were shown ahead of it.
-        ledger.frames["checksum"][max(0, damaged[0] - 1) if damaged.size else 0 :] = DAMAGED
+        checksums.frames["checksum"][max(0, damaged[0] - 1) if damaged.size else 0 :] = DAMAGED
     if pts is not None and is_listed:
-        return _with_gaps(timeline, ledger, pts, recorded)
-    return replace(timeline, ledger=ledger)
+        return _with_gaps(timeline, checksums, pts, recorded)
+    return replace(timeline, checksums=checksums)
 
 
-def _with_gaps(timeline: Timeline, ledger: Ledger, present: Integers, recorded: Integers) -> Timeline:
+def _with_gaps(timeline: Timeline, checksums: ChecksumIndex, present: Ints, recorded: Ints) -> Timeline:
     numbers = recorded.searchsorted(present)
     frames = np.zeros(len(recorded), FRAME_RECORD)
-    frames[numbers] = ledger.frames
+    frames[numbers] = checksums.frames
     starts = numbers[timeline.run_starts]
     ends = np.append(starts[1:], len(recorded))
     for missing in np.setdiff1d(np.arange(len(recorded)), numbers):
@@ -60,5 +61,5 @@ def _with_gaps(timeline: Timeline, ledger: Ledger, present: Integers, recorded: 
         timeline,
         times_s=seconds_from_first(recorded, timeline.timebase),
         run_starts=starts,
-        ledger=replace(ledger, frames=frames),
+        checksums=replace(checksums, frames=frames),
     )

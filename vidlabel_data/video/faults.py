@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-import av
-
 from vidlabel_data.errors import VideoError, VidlabelError
 from vidlabel_data.files.stamps import FileChangedError
 from vidlabel_data.files.urls import shown
+from vidlabel_data.video.pyav import FFmpegError
 
 
 class UnreadableError(Exception):
@@ -40,5 +39,5 @@ def as_video_error(subject: str) -> Iterator[None]:
         raise VideoError(f"Cannot read {subject}: there is no such file. Check the path.") from error
     except VidlabelError:
         raise
-    except (av.FFmpegError, OSError) as error:
+    except (FFmpegError, OSError) as error:
         raise VideoError(f"Cannot read {subject}: {error.strerror or error}. Check that the file plays.") from error

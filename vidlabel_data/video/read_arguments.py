@@ -8,12 +8,13 @@ from typing import Any
 from vidlabel_data.errors import ConfigError
 from vidlabel_data.limits import IMAGE_SIDE, check_fits_in_memory
 from vidlabel_data.spec import view
-from vidlabel_data.video.picture import Region, Size, check_geometry
+from vidlabel_data.video.pyav.picture import check_geometry
+from vidlabel_data.video.source import Rectangle, Size
 
 _SURELY_FITS = 64 << 20  # bytes: not worth asking the system about
 
 
-def read_arguments(frames: Any, region: Any, size: Any, within: Size) -> tuple[list[int], Region, Size]:
+def read_arguments(frames: Any, region: Any, size: Any, within: Size) -> tuple[list[int], Rectangle, Size]:
     if isinstance(region, view.Region):
         region = (region.x, region.y, region.width, region.height)
     x, y, width, height = (0, 0, *within) if region is None else _whole(region, "region", "(x, y, width, height)", 4)

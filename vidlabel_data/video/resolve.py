@@ -13,8 +13,8 @@ from vidlabel_data.spec.documents import FrameIndex, VideoMetadata
 from vidlabel_data.video import timeline_cache
 from vidlabel_data.video.changed_files import keep_recorded_numbers
 from vidlabel_data.video.faults import UnsoundTableError, as_video_error, name_video
-from vidlabel_data.video.packet_table import read_packet_table
-from vidlabel_data.video.scan import scan_video
+from vidlabel_data.video.pyav.packet_table import read_packet_table
+from vidlabel_data.video.pyav.scan import scan_video
 from vidlabel_data.video.timeline import Timeline, seconds_from_first
 
 NOTES_KEY = "vidlabel_data"
@@ -54,14 +54,14 @@ def resolve_timeline(
 def index_file(
     location: str, *, decode_because: str | None = None, every_packet: bool = False, remember: bool = False
 ) -> Timeline:
-    """The timeline that the file itself gives. With `decode_because`, it is one with a ledger.
+    """The timeline that the file itself gives. With `decode_because`, it is one with a checksum index.
 
     `every_packet` rules out spot checks. `remember` keeps even a timeline that was quickly made.
     """
     location = stamped(location)
     entry = timeline_cache.entry_path(location)
     timeline = timeline_cache.load(entry)
-    if timeline and (timeline.ledger or not (decode_because or (every_packet and timeline.checked != "packets"))):
+    if timeline and (timeline.checksums or not (decode_because or (every_packet and timeline.checked != "packets"))):
         return timeline
     try:
         timeline = (

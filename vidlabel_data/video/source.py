@@ -1,12 +1,24 @@
 """The seam for pixels: rising frame numbers and regions in, images out."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple, Protocol
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol, Self
 
 from vidlabel_data.errors import VideoError
+from vidlabel_data.spec.documents import VideoMetadata
+from vidlabel_data.video.timeline import Timeline
 
 Rectangle = tuple[int, int, int, int]  # x, y, width, height
 Size = tuple[int, int]  # width, height
+
+
+@dataclass(frozen=True)
+class Video:
+    metadata: VideoMetadata
+    location: str
+    timeline: Timeline
+    stamp: str
+    """The version of the file that was found. Sources, caches and verification all keep to it."""
 
 
 class Image(Protocol):
@@ -29,6 +41,13 @@ class Wanted(NamedTuple):
 
 class FrameSource(Protocol):
     """One open video, for one thread. An image never depends on what was read before it."""
+
+    @classmethod
+    def open(cls, video: Video) -> Self: ...
+
+    @classmethod
+    def version(cls) -> str:
+        """Whatever may change its pixels, which names its cache entries. It raises if a library is missing."""
 
     @property
     def packets_decoded(self) -> int: ...

@@ -9,20 +9,20 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
-import av
 import numpy as np
 
 from vidlabel_data.files.atomic import write_atomically
 from vidlabel_data.files.locations import stamped
 from vidlabel_data.files.user_cache import user_cache_path
-from vidlabel_data.video.timeline import Ledger, Timeline
+from vidlabel_data.video.pyav import library_versions
+from vidlabel_data.video.timeline import ChecksumIndex, Timeline
 
 _VERSION = 4
 
 
 def entry_path(location: str) -> Path:
     # Checksums of pictures hold for one build of the decoders.
-    decoders = (av.library_versions["libavcodec"], platform.machine())
+    decoders = (library_versions["libavcodec"], platform.machine())
     return user_cache_path("timelines", _VERSION, decoders, location, stamped(location).stamp)
 
 
@@ -37,8 +37,8 @@ def save(path: Path, timeline: Timeline) -> None:
         timeline.has_hidden_state,
     ]
     arrays: dict[str, Any] = {"times_s": timeline.times_s, "run_starts": timeline.run_starts}
-    if timeline.ledger:
-        arrays |= vars(timeline.ledger)
+    if timeline.checksums:
+        arrays |= vars(timeline.checksums)
     buffer = io.BytesIO()
     np.savez(buffer, facts=json.dumps(facts), **arrays)
     with suppress(OSError):  # a read-only cache only costs time
@@ -60,7 +60,9 @@ def load(path: Path) -> Timeline | None:
                 rotation=rotation,
                 timebase=Fraction(timebase),
                 first_pts=first_pts,
-                ledger=Ledger(saved["frames"], saved["entries"], saved["setups"]) if "frames" in saved else None,
+                checksums=ChecksumIndex(saved["frames"], saved["entries"], saved["setups"])
+                if "frames" in saved
+                else None,
                 checked=checked,
                 has_hidden_state=is_hidden,
             )

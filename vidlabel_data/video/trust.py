@@ -24,7 +24,7 @@ _checked: WeakKeyDictionary[Timeline, tuple[str, Timeline]] = WeakKeyDictionary(
 def checked_timeline(location: str, timeline: Timeline, content_hash: str | None) -> Timeline:
     """`timeline`, or a truer one, once the file's packets have been checked. That is done once on each machine."""
     is_checked = timeline.checked == "packets" or (timeline.checked == "keyframes" and is_url(location))
-    if is_checked or timeline.ledger or len(timeline) == 1:
+    if is_checked or timeline.checksums or len(timeline) == 1:
         return timeline
     location = stamped(location)
     stamp, checked = _checked.get(timeline, (None, timeline))
@@ -36,7 +36,7 @@ def checked_timeline(location: str, timeline: Timeline, content_hash: str | None
 
 def _compared(location: str, stored: Timeline, content_hash: str | None) -> Timeline:
     truth = index_file(location, remember=True)
-    if truth.ledger:
+    if truth.checksums:
         return _in_place_of(stored, truth, location, content_hash, UnsoundTableError(truth.slow_reason))
     listed, found = stored.pts(), truth.pts()
     assert listed is not None and found is not None

@@ -9,7 +9,8 @@ import filelock
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
-from vidlabel_data.errors import ConfigError, StorageError, VideoError, require, warn
+from vidlabel_data.config.options import DatasetOptions
+from vidlabel_data.errors import ConfigError, StorageError, VideoError, warn
 from vidlabel_data.files.locations import local_path
 from vidlabel_data.files.urls import is_url
 from vidlabel_data.frame_keys import CropKeys, crop_of, frame_of, video_of
@@ -19,11 +20,13 @@ from vidlabel_data.frames.chunks import Chunks
 from vidlabel_data.frames.drawing import Videos
 from vidlabel_data.intervals import slices
 from vidlabel_data.sampling.samples import Samples
-from vidlabel_data.selection.options import DatasetOptions
 from vidlabel_data.selection.selection import Selection, digest
 from vidlabel_data.video.source import Image
+from vidlabel_data.video.sources import source_for
+from vidlabel_data.video.trust import has_hidden_state
 
 PIXELS_VERSION = 1  # raised whenever the same frame and crop would give other pixels
+_WITH_HIDDEN_STATE = 2  # for those videos, entries of version 1 may hold wrong pictures
 _LOCK_FILES = 4096  # chunks are hashed to these, so that locks do not pile up
 _LOCK_PATIENCE_S = 600
 _KEYS_AT_ONCE = 512  # a video with one keyframe is one chunk, however long
@@ -43,8 +46,6 @@ class FrameCache:
         self.chunks = Chunks(samples, selection.videos.lengths)
         self._folder, self._selection, self._samples, self._videos = folder, selection, samples, videos
         self._space = CacheSpace(folder, selection.options.cache_size)
-        backend = selection.options.backend
-        self._decoder = [PIXELS_VERSION, backend, require(backend, "decord").__version__]
         self._view_folders: dict[int, str] = {}
         self._damaged_chunks: set[int] = set()  # stored as far as they can be
 
@@ -107,7 +108,7 @@ class FrameCache:
             for key, image in self._videos.draw(keys[part], {}):
                 if isinstance(image, VideoError):
                     self._damaged_chunks.add(chunk)
-                else:
+                elif key in cached:
                     cached[key].write(image)
 
     def _stop(self, reason: str) -> None:
@@ -129,17 +130,19 @@ class FrameCache:
         return found
 
     def _verified_folder(self, view: int) -> str:
-        self._videos.verify(int(self._selection.views.video[view]))
-        self._view_folders[view] = str(self._folder_of(view))
+        number = int(self._selection.views.video[view])
+        self._videos.verify(number)
+        video = self._selection.videos[number]
+        is_suspect = has_hidden_state(video.location, video.timeline, video.metadata.content_hash)
+        self._view_folders[view] = str(self._folder_of(view, _WITH_HIDDEN_STATE if is_suspect else PIXELS_VERSION))
         return self._view_folders[view]
 
-    def _folder_of(self, view: int) -> Path:
-        views, follow = self._selection.views, self._selection.options.follow
-        crop = [
-            views.geometry.take(np.array([view])).rows()[0].tolist(),
-            follow and follow.model_dump(exclude={"labels"}),
-        ]
-        return self._folder / digest([self._identity(int(views.video[view])), crop, self._decoder], 32)
+    def _folder_of(self, view: int, version: int) -> Path:
+        views, options, number = self._selection.views, self._selection.options, int(self._selection.views.video[view])
+        geometry = views.geometry.take(np.array([view])).rows()[0].tolist()
+        crop = [geometry, options.follow and options.follow.model_dump(exclude={"labels"})]
+        source = [version, options.backend, source_for(self._selection.videos[number], options.backend).version()]
+        return self._folder / digest([self._identity(number), crop, source], 32)
 
     def _identity(self, number: int) -> str:
         """A hash names the file only if it is checked; else a swapped file could fill another's entries."""
@@ -150,4 +153,5 @@ class FrameCache:
         return f"{name} {video.metadata.rotation}"
 
     def _own_folders(self) -> set[Path]:
-        return set(map(self._folder_of, range(len(self._selection.views))))
+        views = range(len(self._selection.views))
+        return {self._folder_of(view, version) for view in views for version in (PIXELS_VERSION, _WITH_HIDDEN_STATE)}

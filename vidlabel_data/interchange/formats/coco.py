@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from vidlabel_data.interchange.formats.coco_masks import RunLengths, draw_mask
-from vidlabel_data.interchange.pictures import Picture, place_pictures
+from vidlabel_data.interchange.pictures import LabelledImage, place_pictures
 from vidlabel_data.interchange.reading import Format, LabelFile, Reading
 from vidlabel_data.interchange.rows import Objects, Shape, mask_row, track_numbers
 from vidlabel_data.interchange.text import read_document
@@ -112,13 +112,13 @@ def _skeleton(category: Category) -> Skeleton | None:
     return Skeleton.named(category.keypoints, edges[(edges < len(category.keypoints)).all(axis=1)].tolist())
 
 
-def _picture(image: Image, sequences: dict[str, str | None]) -> Picture:
+def _picture(image: Image, sequences: dict[str, str | None]) -> LabelledImage:
     size = (image.width, image.height) if image.width and image.height else None
     if image.seq_id is not None:
-        return Picture(image.file_name, size, str(image.seq_id), image.frame_num)
+        return LabelledImage(image.file_name, size, str(image.seq_id), image.frame_num)
     if sequence := sequences.get(str(image.video_id)):
-        return Picture(image.file_name, size, sequence, image.frame_id)
-    return Picture(image.file_name, size, None, image.frame_num)
+        return LabelledImage(image.file_name, size, sequence, image.frame_id)
+    return LabelledImage(image.file_name, size, None, image.frame_num)
 
 
 def _add_video(

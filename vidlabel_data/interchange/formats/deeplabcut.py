@@ -19,9 +19,9 @@ from vidlabel_data.interchange.hdf5 import (
     open_hdf5,
     pandas_keys,
 )
+from vidlabel_data.interchange.mosaic.track_tables import add_tracks, track_table
 from vidlabel_data.interchange.reading import DEFAULT_LABEL, Format, LabelFile, Reading
 from vidlabel_data.interchange.text import TEXT_SUFFIXES, TextTable, plain
-from vidlabel_data.interchange.track_tables import add_tracks, track_table
 from vidlabel_data.interchange.videos import frame_in_name
 from vidlabel_data.spec.keypoints import Skeleton
 

@@ -7,8 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from vidlabel_data.errors import some
-from vidlabel_data.interchange.pictures import Picture, place_pictures
-from vidlabel_data.interchange.pose_document import (
+from vidlabel_data.interchange.mosaic.pose_document import (
     FORMAT_NAME,
     MANIFEST_FILE,
     ORIGINS,
@@ -17,7 +16,8 @@ from vidlabel_data.interchange.pose_document import (
     PoseAnnotations,
     PoseObject,
 )
-from vidlabel_data.interchange.pose_revisions import SERIES_FOLDER, open_revision, revisions_in
+from vidlabel_data.interchange.mosaic.pose_revisions import SERIES_FOLDER, open_revision, revisions_in
+from vidlabel_data.interchange.pictures import LabelledImage, place_pictures
 from vidlabel_data.interchange.reading import Format, LabelFile, Reading
 from vidlabel_data.interchange.rows import Objects, Shape, track_numbers
 from vidlabel_data.interchange.text import read_document
@@ -38,7 +38,7 @@ def read(reading: Reading) -> None:
     unfinished = [frame for frame in document.frames if not frame.usable]
     reading.leave_out("in a frame that is not usable", sum(len(frame.objects) for frame in unfinished))
     frames = [frame for frame in document.frames if frame.usable]
-    pictures = [Picture(f.image, (f.width, f.height), f.sequence, f.frame_index) for f in frames]
+    pictures = [LabelledImage(f.image, (f.width, f.height), f.sequence, f.frame_index) for f in frames]
     found: dict[str, list[tuple[PoseObject, int, int]]] = defaultdict(list)
     for frame, place in zip(frames, place_pictures(reading, pictures, [image_root]), strict=True):
         if place is None:

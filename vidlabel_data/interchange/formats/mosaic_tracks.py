@@ -7,9 +7,9 @@ from urllib.parse import unquote
 
 from vidlabel_data.errors import LabelFileError, some
 from vidlabel_data.files.bounded_yaml import load_yaml
+from vidlabel_data.interchange.mosaic.track_tables import SCHEMAS, add_tracks, read_columns
 from vidlabel_data.interchange.reading import Format, LabelFile, Reading
 from vidlabel_data.interchange.text import TextTable, plain, read_text
-from vidlabel_data.interchange.track_tables import SCHEMAS, add_tracks, read_columns
 
 _MANIFESTS = ("dataset.yaml", "dataset.yml", "dataset.json")
 

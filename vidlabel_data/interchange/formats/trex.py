@@ -7,8 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from vidlabel_data.interchange.declared_sizes import npy_bytes
-from vidlabel_data.interchange.reading import Format, LabelFile, Reading
-from vidlabel_data.interchange.track_tables import (
+from vidlabel_data.interchange.mosaic.track_tables import (
     Columns,
     add_tracks,
     pose_columns,
@@ -16,6 +15,7 @@ from vidlabel_data.interchange.track_tables import (
     schema_named,
     track_table,
 )
+from vidlabel_data.interchange.reading import Format, LabelFile, Reading
 from vidlabel_data.limits import check_unpacked
 
 _FILE_NAME = re.compile(r"(?:(?P<sequence>.*)_)?(?:id|fish|bee|animal|ind)(?P<id>\d+)", re.IGNORECASE)

@@ -1,0 +1,1 @@
+"""Options, YAML configs and their locks. Nothing here opens a dataset."""

@@ -1,0 +1,1 @@
+"""mosaic's own documents and tables, which several formats read or write."""

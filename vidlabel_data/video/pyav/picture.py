@@ -1,0 +1,180 @@
+"""A decoded picture, and the way from it to RGB pixels: crop, one resampling, colour, rotation."""
+
+import re
+import threading
+from functools import cache
+from typing import Any
+
+import av
+import numpy as np
+from av.video.reformatter import Interpolation, VideoReformatter
+from numpy.typing import NDArray
+
+from vidlabel_data.errors import ConfigError
+from vidlabel_data.video.source import Rectangle, Size
+
+Pixels = NDArray[np.uint8]
+
+_AREA = int(Interpolation.AREA | Interpolation.FULL_CHR_H_INT | Interpolation.ACCURATE_RND)
+_PLANAR_YUV = re.compile(r"yuvj?(420|422|444)p(\d+le)?")
+_SUBSAMPLING = {"420": (2, 2), "422": (2, 1), "440": (1, 2), "444": (1, 1)}  # across and down
+_SCHEMES = {steps: scheme for scheme, steps in _SUBSAMPLING.items()}
+_FULL_RANGE = 2
+
+
+class _Scalers(threading.local):
+    """Shared by all readers of a thread. A scaler sets itself up anew when its job changes, in 0.1 ms."""
+
+    def __init__(self) -> None:
+        self.convert = VideoReformatter()
+        self.resize = VideoReformatter()
+
+
+_scalers = _Scalers()
+
+
+class Picture:
+    """One frame, still in the decoder's own format. `size` is its displayed (width, height)."""
+
+    def __init__(self, frame: av.VideoFrame, rotation: int = 0) -> None:
+        self._frame = frame
+        self._turns = rotation // 90
+        self._rgb: list[Pixels] | None = None
+        self.size: Size = (frame.height, frame.width) if self._turns % 2 else (frame.width, frame.height)
+
+    @classmethod
+    def of_rgb(cls, pixels: Pixels) -> "Picture":
+        """From (height, width, 3)."""
+        return cls(av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels), format="rgb24"))
+
+    @property
+    def own_turns(self) -> int:
+        """The quarter turns clockwise that the file itself asks for."""
+        return round(-self._frame.rotation / 90) % 4
+
+    def shown(self, stored_size: Size, rotation: int) -> "Picture":
+        """This stored picture, scaled to `stored_size` if it has another, and turned."""
+        frame = self._frame if self.size == stored_size else self._frame.reformat(*stored_size, threads=1)
+        return Picture(frame, rotation)
+
+    def render(self, region: Rectangle, size: Size, out: Pixels | None = None) -> Pixels:
+        """uint8 RGB (3, height, width): `region` (x, y, width, height, in displayed pixels) at `size`.
+
+        The result is written to `out` if given, which may be a slice of a larger array.
+        """
+        check_geometry(region, size, self.size)
+        if out is None:
+            out = np.empty((3, size[1], size[0]), np.uint8)
+        x, y, width, height = stored = self._stored_region(region)
+        target = np.rot90(out, self._turns, axes=(1, 2)) if self._turns else out
+        if target.shape[1:] == (height, width):
+            planes = [plane[y : y + height, x : x + width] for plane in self._rgb_planes()]
+        else:
+            resized = _scalers.resize.reformat(
+                self._crop(stored), target.shape[2], target.shape[1], "gbrp", interpolation=_AREA, threads=1
+            )
+            planes = _red_green_blue(resized)
+        for channel, plane in zip(target, planes, strict=True):
+            channel[...] = plane
+        return out
+
+    def interleaved(self) -> Pixels:
+        """The whole picture as uint8 RGB (height, width, 3)."""
+        converted = _scalers.convert.reformat(self._frame, format="rgb24", threads=1)
+        return np.rot90(np.asarray(converted.to_ndarray(), np.uint8), -self._turns)
+
+    def _stored_region(self, region: Rectangle) -> Rectangle:
+        x, y, width, height = region
+        across, down = self.size
+        for _ in range(self._turns):  # undo one clockwise turn
+            x, y, width, height, across, down = y, across - x - width, height, width, down, across
+        return x, y, width, height
+
+    def _rgb_planes(self) -> list[Pixels]:
+        """The whole stored picture, converted once for all its tiles, exactly as a plain decode does."""
+        if self._rgb is None:
+            frame = self._frame
+            if frame.format.name in ("yuv420p", "yuvj420p") and frame.width % 16 == frame.height % 2 == 0:
+                # FFmpeg's planar route is much the faster, and for these pictures gives the same bytes.
+                self._rgb = _red_green_blue(_scalers.convert.reformat(frame, format="gbrp", threads=1))
+            else:
+                packed = _scalers.convert.reformat(frame, format="rgb24", threads=1)
+                self._rgb = _red_green_blue(_scalers.resize.reformat(packed, format="gbrp", threads=1))
+        return self._rgb
+
+    def _crop(self, region: Rectangle) -> av.VideoFrame:
+        """A frame that shows `region` of the stored picture."""
+        x, y, width, height = region
+        frame = self._frame
+        layout = _yuv_layout(frame.format.name)
+        if layout is None:
+            red, green, blue = (plane[y : y + height, x : x + width] for plane in self._rgb_planes())
+            return _frame_of([green, blue, red], "gbrp")
+        across, down, depth = layout
+        luma, *chroma = visible_planes(frame)
+        rows = slice(y // down, -(-(y + height) // down))
+        columns = slice(x // across, -(-(x + width) // across))
+        chroma = [plane[rows, columns] for plane in chroma]
+        # An edge that splits a chroma sample would shift colour by a pixel, so that axis is spelt out.
+        if x % across or width % across:
+            chroma, across = [_doubled_across(plane)[:, x % 2 : x % 2 + width] for plane in chroma], 1
+        if y % down or height % down or (depth and across < down):  # FFmpeg lacks 4:4:0 at most depths
+            chroma, down = [plane.repeat(2, axis=0)[y % 2 : y % 2 + height] for plane in chroma], 1
+        luma = luma[y : y + height, x : x + width]
+        cropped = _frame_of([luma, *chroma], f"yuv{_SCHEMES[across, down]}p{depth}")
+        cropped.colorspace = frame.colorspace
+        cropped.color_range = _FULL_RANGE if frame.format.name.startswith("yuvj") else frame.color_range
+        return cropped
+
+
+def check_geometry(region: Rectangle, size: Size, within: Size) -> None:
+    x, y, width, height = region
+    if min(x, y) < 0 or min(width, height) < 1 or x + width > within[0] or y + height > within[1]:
+        raise ConfigError(
+            f"The region {tuple(region)} does not lie inside the {within[0]}x{within[1]} picture. "
+            "Give (x, y, width, height) in displayed pixels."
+        )
+    if min(size) < 1:
+        raise ConfigError(f"The size {tuple(size)} is empty. Give (width, height), each 1 or more.")
+
+
+def visible_planes(frame: av.VideoFrame) -> list[NDArray[Any]]:
+    """Views of a frame's planes without the padding of their rows."""
+    format = frame.format
+    bits = format.components[0].bits
+    kind = np.dtype(f"u{(bits + 7) // 8}" if format.is_planar else "u1")
+    planes = []
+    for plane in frame.planes:
+        rows = np.frombuffer(memoryview(plane), kind).reshape(plane.height, -1)
+        width = plane.width if format.is_planar else plane.width * format.padded_bits_per_pixel // 8
+        planes.append(rows[:: -1 if plane.line_size < 0 else 1, :width])
+    return planes
+
+
+def _red_green_blue(frame: av.VideoFrame) -> list[Pixels]:
+    green, blue, red = visible_planes(frame)
+    return [red, green, blue]
+
+
+@cache
+def _yuv_layout(format_name: str) -> tuple[int, int, str] | None:
+    """Pixels per chroma sample across and down, and the name's suffix for more than 8 bits."""
+    match = _PLANAR_YUV.fullmatch(format_name)
+    return (*_SUBSAMPLING[match[1]], match[2] or "") if match else None
+
+
+def _doubled_across(plane: NDArray[Any]) -> NDArray[Any]:
+    # A sample times 0x0101 is that sample twice, several times faster than `repeat`.
+    pairs: NDArray[Any] = np.multiply(plane, 1 + 256**plane.itemsize, dtype=f"u{2 * plane.itemsize}")
+    return pairs.view(plane.dtype)
+
+
+def _frame_of(planes: list[NDArray[Any]], format_name: str) -> av.VideoFrame:
+    """A compact copy. With it, scaling takes half the time that it takes on a decoder's cold, wide rows."""
+    copies = []
+    for plane in planes:
+        # FFmpeg's vector code reads a little past the last row.
+        copy = np.empty(plane.size + 64, plane.dtype)[: plane.size].reshape(plane.shape)
+        copy[...] = plane
+        copies.append(copy)
+    return av.VideoFrame.from_dlpack(tuple(copies), format=format_name)
