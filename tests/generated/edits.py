@@ -261,13 +261,13 @@ def headers_once(samples, at):
 @edit(_H264, _HEVC)
 def parameter_sets_apart(samples, at):
     """They get a packet of their own, or end the packet before their keyframe."""
-    for place in reversed(range(1, len(samples))):
-        if sets := _take_parameter_sets(samples[place]):
-            if at % 2:
-                samples[place - 1].data += sets
-            else:
-                samples.insert(place, replace(samples[place], data=sets, is_key=False, side_data=[]))
-                shift(samples[place + 1 :], STEP)
+    taken = {place: _take_parameter_sets(sample) for place, sample in enumerate(samples) if place}
+    for place, sets in reversed(taken.items()):
+        if sets and at % 2:
+            samples[place - 1].data += sets
+        elif sets:
+            samples.insert(place, replace(samples[place], data=sets, is_key=False, side_data=[]))
+            shift(samples[place + 1 :], STEP)
 
 
 @edit(_H264, _HEVC)
