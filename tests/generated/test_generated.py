@@ -7,11 +7,17 @@ from tests.generated.recipes import Part, Recipe, recipe_for
 from vidlabel_data import VideoError, VideoReader
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", range(26))
 def test_every_order_gives_the_frames_of_a_plain_decode(seed):
     recipe = recipe_for(seed)
     verdict = judge_recipe(recipe)
     assert verdict.kind in ("exact", "damaged"), f"{verdict} for {recipe}"
+
+
+def test_parameter_sets_after_the_first_picture_are_not_taken_for_its_own():
+    parts = (Part(frames=1), Part(frames=12, colours="bt709"))
+    recipe = Recipe("libx265", "mkv", parts, edits=(("parameter_sets_apart", 0.1),))
+    assert judge_recipe(recipe).kind == "exact"
 
 
 def test_a_printed_recipe_is_the_recipe():

@@ -85,7 +85,9 @@ class Audit:
                     self._check_picture(packet, header, kind)
                     self._check_order(pts, self._place(header, unit, kind), packet.is_discard)
             elif is_setting(self._bitstream.codec, unit):
-                self._take(unit, is_after_slices=slices > 0)
+                # All sets of the first packet count as known from the start, so there none is seen to be new.
+                if (self._take(unit) or pts == self._bitstream.first_pts) and slices:  # reads do not look there
+                    raise UnsoundTableError(_SENT_ONCE)
             elif kind in ((36, 37) if self._is_hevc else (10, 11)):
                 self._has_ended = True
             elif kind == (39 if self._is_hevc else 6) and _FILM_GRAIN in dict(sei_messages(unit[1 + self._is_hevc :])):
@@ -93,13 +95,13 @@ class Audit:
         if slices and not pictures:
             raise UnsoundTableError(NO_PICTURE)
 
-    def _take(self, unit: memoryview, is_after_slices: bool) -> None:
+    def _take(self, unit: memoryview) -> bool:
+        """Whether the setting is new to a sequential decode."""
         is_new = self._sequential.take(unit)
         if self._sought is not self._sequential:
             with suppress(LookupError):
                 self._sought.take(unit)
-        if is_new and is_after_slices:  # reads do not look there
-            raise UnsoundTableError(_SENT_ONCE)
+        return is_new
 
     def _slice(self, unit: memoryview) -> Slice:
         header = self._sequential.slice(unit)
