@@ -11,9 +11,10 @@ import pytest
 import vidlabel_data as vd
 from tests.interchange.helpers import dataset_of, files_of
 from vidlabel_data import limits
+from vidlabel_data.config import names
 from vidlabel_data.config.options import DatasetOptions
 from vidlabel_data.config.text import ConfigText
-from vidlabel_data.selection import fractions, names
+from vidlabel_data.selection import fractions
 from vidlabel_data.spec.documents import VideoMetadata
 
 

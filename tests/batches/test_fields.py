@@ -7,7 +7,7 @@ import torch
 import vidlabel_data as vd
 from tests.datasets import box, make_dataset, mask
 from vidlabel_data.batches import sizes
-from vidlabel_data.batches.fields import FIELDS
+from vidlabel_data.batches.fields import FIELDS, Field
 
 MIB = 2**20
 EVERYTHING = {"masks": True, "keypoints": True, "follow": True, "output_size": (20, 10)}
@@ -68,3 +68,13 @@ def test_absurd_sizes_are_refused_before_they_are_allocated(crowd, options, load
 def test_a_budget_beyond_64_bits_is_no_limit(crowd):
     frames = vd.FrameDataset(crowd, release="latest")
     assert len(list(vd.make_loader(frames, shuffle=True, memory="99999999999GiB"))) == 8
+
+
+def test_a_new_field_of_points_moves_with_its_objects(crowd, monkeypatch):
+    def centres(batch):
+        return batch.boxes().reshape(-1, 2, 2).mean(axis=1)
+
+    monkeypatch.setitem(FIELDS, "centres", Field("object", np.float32, (2,), None, "points", centres))
+    augment = [{"RandomHorizontalFlip": {"p": 1}}, {"Resize": {"size": 32}}]
+    sample = vd.FrameDataset(crowd, release="latest", keypoints=True, augment=augment)[0]
+    assert len(sample["boxes"]) == 25 and sample["centres"].allclose(sample["boxes"].reshape(-1, 2, 2).mean(1))

@@ -14,7 +14,7 @@ import vidlabel_data as vd
 from tests.datasets import make_dataset, marker, shown
 from vidlabel_data.frames import drawing
 from vidlabel_data.frames.reader import FrameReader
-from vidlabel_data.loading.passes import as_plan
+from vidlabel_data.loading.indices import as_plan
 
 MIB = 2**20
 
@@ -32,6 +32,9 @@ class TensorSource:
     @classmethod
     def open(cls, video):
         return cls()
+
+    def close(self):
+        pass
 
     def images(self, wanted):
         for frame, _, (width, height), out in wanted:

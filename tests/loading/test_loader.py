@@ -110,7 +110,7 @@ def test_ranks_share_an_epoch(frames, shuffle, drop_last):
     options = {"batch_size": 4, "shuffle": shuffle, "drop_last": drop_last, "num_workers": 5, "world_size": 7}
     ranks = [list(vd.BatchSampler(frames, rank=rank, **options)) for rank in range(7)]
     assert {len(batches) for batches in ranks} == {6 if drop_last else 7}
-    real = [key for batches in ranks for batch in batches for key in batch if not key.is_padding]
+    real = [key for batches in ranks for batch in batches for key in batch if not key.plan.is_padding[key.row]]
     assert len(real) == len(set(real)) == (168 if drop_last else 180)
 
 

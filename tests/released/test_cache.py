@@ -22,6 +22,8 @@ CASES = {
     "view": SMALL | {"views": ["zoom"], "fit": "crop", "length": 2, "step": 30},
     "follow": SMALL | {"videos": ["bob_2"], "follow": {"scale": 2}, "step": 20},
 }
+# Pictures of these kinds of video can depend on packets that the first release skipped, so its entries are not trusted.
+MADE_AGAIN = {"short runs", "runs just long enough", "view"}
 
 
 def epoch(name, folder):
@@ -53,8 +55,13 @@ def folder(tmp_path, monkeypatch):
 def test_released_entries_are_served_without_decoding(name, folder):
     pixels, measured = epoch(name, folder)
     assert pixels == recorded("cache")[name]
+    if name in MADE_AGAIN:
+        new = entries(folder).items() - entries(CACHE).items()
+        assert new and {(x.name, size) for x, size in new} <= {(x.name, size) for x, size in entries(CACHE).items()}
+        measured = epoch(name, folder)[1]
+    else:
+        assert entries(folder) == entries(CACHE)
     assert measured["frames_decoded"] == 0 and measured["frames_from_cache"] == measured["frames_used"] > 0
-    assert entries(folder) == entries(CACHE)
 
 
 def test_another_version_of_the_decoder_does_not_take_them(folder, monkeypatch):

@@ -9,7 +9,7 @@ from tests.sampling.footage import place
 from vidlabel_data.config.options import OrderOptions
 from vidlabel_data.sampling import draws
 from vidlabel_data.sampling.epoch import Epoch
-from vidlabel_data.sampling.lanes import Delivered, Layout
+from vidlabel_data.sampling.lanes import EpochPart, Layout
 from vidlabel_data.sampling.report import report_on
 
 GIB, SMALL, HD = 2**30, 3 * 224 * 224, 3 * 1280 * 720
@@ -79,7 +79,7 @@ def test_a_new_layout_deals_exactly_what_is_left(samples, before, after, steps):
         for at, draw in enumerate(lane.draw)
         if at // before.batch_size * before.workers + worker < steps and not lane.is_padding[at]
     ]
-    assert sorted([*done, *epoch.line(after, [Delivered(before, steps)])]) == list(range(len(samples)))
+    assert sorted([*done, *epoch.line(after, [EpochPart(before, steps)])]) == list(range(len(samples)))
 
 
 def test_small_frames_mix_well_at_one_decode_each():

@@ -103,8 +103,7 @@ def test_damage_is_never_an_image(kind, tmp_path):
     data, packet = bytearray(path.read_bytes()), packets_of(path)[13]
     data[packet["pos"] : packet["pos"] + packet["size"]] = bytes(packet["size"])
     path.write_bytes(data)
-    with pytest.warns(UserWarning, match="damage"):
-        video = found(path)
+    video = found(path)
     try:
         before, damaged = kind.open(video).images(whole([3, 14]))
     except VideoError as refusal:

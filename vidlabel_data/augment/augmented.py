@@ -30,7 +30,13 @@ class Augmented:
         """The sample's fields that the transforms change, apart from the pixels. Each moves as it is declared to."""
         sample, keep, changed = self._sample, self.kept.copy(), {}
         if self.warp.has_moved:
-            movers = {"boxes": self._moved_boxes, "points": self._points, "masks": self._masks, "matrix": self._matrix}
+            movers = {
+                "boxes": self._moved_boxes,
+                "points": self._points,
+                "keypoints": self._keypoints,
+                "masks": self._masks,
+                "matrix": self._matrix,
+            }
             moves = {name: FIELDS[name].moves for name in sample if name in FIELDS}
             changed = {name: movers[how](sample[name]) for name, how in moves.items() if how and how != "pixels"}
             if len(keep):
@@ -64,7 +70,10 @@ class Augmented:
             return masks.new_zeros((0, *self.warp.size[::-1]))
         return torch.from_numpy(self.warp.masks(masks.numpy()))
 
-    def _points(self, keypoints: Tensor) -> Tensor:
+    def _points(self, points: Tensor) -> Tensor:
+        return torch.from_numpy(self.warp.points(points.double().numpy())[0]).to(points.dtype)
+
+    def _keypoints(self, keypoints: Tensor) -> Tensor:
         if not len(keypoints):
             return keypoints
         before, flip_order = keypoints.double().numpy(), self._sample.get("keypoint_flip")

@@ -17,7 +17,8 @@ from vidlabel_data.frame_keys import frame_of
 from vidlabel_data.sampling.sample_class import marker_class
 
 Axis = Literal["sample", "frame", "object", "dataset"]
-Movement = Literal["pixels", "boxes", "points", "masks", "matrix"]
+Movement = Literal["pixels", "boxes", "points", "keypoints", "masks", "matrix"]
+"""`points` end in x, y and go wherever the pixels do. `keypoints` also have a visibility, and mirror twins."""
 Values = Any
 """An array with a row for each sample, frame or object of the batch; or a list with an entry for each sample."""
 
@@ -177,7 +178,7 @@ def clip_position(batch: Targets) -> Values:
     return batch.object_frame % batch.samples.length
 
 
-@_field("object", np.float32, "K", 3, needs="keypoints", moves="points")
+@_field("object", np.float32, "K", 3, needs="keypoints", moves="keypoints")
 def keypoints(batch: Targets) -> Values:
     """x, y and COCO's visibility; (0, 0, 0) if missing or outside the image"""
     return batch.keypoints()

@@ -10,7 +10,7 @@ import numpy as np
 from vidlabel_data.batches.fields import fields_of
 from vidlabel_data.config.options import LoaderOptions
 from vidlabel_data.errors import warn
-from vidlabel_data.limits import check_fits_in_memory, readable, total_memory
+from vidlabel_data.limits import readable, total_memory
 from vidlabel_data.sampling.draws import evenly
 from vidlabel_data.sampling.samples import FRAMES_AT_ONCE, Samples
 from vidlabel_data.selection.selection import Selection
@@ -33,14 +33,6 @@ def sample_bytes(selection: Selection, samples: Samples, is_clip: bool) -> int:
             if x.dtype is not None
         )
     )
-
-
-def check_sample_fits(size: int) -> None:
-    check_fits_in_memory(size, "One sample", "Lower output_size or the clip's length.")
-
-
-def check_batch_fits(size: int) -> None:
-    check_fits_in_memory(size, "One batch", "Lower batch_size or output_size.")
 
 
 def prefetch_factor(batch_bytes: int, options: LoaderOptions) -> int:

@@ -10,6 +10,7 @@ from vidlabel_data.errors import DatasetError
 from vidlabel_data.frame_keys import CropKeys, crop_of
 from vidlabel_data.intervals import Bools, Floats, Ints
 from vidlabel_data.sampling.samples import Samples
+from vidlabel_data.selection.geometry import GeometryRow
 from vidlabel_data.selection.selection import Selection
 from vidlabel_data.spec.masks import decode_mask_crop, nearest_indices
 
@@ -58,7 +59,7 @@ class Targets:
 
     def masks(self) -> list[NDArray[np.uint8]]:
         """One (n, H, W) for each sample, since sizes may differ."""
-        rows, geometry, stacks = self.object_row.tolist(), self._object_geometry.rows().tolist(), []
+        rows, geometry, stacks = self.object_row.tolist(), self._object_geometry.each(), []
         sizes = self.selection.crops.image_size[self.crop].tolist()
         for own, (width, height), video in zip(self.objects_by_sample(), sizes, self.video.tolist(), strict=True):
             stacks.append(np.zeros((len(rows[own]), height, width), np.uint8))
@@ -67,7 +68,7 @@ class Targets:
                     self._draw_mask(mask, video, row, where)
         return stacks
 
-    def _draw_mask(self, mask: NDArray[np.uint8], video: int, row: int, geometry: list[int]) -> None:
+    def _draw_mask(self, mask: NDArray[np.uint8], video: int, row: int, geometry: GeometryRow) -> None:
         assert self.selection.masks is not None
         objects, metadata = self.selection.labels.objects, self.selection.videos[video].metadata
         try:
@@ -79,7 +80,7 @@ class Targets:
                 f"Annotation {objects.id[row]} of video {metadata.video_id!r}: {error}. "
                 "`vidlabel-data validate --deep` lists such rows."
             ) from None
-        x, y, width, height, left, top, out_width, out_height, _, _ = geometry
+        (x, y, width, height), (left, top, out_width, out_height) = geometry.region, geometry.target
         down, stored_rows = _through(y - header.top, height, out_height, stored.shape[0])
         across, stored_columns = _through(x - header.left, width, out_width, stored.shape[1])
         mask[top:, left:][down, across] = stored[stored_rows][:, stored_columns]

@@ -21,8 +21,8 @@ _SCHEMAS = {
     "frame_index": "spec.documents.FrameIndex",
     "view": "spec.view.View",
     "release": "spec.documents.ReleaseInfo",
-    "config": "selection.config.ConfigFile",
-    "lock": "selection.lock.Lock",
+    "config": "config.text.ConfigFile",
+    "lock": "config.lock.Lock",
 }
 
 

@@ -235,7 +235,7 @@ class DatasetOptions(Options):
             and self.fit != "letterbox",
             "follow needs boxes or masks, but kinds leaves only markers": self.follow and self.kinds == ["marker"],
             "step applies only to anchor 'grid'; use count": self.step and self.anchor != "grid",
-            "count needs anchor 'video' or 'marker'": self.count != 1 and self.anchor == "grid",
+            "count needs anchor 'video' or 'marker'": self.count != 1 and self.anchor not in ("video", "marker"),
             "background needs anchor 'marker'": self.background and self.anchor != "marker",
             "anchor 'marker' needs markers, but classes is 'objects'": self.anchor == "marker"
             and self.classes == "objects",

@@ -1,6 +1,7 @@
 """Frame keys to images: one pass over each video's source, whatever the number of crops."""
 
 import time
+import weakref
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
@@ -29,6 +30,7 @@ class Videos:
         self._selection, self._costs, self._empty = selection, costs, empty
         self._open: OrderedDict[int, FrameSource] = OrderedDict()
         self._verified: set[int] = set()
+        weakref.finalize(self, _close, self._open)
 
     def verify(self, number: int) -> None:
         if self._selection.options.verify and number not in self._verified:
@@ -36,29 +38,29 @@ class Videos:
             verify_video(video.location, video.metadata, stamp=video.stamp)
             self._verified.add(number)
 
-    def draw(self, keys: CropKeys, into: Mapping[int, Image]) -> Iterator[tuple[int, Image | VideoError]]:
+    def images(self, keys: CropKeys, into: Mapping[int, Image]) -> Iterator[tuple[int, Image | VideoError]]:
         """Each key's image, or why there is none. An image is drawn in `into[key]` if that is there."""
         in_video = self._selection.crops.video_keys(keys)
         order = np.lexsort((keys, in_video))
         video = video_of(in_video[order])
         starts = group_starts(video)
         for number, part in zip(video[starts].tolist(), np.split(order, starts[1:]), strict=False):
-            yield from self._draw(number, keys[part], into)
+            yield from self._of_video(number, keys[part], into)
 
-    def _draw(self, video: int, keys: CropKeys, into: Mapping[int, Image]) -> Iterator[tuple[int, Image | VideoError]]:
+    def _of_video(
+        self, video: int, keys: CropKeys, into: Mapping[int, Image]
+    ) -> Iterator[tuple[int, Image | VideoError]]:
         wanted, framed = [], {}
-        rows = zip(
-            keys.tolist(), frame_of(keys).tolist(), self._selection.crops.geometry(keys).rows().tolist(), strict=True
-        )
-        for key, frame, (x, y, across, down, left, top, width, height, image_width, image_height) in rows:
+        rows = zip(keys.tolist(), frame_of(keys).tolist(), self._selection.crops.geometry(keys).each(), strict=True)
+        for key, frame, (region, (left, top, width, height), image_size) in rows:
             out = into.get(key)
-            if (width, height) != (image_width, image_height):
-                framed[key] = (3, image_height, image_width), np.s_[:, top : top + height, left : left + width]
+            if (width, height) != image_size:
+                framed[key] = (3, *image_size[::-1]), np.s_[:, top : top + height, left : left + width]
                 if out is not None:
                     out[:] = 0
                     out = out[framed[key][1]]
-            wanted.append(Wanted(frame, (x, y, across, down), (width, height), out))
-        for key, image in zip(keys.tolist(), self._images(video, wanted), strict=True):
+            wanted.append(Wanted(frame, region, (width, height), out))
+        for key, image in zip(keys.tolist(), self._from_source(video, wanted), strict=True):
             if key in framed and not isinstance(image, VideoError):
                 image = into[key] if key in into else self._on_black(image, *framed[key])
             yield key, image
@@ -69,7 +71,7 @@ class Videos:
         image[where] = inner
         return image
 
-    def _images(self, video: int, wanted: list[Wanted]) -> Iterator[Image | VideoError]:
+    def _from_source(self, video: int, wanted: list[Wanted]) -> Iterator[Image | VideoError]:
         costs, done, since = self._costs, 0, time.perf_counter()
         try:
             self.verify(video)
@@ -97,3 +99,8 @@ class Videos:
             self._open[video] = source_for(file, self._selection.options.backend).open(file)
         self._open.move_to_end(video)
         return self._open[video]
+
+
+def _close(sources: Mapping[int, FrameSource]) -> None:
+    for source in sources.values():
+        source.close()

@@ -79,7 +79,7 @@ class FrameReader:
         failures: dict[int, VideoError] = {}
         if not missing and not to_hold:
             return failures
-        for key, image in self._videos.draw(CropKeys(np.array(list({*missing, *to_hold}))), missing):
+        for key, image in self._videos.images(CropKeys(np.array(list({*missing, *to_hold}))), missing):
             if isinstance(image, VideoError):
                 failures[key] = image
             elif key in to_hold:

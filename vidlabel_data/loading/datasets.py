@@ -4,7 +4,6 @@ import operator
 import os
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from importlib.metadata import version
 from typing import Any, NamedTuple, Self
@@ -15,9 +14,9 @@ import torch.utils.data
 
 from vidlabel_data.augment.seeding import under_seeds
 from vidlabel_data.batches.collation import LoadedSample, Sample
-from vidlabel_data.batches.reader import BatchReader, Report
+from vidlabel_data.batches.reader import Report
 from vidlabel_data.batches.sharing import Shared
-from vidlabel_data.batches.sizes import check_sample_fits, sample_bytes
+from vidlabel_data.batches.sizes import sample_bytes
 from vidlabel_data.config.fingerprint import selecting_options
 from vidlabel_data.config.names import with_list_files_read
 from vidlabel_data.config.options import Clip, DatasetOptions, signature_with
@@ -25,9 +24,9 @@ from vidlabel_data.errors import ConfigError, VidlabelError, suggest
 from vidlabel_data.files.locations import open_binary
 from vidlabel_data.files.urls import shown
 from vidlabel_data.frames.cache.cache import cache_folder
-from vidlabel_data.frames.reader import FrameReader
 from vidlabel_data.intervals import Ints
-from vidlabel_data.loading.passes import NO_PASS, Pass, Readers, Request, as_plan
+from vidlabel_data.limits import check_fits_in_memory
+from vidlabel_data.loading.indices import PLAIN, ReaderKey, Readers, Request, as_plan
 from vidlabel_data.sampling.anchors import make_samples
 from vidlabel_data.sampling.plan import BatchPlan
 from vidlabel_data.sampling.sample_class import weighting_classes
@@ -36,7 +35,7 @@ from vidlabel_data.selection.choice import choose
 from vidlabel_data.selection.selection import Selection, digest
 from vidlabel_data.spec.keypoints import Skeleton, track_names
 from vidlabel_data.store import Dataset
-from vidlabel_data.video.sources import SOURCES
+from vidlabel_data.video.sources import source_for
 
 Folder = str | os.PathLike[str] | Dataset
 Transform = Callable[[Sample], Sample]
@@ -48,16 +47,6 @@ class Delivery(NamedTuple):
     batch: Any
     report: Report
     error: VidlabelError | None = None  # raised in the main process, without a worker's traceback around it
-
-
-@dataclass
-class _Tables:
-    selection: Selection
-    samples: Samples
-
-    @cached_property
-    def classes(self) -> Ints:
-        return weighting_classes(self.selection, self.samples)
 
 
 class VideoDataset(torch.utils.data.Dataset[Sample]):
@@ -80,11 +69,13 @@ class VideoDataset(torch.utils.data.Dataset[Sample]):
             raise ConfigError(f"transform is {transform!r}, but it must be a function from sample to sample.")
         _refuse_bare_torchvision(transform)
         self.clip, self.transform, options = clip, transform, selection.options
-        self._tables, self._readers = Shared(_Tables(selection, make_samples(selection, clip))), Readers()
-        self._cache = None if options.cache is None else cache_folder(options)
-        SOURCES[options.backend].version()  # a missing library is named now, not in a worker
+        self._tables = Shared((selection, make_samples(selection, clip)))
+        self._readers = Readers(
+            self._tables, clip is not None, None if options.cache is None else cache_folder(options)
+        )
+        source_for(selection.videos[0], options.backend).version()  # a missing library is named now, not in a worker
         self.sample_bytes = sample_bytes(selection, self.samples, clip is not None)
-        check_sample_fits(self.sample_bytes)
+        check_fits_in_memory(self.sample_bytes, "One sample", "Lower output_size or the clip's length.")
         self._augment: Transform | None = None
         if options.augment:
             from vidlabel_data.augment.augment import Augment
@@ -94,11 +85,11 @@ class VideoDataset(torch.utils.data.Dataset[Sample]):
 
     @property
     def selection(self) -> Selection:
-        return self._tables.value.selection
+        return self._tables.value[0]
 
     @property
     def samples(self) -> Samples:
-        return self._tables.value.samples
+        return self._tables.value[1]
 
     @property
     def class_names(self) -> list[str]:
@@ -126,10 +117,10 @@ class VideoDataset(torch.utils.data.Dataset[Sample]):
             names = track_names(pq.read_table(file, columns=["video_id", "track_id", "extra"]))
         return {video_id: names[video_id] for video_id in self.video_ids if video_id in names}
 
-    @property
+    @cached_property
     def sample_classes(self) -> Ints:
         """Each sample's `label`, or without markers its rarest object class. Balance and weights go by it."""
-        return self._tables.value.classes
+        return weighting_classes(self.selection, self.samples)
 
     def describe(self) -> dict[str, Any]:
         """The release, options, counts and library versions, as JSON values to log with a run."""
@@ -168,20 +159,24 @@ class VideoDataset(torch.utils.data.Dataset[Sample]):
         return len(self.samples)
 
     def __getitem__(self, index: int) -> Sample:
-        return self._read(*self._plan([index]))[0]
+        return _read(self, *_plan(self.samples, [index]))[0]
 
     def __getitems__(self, indices: Sequence[int]) -> Any:
         """The list of these samples. Each run of frames is decoded once for all of them."""
         if not isinstance(indices, Request):
-            samples = self._one_by_one(indices) if self._has_own_getitem else self._read(*self._plan(indices))
+            samples = (
+                _one_by_one(self, indices)
+                if _has_own_getitem(type(self))
+                else _read(self, *_plan(self.samples, indices))
+            )
             return [LoadedSample(x) if type(x) is dict and "view_id" in x else x for x in samples]
-        plan, of_pass = self._plan(indices)
-        reader = self._reader(of_pass)
+        plan, reader_key = _plan(self.samples, indices)
+        reader = self._readers[reader_key]
         try:
-            if self._has_own_getitem:
-                batch: Any = self._one_by_one(indices)
+            if _has_own_getitem(type(self)):
+                batch: Any = _one_by_one(self, indices)
             elif indices.wants_samples or self._augment is not None or self.transform is not None:
-                batch = self._read(plan, of_pass)
+                batch = _read(self, plan, reader_key)
             else:
                 batch = reader.batch(plan)
         except VidlabelError as error:
@@ -192,55 +187,52 @@ class VideoDataset(torch.utils.data.Dataset[Sample]):
         counts = f"{len(self):,} samples, {len(self.video_ids):,} videos, {len(self.class_names)} classes"
         return f"{type(self).__name__}({self.release_id}: {counts})"
 
-    @property
-    def _has_own_getitem(self) -> bool:
-        """A subclass that changes its samples there expects that of batches too, unless it makes those itself."""
-        kind = type(self)
-        return kind.__getitem__ is not VideoDataset.__getitem__ and kind.__getitems__ is VideoDataset.__getitems__
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "sample_classes"}  # no worker needs it
 
-    def _one_by_one(self, indices: Sequence[int]) -> list[Sample]:
-        planned = as_plan(indices)
-        # Other seeds than the transforms', so that the two do not draw alike.
-        return under_seeds(self.__getitem__, indices, planned and (~planned[0].seed).tolist())
 
-    def _plan(self, indices: Sequence[int]) -> tuple[BatchPlan, Pass]:
-        if planned := as_plan(indices):
-            return planned
-        index, size = np.array([operator.index(x) for x in indices], np.int64), len(self.samples)
-        if (outside := index[(index < -size) | (index >= size)]).size:
-            raise IndexError(f"index {outside[0]} is outside this dataset of {size} samples")
-        index %= size
-        if (jitter := self.samples.jitter) is None:
-            return BatchPlan.alone(index, self.samples.start[index]), NO_PASS
-        return BatchPlan.alone(
-            index, jitter.starts(index, torch.rand(len(index), dtype=torch.float64).numpy())
-        ), NO_PASS
+def _has_own_getitem(kind: type[VideoDataset]) -> bool:
+    """A subclass that changes its samples there expects that of batches too, unless it makes those itself."""
+    return kind.__getitem__ is not VideoDataset.__getitem__ and kind.__getitems__ is VideoDataset.__getitems__
 
-    def _reader(self, of_pass: Pass) -> BatchReader:
-        return self._readers.get(of_pass, self._tables.value, self._new_reader)
 
-    def _new_reader(self, of_pass: Pass) -> BatchReader:
-        frames = FrameReader(self.selection, self.samples, self._cache, of_pass.memory)
-        return BatchReader(self.selection, self.samples, self.clip is not None, frames, of_pass.skips_errors)
+def _one_by_one(dataset: VideoDataset, indices: Sequence[int]) -> list[Sample]:
+    planned = as_plan(indices)
+    # Other seeds than the transforms', so that the two do not draw alike.
+    return under_seeds(dataset.__getitem__, indices, planned and (~planned[0].seed).tolist())
 
-    def _read(self, plan: BatchPlan, of_pass: Pass) -> list[Sample]:
-        reader, is_drawn = self._reader(of_pass), of_pass is not NO_PASS
-        samples = reader.samples(plan)
-        if not (transforms := [x for x in (self._augment, self.transform) if x is not None]):
-            return samples
 
-        def transformed(sample: Sample) -> Sample:
-            is_padding = sample["is_padding"]
-            for transform in transforms:
-                sample = transform(sample)
-            if is_drawn and isinstance(sample, dict):  # else evaluation would count the repeats
-                sample.setdefault("is_padding", is_padding)
-            return sample
+def _plan(samples: Samples, indices: Sequence[int]) -> tuple[BatchPlan, ReaderKey]:
+    if planned := as_plan(indices):
+        return planned
+    index, size = np.array([operator.index(x) for x in indices], np.int64), len(samples)
+    if (outside := index[(index < -size) | (index >= size)]).size:
+        raise IndexError(f"index {outside[0]} is outside this dataset of {size} samples")
+    index %= size
+    start = samples.start[index]
+    if samples.jitter is not None:
+        start = samples.jitter.starts(index, torch.rand(len(index), dtype=torch.float64).numpy())
+    return BatchPlan.alone(index, start), PLAIN
 
-        since = time.perf_counter()
-        samples = under_seeds(transformed, samples, plan.seed.tolist() if is_drawn else None)
-        reader.costs.transform_s += time.perf_counter() - since
+
+def _read(dataset: VideoDataset, plan: BatchPlan, key: ReaderKey) -> list[Sample]:
+    reader, is_drawn = dataset._readers[key], key is not PLAIN
+    samples = reader.samples(plan)
+    if not (transforms := [x for x in (dataset._augment, dataset.transform) if x is not None]):
         return samples
+
+    def transformed(sample: Sample) -> Sample:
+        is_padding = sample["is_padding"]
+        for transform in transforms:
+            sample = transform(sample)
+        if is_drawn and isinstance(sample, dict):  # else evaluation would count the repeats
+            sample.setdefault("is_padding", is_padding)
+        return sample
+
+    since = time.perf_counter()
+    samples = under_seeds(transformed, samples, plan.seed.tolist() if is_drawn else None)
+    reader.costs.transform_s += time.perf_counter() - since
+    return samples
 
 
 def _refuse_bare_torchvision(transform: Any) -> None:

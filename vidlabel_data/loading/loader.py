@@ -14,7 +14,7 @@ from vidlabel_data.batches.reader import Report, Skipped
 from vidlabel_data.config.options import LoaderOptions, OrderOptions
 from vidlabel_data.errors import VideoError, VidlabelError, some, warn
 from vidlabel_data.loading.datasets import Delivery, VideoDataset
-from vidlabel_data.loading.passes import Request
+from vidlabel_data.loading.indices import Request
 from vidlabel_data.loading.position import Iteration
 from vidlabel_data.loading.probed import ProbedLoader, accelerate_hooks
 from vidlabel_data.loading.sampler import BatchSampler, uncounted

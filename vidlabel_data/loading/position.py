@@ -10,9 +10,9 @@ from pydantic import NonNegativeInt
 from vidlabel_data.config.fingerprint import differences
 from vidlabel_data.config.options import Options
 from vidlabel_data.errors import ConfigError, warn
-from vidlabel_data.loading.passes import Pass
+from vidlabel_data.loading.indices import ReaderKey
 from vidlabel_data.sampling.epoch import ORDER_VERSION
-from vidlabel_data.sampling.lanes import Delivered, Layout
+from vidlabel_data.sampling.lanes import EpochPart, Layout
 
 VERSION_KEY = "order version"
 _claiming = threading.Lock()
@@ -25,7 +25,7 @@ class State(Options):
     run: dict[str, Any]
     """What must be the same on resuming: the selection, the seed and the draws. Also this epoch's order version."""
     epoch: NonNegativeInt
-    legs: list[Delivered]
+    legs: list[EpochPart]
     """The batches of this epoch delivered so far, by layout."""
     finished: bool
 
@@ -33,7 +33,7 @@ class State(Options):
 @dataclass(frozen=True)
 class Position:
     epoch: int = 0
-    delivered: tuple[Delivered, ...] = ()
+    delivered: tuple[EpochPart, ...] = ()
     finished: bool = False
     # `begun`: iterated since. `loaded`: from a state. `set`: the caller has named this epoch.
     origin: Literal["begun", "loaded", "set"] = "set"
@@ -83,7 +83,7 @@ class Position:
         """At the start of an iteration. The last part of `delivered` is then the one under `layout`."""
         start = self.upcoming()
         goes_on = bool(start.delivered) and start.delivered[-1].layout == layout
-        delivered = start.delivered if goes_on else (*start.delivered, Delivered(layout, 0))
+        delivered = start.delivered if goes_on else (*start.delivered, EpochPart(layout, 0))
         return replace(start, delivered=delivered, origin="begun", is_resumed=start.steps > 0)
 
     def advanced(self, finished: bool) -> "Position":
@@ -95,7 +95,7 @@ class Position:
 class Iteration:
     position: Position
     found: Position  # the loader's, when this began
-    of_pass: Pass
+    reader_key: ReaderKey
     steps_left: int = 0
 
 
@@ -114,10 +114,10 @@ class Iterations:
         """The next iteration owns this, and those under way go on by themselves."""
         self.position, self.owner = position, None
 
-    def begin(self, layout: Layout, of_pass: Pass) -> Iteration:
+    def begin(self, layout: Layout, reader_key: ReaderKey) -> Iteration:
         with _claiming:
             found = self.position
-            iteration = Iteration(found.begun(layout), found, of_pass)
+            iteration = Iteration(found.begun(layout), found, reader_key)
             if is_owner := self.owner is None or found.finished:
                 self.position, self.owner = iteration.position, iteration
         if is_owner and found.is_resumed and not found.finished:

@@ -13,16 +13,15 @@ import numpy as np
 import torch.distributed
 from torch.utils.data import Sampler
 
-from vidlabel_data.batches.sizes import check_batch_fits
 from vidlabel_data.config.options import OrderOptions
 from vidlabel_data.errors import ConfigError, warn
-from vidlabel_data.limits import SAMPLES
+from vidlabel_data.limits import SAMPLES, check_fits_in_memory
 from vidlabel_data.loading.datasets import VideoDataset
-from vidlabel_data.loading.passes import Pass, as_indices
+from vidlabel_data.loading.indices import ReaderKey, as_indices
 from vidlabel_data.loading.position import VERSION_KEY, Iteration, Iterations, Position
 from vidlabel_data.loading.probed import EpochRelay, accelerate_hooks
 from vidlabel_data.sampling.epoch import ORDER_VERSION, Epoch, order_version
-from vidlabel_data.sampling.lanes import Delivered, Layout
+from vidlabel_data.sampling.lanes import EpochPart, Layout
 from vidlabel_data.sampling.plan import plan
 from vidlabel_data.sampling.report import OrderReport, report_on
 from vidlabel_data.sampling.weights import resolve_weights, take_sample_weights
@@ -65,7 +64,7 @@ class BatchSampler:
         self.given_rank = None if rank is None or world_size is None else (rank, world_size)
         self.batch_size, self.drop_last = self.options.batch_size, self.options.drop_last
         SAMPLES.check(self.samples_per_epoch, f"samples_per_epoch is {self.samples_per_epoch:,}", "Run more epochs.")
-        check_batch_fits(self.batch_bytes)
+        check_fits_in_memory(self.batch_bytes, "One batch", "Lower batch_size or output_size.")
         self._weights, by_class = None, self.options.balance or self.options.weights
         if by_class or per_sample is not None:
             classes = dataset.sample_classes if by_class else None
@@ -123,7 +122,7 @@ class BatchSampler:
                 f"Cannot skip to step {step!r} of epoch {epoch!r}: both count from 0, "
                 f"and an epoch has {len(self)} steps."
             )
-        self.iterations.move_to(Position(int(epoch), (Delivered(self.layout, int(step)),), bool(step == len(self))))
+        self.iterations.move_to(Position(int(epoch), (EpochPart(self.layout, int(step)),), bool(step == len(self))))
 
     def state_dict(self) -> dict[str, Any]:
         """The place after the last batch handed out. With workers, a `DataLoader` takes batches before it uses them.
@@ -152,7 +151,7 @@ class BatchSampler:
 
     def begin(self, skips_errors: bool = False) -> Iteration:
         layout = self.layout
-        return self.iterations.begin(layout, Pass(secrets.randbits(63), os.getpid(), layout.memory, skips_errors))
+        return self.iterations.begin(layout, ReaderKey(secrets.randbits(63), os.getpid(), layout.memory, skips_errors))
 
     def _planned(self, iteration: Iteration) -> Iterator[list[int]]:
         if (position := iteration.position).finished:
@@ -163,7 +162,7 @@ class BatchSampler:
                 f"After the change of ranks or batch size, this epoch takes {beyond} more steps than len(loader). "
                 "A loop that stops at that count, as Lightning's does, leaves them out: change at an epoch's end."
             )
-        yield from (as_indices(each, iteration.of_pass) for each in plans)
+        yield from (as_indices(each, iteration.reader_key) for each in plans)
 
     def _counted(self, iteration: Iteration) -> Iterator[list[int]]:
         try:

@@ -55,7 +55,7 @@ class Anchors:
     marker_spans: Callable[[CropKeys, CropKeys], MarkerSpans]
 
     def samples(self, footage: Footage) -> Samples:
-        if self.clip.spread and self.options.anchor == "grid":
+        if self.clip.spread and self.options.anchor not in ("video", "marker"):
             raise ConfigError("spread needs a stretch to spread over: set anchor to 'video' or 'marker'.")
         _require(len(self.windows), "every time window of the views lies past the end of its video")
         kind = {"grid": self._on_grid, "video": self._per_video, "marker": self._at_markers}

@@ -12,7 +12,7 @@ from vidlabel_data.frame_keys import crop_of, frame_of
 from vidlabel_data.intervals import Bools, Ints, expand, group_starts
 from vidlabel_data.sampling import draws, visits
 from vidlabel_data.sampling.chance import derive_seed, permutation, random_bits, uniform
-from vidlabel_data.sampling.lanes import Delivered, Layout
+from vidlabel_data.sampling.lanes import EpochPart, Layout
 from vidlabel_data.sampling.samples import Samples
 
 # Raised whenever the same inputs would give another order. Every older one stays, for the states that name it.
@@ -74,7 +74,7 @@ class Epoch:
         """The seed of each draw's random transforms."""
         return random_bits(derive_seed("transforms", self._seed), draw)
 
-    def line(self, layout: Layout, earlier: Sequence[Delivered] = ()) -> Ints:
+    def line(self, layout: Layout, earlier: Sequence[EpochPart] = ()) -> Ints:
         """The draws that the `earlier` parts have left, in the order in which they are dealt to lanes."""
         remaining = np.ones(len(self.index), bool)
         for part in earlier:

@@ -42,7 +42,7 @@ class Layout:
 
 
 @dataclass(frozen=True)
-class Delivered:
+class EpochPart:
     """A part of an epoch: so many steps under one layout."""
 
     layout: Layout

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from vidlabel_data.frame_keys import CropKeys
 from vidlabel_data.intervals import Bools, Ints, expand
 from vidlabel_data.sampling.epoch import Epoch
-from vidlabel_data.sampling.lanes import Delivered
+from vidlabel_data.sampling.lanes import EpochPart
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class BatchPlan:
         return len(self.index)
 
 
-def plan(epoch: Epoch, rank: int, delivered: Sequence[Delivered]) -> tuple[int, Iterator[BatchPlan]]:
+def plan(epoch: Epoch, rank: int, delivered: Sequence[EpochPart]) -> tuple[int, Iterator[BatchPlan]]:
     """The batches still to come under the layout of `delivered[-1]`: their number, and their plans."""
     layout, done = delivered[-1].layout, delivered[-1].steps
     line = epoch.line(layout, delivered[:-1])

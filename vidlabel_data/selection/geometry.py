@@ -1,12 +1,18 @@
 """Where a part of the displayed picture lands in an image. Pixels and labels all follow this, so they stay aligned."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from vidlabel_data.config.options import DatasetOptions
 from vidlabel_data.intervals import Floats, Ints
+
+
+class GeometryRow(NamedTuple):
+    region: tuple[int, int, int, int]  # x, y, width, height
+    target: tuple[int, int, int, int]
+    image_size: tuple[int, int]
 
 
 @dataclass(frozen=True)
@@ -26,6 +32,11 @@ class Geometry:
     def rows(self) -> Ints:
         """(n, 10): the columns side by side. Cache entries are named by these."""
         return np.concatenate(list(vars(self).values()), axis=1)
+
+    def each(self) -> list[GeometryRow]:
+        return [
+            GeometryRow((a, b, c, d), (e, f, g, h), (i, j)) for a, b, c, d, e, f, g, h, i, j in self.rows().tolist()
+        ]
 
     def take(self, which: Ints | slice) -> "Geometry":
         return Geometry(*(column[which] for column in vars(self).values()))

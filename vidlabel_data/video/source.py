@@ -60,7 +60,7 @@ class FrameSource(Protocol):
         """The image of each, in turn. Frames never step back, and one that is wanted twice is decoded once.
 
         A frame that is damaged or does not exist gives an error in place of its image, and the others still come.
-        A file that cannot be read at all raises.
+        A file that cannot be read at all raises, and so does one that is no longer the version of its `stamp`.
         """
 
     def close(self) -> None: ...

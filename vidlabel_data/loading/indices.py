@@ -1,0 +1,89 @@
+"""How plans travel through any DataLoader as lists of indices, and find their iterator's reader at the other end."""
+
+import os
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from vidlabel_data.batches.reader import BatchReader
+from vidlabel_data.batches.sharing import Shared
+from vidlabel_data.frames.reader import FrameReader
+from vidlabel_data.sampling.plan import BatchPlan
+from vidlabel_data.sampling.samples import Samples
+from vidlabel_data.selection.selection import Selection
+
+
+@dataclass(frozen=True)
+class ReaderKey:
+    """Names one iteration's readers, and holds all that they need to know of it."""
+
+    id: int
+    process: int  # in which the iteration runs
+    memory: int
+    skips_errors: bool = False
+
+
+PLAIN = ReaderKey(0, 0, 0)  # for plain indices
+
+
+class DrawIndex(int):
+    """A sample's index that also names one draw of it. It is an `int`, so code that expects plain indices takes it."""
+
+    reader_key: ReaderKey
+    plan: BatchPlan
+    row: int
+
+
+class Request(list[int]):
+    """A batch of indices from `Loader`, which wants a `Delivery` back."""
+
+    def __init__(self, indices: Sequence[int] = (), wants_samples: bool = False) -> None:
+        super().__init__(indices)
+        self.wants_samples = wants_samples  # the user's own collate function follows
+
+
+def as_indices(plan: BatchPlan, reader_key: ReaderKey) -> list[int]:
+    indices = [DrawIndex(index) for index in plan.index.tolist()]
+    for row, index in enumerate(indices):
+        index.reader_key, index.plan, index.row = reader_key, plan, row
+    return list(indices)
+
+
+def as_plan(indices: Sequence[int]) -> tuple[BatchPlan, ReaderKey] | None:
+    """The inverse of `as_indices`, also for indices that were batched anew. None for plain ones."""
+    draws = [index for index in indices if isinstance(index, DrawIndex)]
+    if not draws or len(draws) < len(indices):
+        return None
+    plan = draws[0].plan
+    if len(draws) != len(plan) or any(x.plan is not plan or x.row != row for row, x in enumerate(draws)):
+        plan = BatchPlan.of_rows([(x.plan, x.row) for x in draws])
+    return plan, draws[0].reader_key
+
+
+class Readers(threading.local):
+    """A dataset's readers in this thread and process, one for each iteration. They are never pickled.
+
+    A reader lives as long as its key. A worker never hears that an iteration has ended, so it keeps the newest alone.
+    """
+
+    def __init__(self, tables: Shared[tuple[Selection, Samples]], is_clip: bool, cache: Path | None) -> None:
+        self._arguments = tables, is_clip, cache
+        self._made_for: tuple[int, object] = (0, None)
+
+    def __getitem__(self, key: ReaderKey) -> BatchReader:
+        tables, is_clip, cache = self._arguments
+        process, value = self._made_for
+        if process != os.getpid() or value is not tables.value:  # the latter once it has moved to shared memory
+            self._made_for, self._readers = (os.getpid(), tables.value), WeakKeyDictionary[ReaderKey, BatchReader]()
+        if key not in self._readers:
+            if key.process not in (os.getpid(), PLAIN.process):
+                self._newest = key
+            frames = FrameReader(*tables.value, cache, key.memory)
+            self._readers[key] = BatchReader(*tables.value, is_clip, frames, key.skips_errors)
+        return self._readers[key]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Readers, self._arguments
