@@ -2,7 +2,10 @@
 
 import copy
 import gc
+import multiprocessing
+import os
 import pickle
+import signal
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
@@ -93,13 +96,25 @@ def test_naming_a_place_hands_it_to_the_next_iterator(frames, epochs):
     assert visited(new) == epochs[2][30:]
 
 
-def test_a_forgotten_iterator_that_makes_epochs_repeat_is_named(frames):
+def test_a_forgotten_iterator_repeats_no_data_and_is_named_with_the_state(frames, epochs):
     loader = shuffled(frames)
     forgotten = iter(loader)
     next(forgotten)
+    assert [visited(islice(loader, 2)), visited(loader)] == [epochs[1][:12], epochs[2]]
+    with pytest.warns(vd.VidlabelWarning, match="place of an older iterator, 1 batches into epoch 0"):
+        state = loader.state_dict()
+    assert visited(shuffled(frames, state)) == visited(forgotten) == epochs[0][6:]
+    assert visited(loader) == epochs[1] and loader.state_dict()["finished"]
+
+
+def test_persistent_workers_that_ctrl_c_has_ended_are_replaced(frames, epochs):
+    before = set(multiprocessing.active_children())
+    loader = shuffled(frames, num_workers=1, persistent_workers=True)
     list(loader)
-    with pytest.warns(vd.VidlabelWarning, match="repeats epoch 1: an older iterator"):
-        list(loader)
+    (worker,) = set(multiprocessing.active_children()) - before
+    os.kill(worker.pid, signal.SIGINT)
+    worker.join()
+    assert visited(loader) == epochs[1]
 
 
 def test_a_peek_after_loading_a_state_says_what_it_costs(frames):
@@ -136,8 +151,9 @@ def held_bytes():
 
 def test_held_frames_go_with_their_iterator(frames):
     gc.collect()
-    size, batches = len(pickle.dumps(frames)), iter(shuffled(frames))
-    next(batches)
+    size, loader = len(pickle.dumps(frames)), shuffled(frames)
+    batches = iter(loader)
+    next(batches), next(iter(loader))
     assert held_bytes() > 0 and len(pickle.dumps(frames)) == size
     del batches
     assert held_bytes() == 0

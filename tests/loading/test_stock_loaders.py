@@ -38,6 +38,32 @@ def test_a_subclass_changes_batches_too_at_no_more_decoding(street):
     assert_same(next(iter(loader)), batches[0])
 
 
+class TwoViews(vd.FrameDataset):
+    def __getitem__(self, index):
+        one, other = (super(TwoViews, self).__getitem__(index % len(self)) for _ in range(2))
+        return {"one": one["noise"], "other": other["noise"]}
+
+
+def test_a_subclass_that_makes_its_own_sample_keeps_the_draw_and_the_mark_of_padding(street):
+    def epoch(kind):
+        dataset = kind(street, release="latest", videos="a", transform=noisy)
+        return [next(iter(vd.make_loader(dataset, batch_size=9, rank=rank, world_size=7))) for rank in range(7)]
+
+    for own, plain in zip(epoch(TwoViews), epoch(vd.FrameDataset), strict=True):
+        assert own["one"].equal(plain["noise"]) and not own["other"].isclose(own["one"]).any()
+        assert own["is_padding"].equal(plain["is_padding"])
+    assert own["is_padding"].sum() == 3
+
+
+def test_a_subclass_of_another_length_is_refused(street):
+    class Few(vd.FrameDataset):
+        def __len__(self):
+            return 6
+
+    with pytest.raises(vd.ConfigError, match="Few has the length 6, but the order is planned over its 180"):
+        vd.make_loader(Few(street, release="latest"))
+
+
 @pytest.mark.parametrize("wrap", [lambda x: x, lambda x: Subset(x, [3, 4])], ids=["dataset", "subset"])
 def test_the_default_collate_says_what_to_use(street, wrap):
     with pytest.raises(vd.ConfigError, match=r"collate_fn=vd\.collate"):

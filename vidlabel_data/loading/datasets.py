@@ -4,6 +4,8 @@ import operator
 import os
 import time
 from collections.abc import Callable, Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass
 from functools import cached_property
 from importlib.metadata import version
 from typing import Any, NamedTuple, Self
@@ -47,6 +49,18 @@ class Delivery(NamedTuple):
     batch: Any
     report: Report
     error: VidlabelError | None = None  # raised in the main process, without a worker's traceback around it
+
+
+@dataclass
+class _Asked:
+    """The draw for which a subclass's `__getitem__` is running."""
+
+    dataset: "VideoDataset"
+    draw: int | None
+    is_padding: bool
+
+
+_asked: ContextVar[_Asked | None] = ContextVar("asked", default=None)
 
 
 class VideoDataset(torch.utils.data.Dataset[Sample]):
@@ -159,7 +173,14 @@ class VideoDataset(torch.utils.data.Dataset[Sample]):
         return len(self.samples)
 
     def __getitem__(self, index: int) -> Sample:
-        return _read(self, *_plan(self.samples, [index]))[0]
+        asked = _asked.get()
+        if asked is None or asked.dataset is not self or asked.draw != index:
+            return _read(self, *_plan(self.samples, [index]))[0]
+        # Once only: a subclass that reads its sample again, for a second view of it, wants another augmentation.
+        draw, asked.draw = asked.draw, None
+        sample = _read(self, *_plan(self.samples, [draw]))[0]
+        asked.is_padding |= isinstance(sample, dict) and bool(sample["is_padding"])
+        return sample
 
     def __getitems__(self, indices: Sequence[int]) -> Any:
         """The list of these samples. Each run of frames is decoded once for all of them."""
@@ -197,9 +218,22 @@ def _has_own_getitem(kind: type[VideoDataset]) -> bool:
 
 
 def _one_by_one(dataset: VideoDataset, indices: Sequence[int]) -> list[Sample]:
-    planned = as_plan(indices)
+    """Through a subclass's `__getitem__`, which may pass on the index as a plain one and return a new dict."""
+    if (planned := as_plan(indices)) is None:
+        return [dataset[index] for index in indices]
+
+    def drawn(row: int) -> Sample:
+        token = _asked.set(asked := _Asked(dataset, indices[row], bool(planned[0].is_padding[row])))
+        try:
+            sample = dataset[int(indices[row])]
+        finally:
+            _asked.reset(token)
+        if isinstance(sample, dict):
+            sample["is_padding"] = torch.tensor(asked.is_padding or bool(sample.get("is_padding")))
+        return sample
+
     # Other seeds than the transforms', so that the two do not draw alike.
-    return under_seeds(dataset.__getitem__, indices, planned and (~planned[0].seed).tolist())
+    return under_seeds(drawn, range(len(indices)), (~planned[0].seed).tolist())
 
 
 def _plan(samples: Samples, indices: Sequence[int]) -> tuple[BatchPlan, ReaderKey]:

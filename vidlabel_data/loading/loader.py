@@ -161,6 +161,9 @@ class Loader(ProbedLoader):
         try:
             workers = self._idle_workers.pop()
         except IndexError:
+            workers = None
+        # Ctrl-C in the training loop ends the workers too, and torch has no public way to tell.
+        if workers is None or not all(x.is_alive() for x in getattr(workers._iterator, "_workers", ())):
             workers = self._new_workers()
         wants_samples = self.collate_fn is not collate
         requests = (Request(batch, wants_samples) for batch in uncounted(self.batch_sampler, iteration))
@@ -168,7 +171,7 @@ class Loader(ProbedLoader):
         workers.batch_sampler.current = requests
         with closing(requests), suppress(GeneratorExit):
             yield from workers
-        if workers.persistent_workers:  # but not after an error: Ctrl-C has ended them too
+        if workers.persistent_workers:
             self._idle_workers = [workers]
 
     def _new_workers(self) -> DataLoader[Any]:

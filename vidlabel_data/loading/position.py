@@ -41,7 +41,12 @@ class Position:
     is_resumed: bool = False
 
     @classmethod
-    def from_state(cls, values: Mapping[str, Any], run: dict[str, Any]) -> Self:
+    def from_state(cls, values: Mapping[str, Any] | None, run: dict[str, Any]) -> Self:
+        if values is None:
+            raise ConfigError(
+                "The checkpoint holds no state of the batch sampler: it is from a version whose sampler had none. "
+                "Leave it out, and go to its place with the sampler's skip_to(epoch, step)."
+            )
         state = State.parse(values, "This is not the state of a loader")
         version = state.run.get(VERSION_KEY)
         if found := differences(
@@ -102,33 +107,32 @@ class Iteration:
 class Iterations:
     """A loader's position, and the iteration that owns it: the oldest that is alive and unfinished.
 
-    One that begins meanwhile reads the next epoch, and moves nothing.
+    Those that begin meanwhile move nothing. They read the epochs after it, so a forgotten iterator repeats no data.
     """
 
-    def __init__(self, position: Position = Position()) -> None:
+    def __init__(self, position: Position) -> None:
         self.position = position
         self.owner: Iteration | None = None
-        self._read_whole_at: Position | None = None
+        self._last_beside = position, position  # the owner's position then, and where that iteration began
+        self._batches_beside = 0  # since the owner's last
 
     def move_to(self, position: Position) -> None:
         """The next iteration owns this, and those under way go on by themselves."""
-        self.position, self.owner = position, None
+        self.position, self.owner, self._batches_beside = position, None, 0
 
     def begin(self, layout: Layout, reader_key: ReaderKey) -> Iteration:
         with _claiming:
-            found = self.position
-            iteration = Iteration(found.begun(layout), found, reader_key)
-            if is_owner := self.owner is None or found.finished:
-                self.position, self.owner = iteration.position, iteration
-        if is_owner and found.is_resumed and not found.finished:
+            found, (found_then, begun_then) = self.position, self._last_beside
+            if self.owner is not None and not found.finished:
+                begun = (begun_then if found_then is found else found).begun(layout)
+                self._last_beside = found, begun
+                return Iteration(begun, found, reader_key)
+            self.owner = iteration = Iteration(found.begun(layout), found, reader_key)
+            self.position, self._batches_beside = iteration.position, 0
+        if found.is_resumed and not found.finished:
             warn(
                 f"Epoch {found.epoch} was resumed and then left after {found.steps} batches. Each iteration is a new "
                 "epoch, so the rest of it is given up. To look at a batch first, do that before loading the state."
-            )
-        elif not is_owner and found is self._read_whole_at:
-            warn(
-                f"This repeats epoch {iteration.position.epoch}: an older iterator of the loader is still alive, "
-                f"{found.steps} batches into epoch {found.epoch}, and keeps its place. Delete it, or call set_epoch."
             )
         return iteration
 
@@ -140,9 +144,18 @@ class Iterations:
             if self.owner is None and self.position is iteration.found:
                 self.owner = iteration
             if self.owner is iteration:
-                self.position = iteration.position
-            elif iteration.position.finished:
-                self._read_whole_at = iteration.found
+                self.position, self._batches_beside = iteration.position, 0
+            elif self.position is iteration.found:
+                self._batches_beside += 1
+
+    def to_state(self, run: dict[str, Any]) -> dict[str, Any]:
+        if self._batches_beside > 1:  # more than a peek
+            warn(
+                f"This state is the place of an older iterator, {self.position.steps} batches into epoch "
+                f"{self.position.epoch}. It leaves out the batches that newer ones have given since. If the older one "
+                "was only a look at the data, delete it, or call set_epoch before each epoch."
+            )
+        return self.position.to_state(run)
 
     def end(self, iteration: Iteration) -> None:
         if self.owner is iteration:

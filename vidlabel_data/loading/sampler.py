@@ -69,7 +69,7 @@ class BatchSampler:
         if by_class or per_sample is not None:
             classes = dataset.sample_classes if by_class else None
             self._weights = resolve_weights(dataset.selection, dataset.samples, classes, self.options, per_sample)
-        self.iterations = Iterations()
+        self.iterations = Iterations(Position())
         self.sampler = EpochRelay(self)
         if not len(self):
             raise ConfigError(
@@ -122,14 +122,16 @@ class BatchSampler:
                 f"Cannot skip to step {step!r} of epoch {epoch!r}: both count from 0, "
                 f"and an epoch has {len(self)} steps."
             )
-        self.iterations.move_to(Position(int(epoch), (EpochPart(self.layout, int(step)),), bool(step == len(self))))
+        now, delivered = self.iterations.position, (EpochPart(self.layout, int(step)),)
+        version = now.order_version if epoch == now.epoch else None
+        self.iterations.move_to(Position(int(epoch), delivered, bool(step == len(self)), order_version=version))
 
     def state_dict(self) -> dict[str, Any]:
         """The place after the last batch handed out. With workers, a `DataLoader` takes batches before it uses them.
 
         torchdata's `StatefulDataLoader` and `make_loader` make up for that; elsewhere those batches would be skipped.
         """
-        return self.iterations.position.to_state(self.fingerprint)
+        return self.iterations.to_state(self.fingerprint)
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Go on from a state. Under other numbers of ranks or workers, the samples left are dealt anew."""
@@ -240,6 +242,12 @@ def _check_arguments(dataset: object, rank: object, world_size: object) -> None:
         raise ConfigError(
             f"This needs a FrameDataset or a ClipDataset, not a {type(dataset).__name__}. Select with their "
             "options (videos, views, fraction), or use a stock DataLoader with collate_fn=vd.collate."
+        )
+    if len(dataset) != len(dataset.samples):
+        raise ConfigError(
+            f"{type(dataset).__name__} has the length {len(dataset)}, but the order is planned over its "
+            f"{len(dataset.samples)} samples. Leave __len__ alone, and give `weights` (0 leaves a sample out) or "
+            "`samples_per_epoch`; or use a stock DataLoader with collate_fn=vd.collate."
         )
     if (rank, world_size) != (None, None) and not (
         isinstance(rank, int | np.integer) and isinstance(world_size, int | np.integer) and 0 <= rank < world_size
