@@ -74,7 +74,8 @@ def gigapixels(path):
     """About what a decode would cost, found without one."""
     with suppress(av.FFmpegError), av.open(str(path), **AV_OPEN_OPTIONS) as container:
         for stream in video_stream(container):
-            return stream.width * stream.height * (stream.frames or sum(1 for _ in container.demux(stream))) / 1e9
+            pixels = stream.codec_context.width * stream.codec_context.height
+            return pixels * (stream.frames or sum(1 for _ in container.demux(stream))) / 1e9
     return 0
 
 
