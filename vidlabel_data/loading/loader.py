@@ -120,6 +120,7 @@ class Loader(ProbedLoader):
 
     def state_dict(self) -> dict[str, Any]:
         """The place after the last batch delivered, as small JSON values that are the same on every rank."""
+        self._order.iterations.warn_if_left_behind()
         return self._order.state_dict()
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:

@@ -148,14 +148,13 @@ class Iterations:
             elif self.position is iteration.found:
                 self._batches_beside += 1
 
-    def to_state(self, run: dict[str, Any]) -> dict[str, Any]:
+    def warn_if_left_behind(self) -> None:
         if self._batches_beside > 1:  # more than a peek
             warn(
                 f"This state is the place of an older iterator, {self.position.steps} batches into epoch "
                 f"{self.position.epoch}. It leaves out the batches that newer ones have given since. If the older one "
                 "was only a look at the data, delete it, or call set_epoch before each epoch."
             )
-        return self.position.to_state(run)
 
     def end(self, iteration: Iteration) -> None:
         if self.owner is iteration:

@@ -131,7 +131,7 @@ class BatchSampler:
 
         torchdata's `StatefulDataLoader` and `make_loader` make up for that; elsewhere those batches would be skipped.
         """
-        return self.iterations.to_state(self.fingerprint)
+        return self.iterations.position.to_state(self.fingerprint)
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Go on from a state. Under other numbers of ranks or workers, the samples left are dealt anew."""
