@@ -31,6 +31,12 @@ def group_starts(*columns: NDArray[Any]) -> Ints:
     return np.flatnonzero(changes)
 
 
+def narrowed(values: NDArray[Any]) -> NDArray[Any]:
+    """Integers in the smallest signed type that holds them, for long arrays that are kept."""
+    bound = max(-int(values.min(initial=0)), int(values.max(initial=0)) + 1)
+    return values.astype(np.min_scalar_type(-bound), copy=False)
+
+
 def slices(count: int, size: int) -> list[slice]:
     """`range(count)` in pieces of `size`, for work whose temporary arrays would be too large all at once."""
     size = max(size, 1)

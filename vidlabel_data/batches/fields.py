@@ -85,7 +85,7 @@ def frame_index(batch: Targets) -> Values:
 @_field("frame", np.float64)
 def time_s(batch: Targets) -> Values:
     """Seconds from the video's first frame"""
-    return batch.selection.videos.times_s(batch.video, frame_of(batch.frames)).ravel()
+    return batch.selection.videos.times_at(batch.selection.crops.video_keys(batch.keys))
 
 
 @_field("frame", np.bool_)

@@ -70,14 +70,15 @@ class Targets:
 
     def _draw_mask(self, mask: NDArray[np.uint8], video: int, row: int, geometry: GeometryRow) -> None:
         assert self.selection.masks is not None
-        objects, metadata = self.selection.labels.objects, self.selection.videos[video].metadata
+        objects, videos = self.selection.labels.objects, self.selection.videos
+        picture = tuple(videos.display_sizes[video].tolist())
         try:
             header, stored = decode_mask_crop(self.selection.masks[int(objects.mask_row[row])])
-            if (size := (header.frame_width, header.frame_height)) != metadata.display_size:
-                raise DatasetError(f"the mask is for a frame of {size}, not {metadata.display_size}")
+            if (size := (header.frame_width, header.frame_height)) != picture:
+                raise DatasetError(f"the mask is for a frame of {size}, not {picture}")
         except DatasetError as error:
             raise DatasetError(
-                f"Annotation {objects.id[row]} of video {metadata.video_id!r}: {error}. "
+                f"Annotation {objects.id[row]} of video {videos.ids[video]!r}: {error}. "
                 "`vidlabel-data validate --deep` lists such rows."
             ) from None
         (x, y, width, height), (left, top, out_width, out_height) = geometry.region, geometry.target

@@ -25,8 +25,8 @@ class FrameReader:
     def __init__(
         self, selection: Selection, samples: Samples, cache: Path | None, memory: int, empty: Allocator = in_main_memory
     ) -> None:
-        self.costs, self.held = Costs(), HeldFrames(memory)
-        self._samples, self._empty = samples, empty
+        self.costs, self.held = Costs(), HeldFrames(memory, empty)
+        self._samples = samples
         self._videos = Videos(selection, self.costs, empty)
         self._cache = None if cache is None else FrameCache(cache, selection, samples, self._videos)
 
@@ -79,14 +79,10 @@ class FrameReader:
         failures: dict[int, VideoError] = {}
         if not missing and not to_hold:
             return failures
-        for key, image in self._videos.images(CropKeys(np.array(list({*missing, *to_hold}))), missing):
+        keys = CropKeys(np.array(list({*missing, *to_hold})))
+        for key, image in self._videos.images(keys, missing):
             if isinstance(image, VideoError):
                 failures[key] = image
             elif key in to_hold:
-                self.held.hold(key, self._copy(image) if key in missing else image)
+                self.held.hold(key, image)
         return failures
-
-    def _copy(self, image: Image) -> Image:
-        copy = self._empty(image.shape)
-        copy[:] = image
-        return copy

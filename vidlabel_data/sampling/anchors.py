@@ -23,10 +23,10 @@ def make_samples(selection: Selection, clip: Clip | None) -> Samples:
     clip, crops, videos = clip or Clip(length=1), selection.crops, selection.videos
     spacing: Spacing = Stride(clip.stride)
     if clip.fps is not None:
-        spacing = Rate(clip.fps, [video.timeline.times_s for video in videos], crops.video)
+        spacing = Rate(clip.fps, [videos.times_s[number] for number in range(len(videos))], crops.video)
     anchors = Anchors(selection.options, clip, spacing, crops.windows, crops.annotated, selection.marker_spans)
     try:
-        return anchors.samples(Footage(crops.video, 3 * crops.image_size.prod(axis=1), videos.run_starts()))
+        return anchors.samples(Footage(crops.video, 3 * crops.image_size.prod(axis=1), videos.run_keys()))
     except NoSamplesError as reason:
         raise no_samples(f"{reason}{selection.why_no_rows()}") from None
 

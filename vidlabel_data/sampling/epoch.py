@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from vidlabel_data.config.options import OrderOptions
 from vidlabel_data.frame_keys import crop_of, frame_of
-from vidlabel_data.intervals import Bools, Ints, expand, group_starts
+from vidlabel_data.intervals import Bools, Ints, expand, group_starts, narrowed
 from vidlabel_data.sampling import draws, visits
 from vidlabel_data.sampling.chance import derive_seed, permutation, random_bits, uniform
 from vidlabel_data.sampling.lanes import EpochPart, Layout
@@ -69,6 +69,7 @@ class Epoch:
             self.start = jitter.starts(drawn, uniform(derive_seed("jitter", self._seed), np.arange(count)))
         else:  # shared, not copied, when each sample is drawn once
             self.start = samples.start if weights is None and count == size else samples.start[self.index]
+        self.index = narrowed(self.index)
 
     def seeds(self, draw: Ints) -> NDArray[np.uint64]:
         """The seed of each draw's random transforms."""

@@ -54,16 +54,20 @@ def plan(epoch: Epoch, rank: int, delivered: Sequence[EpochPart]) -> tuple[int, 
     """The batches still to come under the layout of `delivered[-1]`: their number, and their plans."""
     layout, done = delivered[-1].layout, delivered[-1].steps
     line = epoch.line(layout, delivered[:-1])
-    lanes = []
+    # One block, taken first: small arrays made between a lane's temporary ones would pin those in the heap.
+    kept, lanes = np.empty((4, layout.samples_per_rank(len(line))), np.int32), []
     for worker, lane in enumerate(epoch.lanes(layout, line, rank)):
         left = slice(layout.taken(done, worker), None)
-        lanes.append(_batches(epoch, lane.draw[left], lane.is_padding[left], lane.visit[left], layout.batch_size))
+        own, kept = np.split(kept, [len(lane.draw[left])], axis=1)
+        own[:] = lane.draw[left], lane.is_padding[left], lane.visit[left], np.argsort(lane.visit[left], kind="stable")
+        lanes.append(_batches(epoch, layout.batch_size, *own))
     steps = range(done, layout.steps(len(line)))
     return len(steps), (next(lanes[step % layout.workers]) for step in steps)
 
 
-def _batches(epoch: Epoch, draw: Ints, is_padding: Bools, visit: Ints, batch_size: int) -> Iterator[BatchPlan]:
-    by_visit = np.argsort(visit, kind="stable")
+def _batches(
+    epoch: Epoch, batch_size: int, draw: Ints, is_padding: Ints, visit: Ints, by_visit: Ints
+) -> Iterator[BatchPlan]:
     bounds = np.append(0, np.cumsum(np.bincount(visit)))
     for begin in range(0, len(draw), batch_size):
         turn = np.arange(begin, min(begin + batch_size, len(draw)))
@@ -72,12 +76,12 @@ def _batches(epoch: Epoch, draw: Ints, is_padding: Bools, visit: Ints, batch_siz
         later_count = np.where(is_awaited, 0, high - low - 1)
         later = draw[by_visit[expand(low + 1, later_count)[1]]]
         yield BatchPlan(
-            index=epoch.index[own],
+            index=epoch.index[own].astype(np.int64),
             start=epoch.start[own],
             seed=epoch.seeds(own),
-            is_padding=is_padding[turn],
+            is_padding=is_padding[turn] > 0,
             is_awaited=is_awaited,
             later_count=later_count,
-            later_index=epoch.index[later],
+            later_index=epoch.index[later].astype(np.int64),
             later_start=epoch.start[later],
         )

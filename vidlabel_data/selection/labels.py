@@ -135,7 +135,7 @@ def _replaced(values: Ints, old: Ints, new: Ints) -> Ints:
 
 def _by_length(markers: Rows) -> list[tuple[Ints, VideoKeys, int]]:
     """Group markers of like length, so that a long one does not widen the search among short ones."""
-    magnitude = np.log2(np.maximum(markers.length, 1)).astype(int) // 4
+    magnitude = np.log2(np.maximum(markers.length, 1), dtype=np.float64).astype(int) // 4
     groups = [np.flatnonzero(magnitude == value) for value in np.unique(magnitude)]
     return [(members, markers.key[members], int(markers.length[members].max())) for members in groups]
 

@@ -17,11 +17,12 @@ from vidlabel_data.config.options import DatasetOptions
 from vidlabel_data.errors import DatasetError, some
 from vidlabel_data.files.locations import open_binary
 from vidlabel_data.frame_keys import VideoKeys, video_key
-from vidlabel_data.intervals import Bools, Ints
+from vidlabel_data.intervals import Bools, Ints, narrowed
 from vidlabel_data.selection.choice import Choice
 from vidlabel_data.spec.keypoints import read_keypoints
 from vidlabel_data.spec.table import BOX_COLUMNS
 
+Narrow = NDArray[np.signedinteger[Any]]  # as few bits as the column needs
 MARKER, BOX, MASK = range(3)
 WHOLE_FRAME = -1  # the view code of a row that is tagged with none
 _KINDS = {"marker": MARKER, "box": BOX, "mask": MASK}
@@ -34,14 +35,14 @@ class Rows:
     """Rows in the order of `key`."""
 
     key: VideoKeys  # of the first frame
-    length: NDArray[np.int32]  # frames covered
-    kind: NDArray[np.int8]
-    label: NDArray[np.int32]  # position in the vocabulary
-    track: NDArray[np.int32]  # -1 for none
-    view: NDArray[np.int32]  # position among the chosen views; other views follow
+    length: Narrow  # frames covered
+    kind: Narrow
+    label: Narrow  # position in the vocabulary
+    track: Narrow  # -1 for none
+    view: Narrow  # position among the chosen views; other views follow
     id: Ints
     box: NDArray[np.float32]  # (n, 4)
-    mask_row: Ints  # the row of the release that holds the mask; -1 for none
+    mask_row: Narrow  # the row of the release that holds the mask; -1 for none
     keypoints: NDArray[np.float32]  # (n, K, 3); K is 0 unless they are asked for
 
     def __len__(self) -> int:
@@ -112,6 +113,8 @@ def read_rows(
         if (view != WHOLE_FRAME).any():
             copies.append(_copies(table["extra"], ids, view))
 
+    for name in ("length", "label", "track", "view", "mask_row"):
+        columns[name] = narrowed(columns[name])
     return ReleaseRows(_in_order(Rows(**columns)), np.concatenate(copies), tagged, +removed)
 
 

@@ -77,7 +77,7 @@ class Selection:
             "release": self.release_id,
             "classes": f"{len(self.classes.names)} with digest {digest(self.classes.names)}",
             "video files": f"{len(videos)} with digest {digest(videos)}",
-            "keyframes": digest([video.timeline.run_starts.tolist() for video in self.videos]),
+            "keyframes": digest([self.videos.run_starts[number].tolist() for number in range(len(self.videos))]),
             "view definitions": self._views_digest,
         }
 

@@ -62,7 +62,7 @@ def bench(loader: Loader, seconds: float, progress: OnProgress) -> Bench:
 def _advice(loader: Loader, shares: dict[str, float], planned: dict[str, Any]) -> list[str]:
     options, selection, cores = loader.options, loader.batch_sampler.dataset.selection, usable_cores()
     uncached = selection.options.cache is None
-    slow = selection.videos.slow_ids()
+    slow = selection.videos.slow_ids
     is_resized = selection.options.output_size or selection.options.short_side
     tips = {
         f"Raise num_workers: it is {options.num_workers}, and there are {cores} cores.": options.num_workers < cores,

@@ -125,7 +125,7 @@ def _report(dataset: VideoDataset, split: Split, decode_bar: ProgressBar | None)
         unreached_classes=[name for name, counts in classes.items() if not any(counts.values())],
         too_short_videos=coverage.too_short(dataset),
         unused_videos=coverage.unused(dataset),
-        slow_videos=selection.videos.slow_ids(),
+        slow_videos=selection.videos.slow_ids,
         decoded_per_used=order.decoded_per_used,
         mixing=order.mixing,
         uniform_mixing=order.uniform_mixing,
