@@ -3,9 +3,7 @@
 import copy
 import gc
 import multiprocessing
-import os
 import pickle
-import signal
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
@@ -112,8 +110,8 @@ def test_persistent_workers_that_ctrl_c_has_ended_are_replaced(frames, epochs):
     loader = shuffled(frames, num_workers=1, persistent_workers=True)
     list(loader)
     (worker,) = set(multiprocessing.active_children()) - before
-    os.kill(worker.pid, signal.SIGINT)
-    worker.join()
+    worker.terminate()  # not SIGINT itself, which a job in the background ignores
+    worker.join(30)
     assert visited(loader) == epochs[1]
 
 
