@@ -1,5 +1,6 @@
 import copy
 import pickle
+import weakref
 from multiprocessing.reduction import ForkingPickler
 
 import numpy as np
@@ -35,6 +36,14 @@ def test_pickle_and_copy_give_a_value_that_stands_alone():
 def test_without_room_in_shared_memory_each_worker_gets_a_copy(monkeypatch):
     monkeypatch.setattr(sharing, "free_shared_memory", lambda: 1000)
     np.testing.assert_equal(pickle.loads(ForkingPickler.dumps(Shared(tables()))).value, tables())
+
+
+def test_a_dataset_that_was_read_from_keeps_no_second_copy(street):
+    frames = vd.FrameDataset(street, release="latest")
+    frames[0]
+    private = weakref.ref(frames.selection.labels.objects.box)
+    pickle.loads(ForkingPickler.dumps(frames))
+    assert private() is None
 
 
 def boxes_in_worker(samples):

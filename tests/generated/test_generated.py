@@ -15,7 +15,8 @@ def test_every_order_gives_the_frames_of_a_plain_decode(seed):
 
 
 def test_parameter_sets_after_the_first_picture_are_not_taken_for_its_own():
-    parts = (Part(frames=1), Part(frames=12, colours="bt709"))
+    # With B-frames, x265 leaves the decoding time of a lone picture undefined.
+    parts = (Part(frames=1, settings=("bframes=0",)), Part(frames=12, colours="bt709"))
     recipe = Recipe("libx265", "mkv", parts, edits=(("parameter_sets_apart", 0.1),))
     assert judge_recipe(recipe).kind == "exact"
 

@@ -74,16 +74,21 @@ class Readers(threading.local):
         self._made_for: tuple[int, object] = (0, None)
 
     def __getitem__(self, key: ReaderKey) -> BatchReader:
-        tables, is_clip, cache = self._arguments
-        process, value = self._made_for
-        if process != os.getpid() or value is not tables.value:  # the latter once it has moved to shared memory
-            self._made_for, self._readers = (os.getpid(), tables.value), WeakKeyDictionary[ReaderKey, BatchReader]()
+        self._drop_outdated()
         if key not in self._readers:
             if key.process not in (os.getpid(), PLAIN.process):
                 self._newest = key
+            tables, is_clip, cache = self._arguments
             frames = FrameReader(*tables.value, cache, key.memory)
             self._readers[key] = BatchReader(*tables.value, is_clip, frames, key.skips_errors)
         return self._readers[key]
 
     def __reduce__(self) -> tuple[Any, ...]:
+        self._drop_outdated()  # the tables may just have moved, and a reader would keep their old copy alive
         return Readers, self._arguments
+
+    def _drop_outdated(self) -> None:
+        """Readers that came through a fork, or that were made before the tables moved to shared memory."""
+        (process, tables), now = self._made_for, self._arguments[0].value
+        if process != os.getpid() or tables is not now:
+            self._made_for, self._readers = (os.getpid(), now), WeakKeyDictionary[ReaderKey, BatchReader]()

@@ -1,7 +1,7 @@
 """How far a timeline is trusted, and the truer one that takes its place when the file contradicts it."""
 
 from dataclasses import replace
-from weakref import WeakKeyDictionary
+from functools import lru_cache
 
 import numpy as np
 
@@ -17,9 +17,6 @@ from vidlabel_data.video.faults import (
 from vidlabel_data.video.resolve import index_file
 from vidlabel_data.video.timeline import Timeline
 
-# Readers come and go with the same stored index. Each value begins with the stamp of the file that was checked.
-_checked: WeakKeyDictionary[Timeline, tuple[str, Timeline]] = WeakKeyDictionary()
-
 
 def checked_timeline(location: str, timeline: Timeline, content_hash: str | None) -> Timeline:
     """`timeline`, or a truer one, once the file's packets have been checked. That is done once on each machine."""
@@ -27,15 +24,16 @@ def checked_timeline(location: str, timeline: Timeline, content_hash: str | None
     if is_checked or timeline.checksums or len(timeline) == 1:
         return timeline
     location = stamped(location)
-    stamp, checked = _checked.get(timeline, (None, timeline))
-    if stamp != location.stamp:
-        checked = _compared(location, timeline, content_hash)
-        _checked[timeline] = location.stamp, checked
-    return checked
+    return _compared(location, timeline, _indexed(location, location.stamp), content_hash)
 
 
-def _compared(location: str, stored: Timeline, content_hash: str | None) -> Timeline:
-    truth = index_file(location, remember=True)
+@lru_cache(maxsize=64)
+def _indexed(location: str, stamp: str) -> Timeline:
+    """Sources come and go, and the user's cache folder may be read-only. `stamp` keeps versions apart."""
+    return index_file(location, remember=True)
+
+
+def _compared(location: str, stored: Timeline, truth: Timeline, content_hash: str | None) -> Timeline:
     if truth.checksums:
         return _in_place_of(stored, truth, location, content_hash, UnsoundTableError(truth.slow_reason))
     listed, found = stored.pts(), truth.pts()
