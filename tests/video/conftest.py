@@ -3,6 +3,7 @@ from functools import cache
 import pytest
 
 from tests.video.kinds import KINDS
+from vidlabel_data.video import trust
 
 
 @pytest.fixture(scope="session")
@@ -15,4 +16,5 @@ def made(tmp_path_factory):
 @pytest.fixture
 def empty_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("VIDLABEL_DATA_CACHE", str(tmp_path / "cache"))
+    trust._indexed.cache_clear()
     return tmp_path / "cache"

@@ -1,6 +1,7 @@
 """Interrupts, outages and files that change: none may pass for the end of a file, for damage or for its frames."""
 
 import hashlib
+import multiprocessing
 import os
 import pickle
 import shutil
@@ -107,11 +108,18 @@ def test_ctrl_c_on_entering_any_callback_reaches_the_user(tmp_path, takes, kind,
         finally:
             sys.setprofile(None)
 
-    _, calls = read(None)
-    for call in range(1, calls + 1):
-        with pytest.raises(KeyboardInterrupt):
-            read(call)
-    assert calls > 2 and read(None) == ([40], calls) and sys.unraisablehook is hook
+    def interrupt_each():
+        _, calls = read(None)
+        for call in range(1, calls + 1):
+            with pytest.raises(KeyboardInterrupt):
+                read(call)
+        assert calls > 2 and read(None) == ([40], calls) and sys.unraisablehook is hook
+
+    # In a child: once PyAV has printed an interrupt, Python 3.15 ends with the status of one, whatever follows.
+    child = multiprocessing.get_context("fork").Process(target=interrupt_each, daemon=True)
+    child.start()
+    child.join(60)
+    assert child.exitcode == 0
 
 
 @pytest.mark.parametrize("work", [lambda url: len(VideoReader(url)), hashing.remembered_hash])

@@ -124,16 +124,17 @@ class RemoteFile(io.RawIOBase):
         return position
 
     def readinto(self, buffer: Any) -> int:
-        target = memoryview(buffer).cast("B")
-        wanted, done = min(len(target), self._size - self._position), 0
-        while done < wanted:
-            if not 0 <= self._position - self._block_start < len(self._block):
-                self._fetch(wanted - done)
-            offset = self._position - self._block_start
-            piece = memoryview(self._block)[offset : offset + wanted - done]
-            target[done : done + len(piece)] = piece
-            done += len(piece)
-            self._position += len(piece)
+        # Released here: a fault that was retried keeps this frame alive, and Python 3.15 resizes the buffer next.
+        with memoryview(buffer).cast("B") as target:
+            wanted, done = min(len(target), self._size - self._position), 0
+            while done < wanted:
+                if not 0 <= self._position - self._block_start < len(self._block):
+                    self._fetch(wanted - done)
+                offset = self._position - self._block_start
+                piece = memoryview(self._block)[offset : offset + wanted - done]
+                target[done : done + len(piece)] = piece
+                done += len(piece)
+                self._position += len(piece)
         return done
 
     def _fetch(self, at_least: int) -> None:
