@@ -49,7 +49,7 @@ class VideoTable:
         return video_key(np.repeat(np.arange(len(self)), np.diff(self.run_starts.bounds)), self.run_starts.values)
 
     def times_at(self, keys: VideoKeys) -> Floats:
-        return self.times_s.values[self.times_s.bounds[video_of(keys)] + frame_of(keys)]
+        return np.asarray(self.times_s.values[self.times_s.bounds[video_of(keys)] + frame_of(keys)])
 
 
 class _Ragged:
