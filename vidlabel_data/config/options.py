@@ -45,6 +45,13 @@ def _as_folder(value: Any) -> Any:
     return None if value is False else value
 
 
+def _as_device(value: Any) -> Any:
+    """As torch takes it: a name, a `torch.device` or a GPU's number."""
+    if type(value).__name__ == "device":
+        return str(value)
+    return f"cuda:{value}" if isinstance(value, int) and not isinstance(value, bool) else value
+
+
 def _as_size(value: Any) -> Any:
     if isinstance(value, str | int | float):
         raise ValueError("give the width and the height, such as [224, 224]")
@@ -207,10 +214,12 @@ class DatasetOptions(Options):
     """A folder for decoded frames."""
     cache_size: Bytes = ByteSize(100 * 2**30)
     """The most that the cache folder holds."""
+    cache_format: Literal["raw", "compact"] = "raw"
+    """`compact`: H.264 with short runs, far smaller but lossy. It is locked, and every epoch reads from it."""
     verify: bool = True
     """Check each local video against its `content_hash` at first use."""
-    backend: Literal["av", "decord"] = "av"
-    """The decoder."""
+    backend: Literal["av", "decord", "nvdec"] = "av"
+    """The decoder. `nvdec` decodes, crops and resizes on an NVIDIA GPU."""
 
     @field_validator("follow", mode="before", json_schema_input_type=bool | Follow | None)
     @classmethod
@@ -239,6 +248,9 @@ class DatasetOptions(Options):
             "background needs anchor 'marker'": self.background and self.anchor != "marker",
             "anchor 'marker' needs markers, but classes is 'objects'": self.anchor == "marker"
             and self.classes == "objects",
+            "cache_format 'compact' needs a folder as `cache`": self.cache_format == "compact" and self.cache is None,
+            "backend 'nvdec' keeps frames on the GPU, and a cache is read by the CPU: use one of them": self.cache
+            and self.backend == "nvdec",
             "group_by needs fraction": self.group_by and not self.fraction,
             "fraction is (from, to), with from below to": self.fraction and self.fraction[0] >= self.fraction[1],
         }
@@ -268,11 +280,15 @@ class OrderOptions(Options):
     """Draw each class equally often."""
     weights: dict[Text, float] | None = None
     """Relative weights by class name; a class not named has 1. From Python also one number per sample."""
+    order_version: int | None = Field(None, ge=1, le=3)
+    """An older order, to repeat an old run: 1 is that of the first release. By default the newest."""
 
 
 class LoaderOptions(OrderOptions):
     """The order, and how batches are delivered."""
 
+    device: Annotated[str | None, BeforeValidator(_as_device)] = None
+    """Batches arrive on this torch device, where the pixel-only end of the augmentation runs on whole batches."""
     on_error: Literal["raise", "skip"] = "raise"
     """`skip`: a repeat marked `is_padding` takes the place of a sample that cannot be read."""
     max_skipped: Share = 0.1

@@ -12,6 +12,8 @@ from vidlabel_data.intervals import Bools, Ints, expand
 from vidlabel_data.sampling.epoch import Epoch
 from vidlabel_data.sampling.lanes import EpochPart
 
+_OF_LATER_DRAWS = ("later_index", "later_start", "later_seed")
+
 
 @dataclass(frozen=True)
 class BatchPlan:
@@ -27,12 +29,14 @@ class BatchPlan:
     # One entry for each later draw, whose frames are to be held.
     later_index: Ints
     later_start: CropKeys
+    later_seed: NDArray[np.uint64]
 
     @classmethod
     def alone(cls, index: Ints, start: CropKeys) -> Self:
         """Samples that are asked for by index, outside any epoch. Their seeds mean nothing."""
         zeros, no = np.zeros(len(index), np.int64), np.zeros(len(index), bool)
-        return cls(index, start, zeros.astype(np.uint64), no, no, zeros, index[:0], start[:0])
+        seed = zeros.astype(np.uint64)
+        return cls(index, start, seed, no, no, zeros, index[:0], start[:0], seed[:0])
 
     @classmethod
     def of_rows(cls, rows: Sequence[tuple["BatchPlan", int]]) -> Self:
@@ -41,9 +45,7 @@ class BatchPlan:
         for plan, row in rows:
             end = int(plan.later_count[: row + 1].sum())
             own, later = slice(row, row + 1), slice(end - int(plan.later_count[row]), end)
-            parts.append(
-                [x[later if name in ("later_index", "later_start") else own] for name, x in vars(plan).items()]
-            )
+            parts.append([x[later if name in _OF_LATER_DRAWS else own] for name, x in vars(plan).items()])
         return cls(*map(np.concatenate, zip(*parts, strict=True)))  # type: ignore[arg-type]
 
     def __len__(self) -> int:
@@ -84,4 +86,5 @@ def _batches(
             later_count=later_count,
             later_index=epoch.index[later].astype(np.int64),
             later_start=epoch.start[later],
+            later_seed=epoch.seeds(later),
         )

@@ -119,9 +119,10 @@ class FileSource:
     def images(self, wanted: Sequence[Wanted]) -> Iterator[Image | VideoError]:
         by_frame = {frame: list(group) for frame, group in groupby(wanted, operator.attrgetter("frame"))}
         for frame, picture in self.pictures(by_frame):
-            for _, region, size, out in by_frame[frame]:
+            for _, region, size, out, quick in by_frame[frame]:
                 since = time.perf_counter()
-                image = picture if isinstance(picture, VideoError) else picture.render(region, size, cast(Pixels, out))
+                is_error = isinstance(picture, VideoError)
+                image = picture if is_error else picture.render(region, size, cast(Pixels, out), quick)
                 self.resize_s += time.perf_counter() - since
                 yield image
 

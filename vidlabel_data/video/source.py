@@ -37,6 +37,7 @@ class Wanted(NamedTuple):
     region: Rectangle  # in displayed pixels
     size: Size
     out: Image | None = None  # where to draw it. It may be a slice of a larger image
+    quick: bool = False  # a crop of an augmentation, for which a source may take a quicker filter
 
 
 class FrameSource(Protocol):

@@ -57,7 +57,7 @@ class Picture:
         frame = self._frame if self.size == stored_size else self._frame.reformat(*stored_size, threads=1)
         return Picture(frame, rotation)
 
-    def render(self, region: Rectangle, size: Size, out: Pixels | None = None) -> Pixels:
+    def render(self, region: Rectangle, size: Size, out: Pixels | None = None, quick: bool = False) -> Pixels:
         """uint8 RGB (3, height, width): `region` (x, y, width, height, in displayed pixels) at `size`.
 
         The result is written to `out` if given, which may be a slice of a larger array.
