@@ -31,13 +31,17 @@ def looped(clip: Path | int):
 
 
 def encode(clip: Path | int, path: Path, frames: int, size: tuple[int, int], keyframe_every: int) -> None:
+    write_video(itertools.islice(looped(clip), frames), path, size, keyframe_every)
+
+
+def write_video(frames, path: Path, size: tuple[int, int], keyframe_every: int) -> None:
     """x264 with its defaults, but for keyframes at a fixed distance."""
     with av.open(str(path), "w") as container:
         options = {"x264-params": f"keyint={keyframe_every}:scenecut=0"}
         stream = container.add_stream("libx264", rate=30, options=options)
         stream.codec_context.width, stream.codec_context.height = size
         stream.thread_type = "FRAME"  # PyAV's default would cut each picture into slices
-        for source in itertools.islice(looped(clip), frames):
+        for source in frames:
             planes = source.reformat(*size, "yuv420p").to_ndarray()
             container.mux(stream.encode(av.VideoFrame.from_ndarray(planes, format="yuv420p")))
         container.mux(stream.encode())
