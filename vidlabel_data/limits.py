@@ -35,6 +35,7 @@ ID_LENGTH = Limit("The id of a new video or view", 200, "characters")
 TILES = Limit("The tiles of one view", 10_000, "tiles")
 
 IMAGE_SIDE = Limit("A side of a resized image", 16384, "pixels")
+COMPACT_SIDE = Limit("A side of an image in a compact cache", 8192, "pixels")
 CLIP_FRAMES = Limit("A clip's `length`, and its `stride`", 100_000, "frames")
 SAMPLES_EACH = Limit("`count`, for each video or marker", 1_000_000, "samples")
 SAMPLES = Limit("A dataset, and an epoch", 200_000_000, "samples")

@@ -14,10 +14,10 @@ _SHORTEST = 8  # frames. Shorter runs are joined, or intra-only video would take
 class Chunks:
     """A chunk is a run, or a few very short ones."""
 
-    def __init__(self, samples: Samples, video_lengths: Ints) -> None:
+    def __init__(self, samples: Samples, video_lengths: Ints, shortest: int = _SHORTEST) -> None:
         self._samples = samples
         starts = samples.footage.run_starts
-        self.starts = starts[group_starts(starts - frame_of(starts) % _SHORTEST)]
+        self.starts = starts[group_starts(starts - frame_of(starts) % shortest)]
         video_ends = video_key(video_of(self.starts), video_lengths[video_of(self.starts)])
         self.lengths = np.minimum(np.append(self.starts[1:], video_ends[-1]), video_ends) - self.starts
 

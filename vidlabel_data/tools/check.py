@@ -12,7 +12,7 @@ from vidlabel_data.batches.sizes import shared_bytes
 from vidlabel_data.config.text import ConfigText, Split
 from vidlabel_data.errors import VideoError, VidlabelError, VidlabelWarning, some
 from vidlabel_data.frame_keys import crop_of
-from vidlabel_data.frames.chunks import Chunks
+from vidlabel_data.frames.cache.formats import cache_bytes
 from vidlabel_data.limits import readable
 from vidlabel_data.loading.config import dataset_of
 from vidlabel_data.loading.datasets import VideoDataset
@@ -131,7 +131,7 @@ def _report(dataset: VideoDataset, split: Split, decode_bar: ProgressBar | None)
         uniform_mixing=order.uniform_mixing,
         held_bytes=order.held_bytes * max(loader.num_workers, 1),
         shared_memory_bytes=shared_bytes(loader.batch_sampler.batch_bytes, len(loader), loader.options),
-        cache_bytes=int(Chunks(dataset.samples, selection.videos.lengths).bytes_used().sum()),
+        cache_bytes=cache_bytes(selection, dataset.samples),
         damaged=damaged,
     )
 

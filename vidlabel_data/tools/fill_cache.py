@@ -5,10 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from vidlabel_data.frames.cache.cache import FrameCache, cache_folder
-from vidlabel_data.frames.chunks import Chunks
+from vidlabel_data.frames.cache.base import Cache, cache_folder
+from vidlabel_data.frames.cache.formats import open_cache
 from vidlabel_data.frames.costs import Costs
-from vidlabel_data.frames.drawing import Videos
 from vidlabel_data.loading.datasets import VideoDataset
 from vidlabel_data.tools.in_workers import OnProgress, in_workers
 
@@ -24,18 +23,20 @@ class CacheFilling:
 
     def __init__(self, dataset: VideoDataset, rank: int = 0, ranks: int = 1) -> None:
         self._dataset, self._folder, self._costs = dataset, cache_folder(dataset.selection.options), Costs()
-        sizes = Chunks(dataset.samples, dataset.selection.videos.lengths).bytes_used()
-        self.total_bytes = int(sizes.sum())
+        cache = self._open(Costs())  # not kept: it may hold decoders, and this object goes to workers
+        self.total_bytes, sizes = cache.bytes_needed(), cache.chunks.bytes_used()
         self.share: list[int] = np.flatnonzero(sizes)[rank::ranks].tolist()
 
     def run(self, workers: int | None, progress: OnProgress) -> Filled:
         results = list(in_workers(self._fill, self.share, workers, progress))
         return Filled(sum(x.frames_decoded for x in results), sum(x.images_absent for x in results))
 
+    def _open(self, costs: Costs) -> Cache:
+        return open_cache(self._folder, self._dataset.selection, self._dataset.samples, costs)
+
     @cached_property
-    def _cache(self) -> FrameCache:
-        selection = self._dataset.selection
-        return FrameCache(self._folder, selection, self._dataset.samples, Videos(selection, self._costs))
+    def _cache(self) -> Cache:
+        return self._open(self._costs)
 
     def _fill(self, chunk: int) -> Filled:
         self._cache.fill(chunk)

@@ -9,6 +9,10 @@ from vidlabel_data.files.urls import shown
 from vidlabel_data.video.pyav import FFmpegError
 
 
+class FrameError(VideoError):
+    """One frame is damaged or does not exist. Unlike a fault of the whole file, that is so at every attempt."""
+
+
 class UnreadableError(Exception):
     """The file gives no picture at all. The message completes "Cannot read FILE: ..."."""
 

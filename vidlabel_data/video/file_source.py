@@ -12,7 +12,7 @@ from vidlabel_data.files.hashing import is_same_content
 from vidlabel_data.files.locations import stamped
 from vidlabel_data.files.stamps import FileChangedError, Stamped
 from vidlabel_data.spec.documents import VideoMetadata
-from vidlabel_data.video.faults import UnreadableError, as_video_error, name_video
+from vidlabel_data.video.faults import FrameError, UnreadableError, as_video_error, name_video
 from vidlabel_data.video.pyav.picture import Picture, Pixels
 from vidlabel_data.video.resolve import NOTES_KEY, index_file, resolve_timeline
 from vidlabel_data.video.source import Image, Size, Video, Wanted
@@ -202,7 +202,7 @@ class FileSource:
             why = "it is damaged or cut off, or depends on a frame that is. Restore the file, or leave it out."
         else:
             why = f"the video has {len(self)} frames. Ask for 0 to {len(self) - 1}."
-        return VideoError(f"Cannot read frame {frame} of {self._name}: {why}")
+        return FrameError(f"Cannot read frame {frame} of {self._name}: {why}")
 
     def close(self) -> None:
         self._close_decoder()

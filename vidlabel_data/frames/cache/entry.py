@@ -1,9 +1,9 @@
-"""One file of the frame cache: the frames of one chunk, through one crop.
+"""One file of a cache: frames that lie near each other, through one crop.
 
-    table    for each frame of the chunk, its offset and checksum; zeros where it is absent
-    frames   raw (3, H, W) pixels, appended as they are decoded
+    table    an offset and a checksum for each raw frame, or with a size for each short run; zeros where it is absent
+    data     raw (3, H, W) pixels or coded runs, appended as they are made
 
-A frame counts only if its checksum holds. The checksum is seeded with what the frame should be, so a torn
+Data counts only if its checksum holds. The checksum is seeded with what the data should be, so a torn
 write, a damaged disk and a misplaced file are all just a miss.
 """
 
@@ -18,6 +18,9 @@ from vidlabel_data.video.source import Image
 
 ENTRY_SUFFIX = ".frames"
 TABLE_ROW = struct.Struct("<QQ")
+_RUN_ROW = struct.Struct("<QIQ")
+RUN_ROWS = 128
+RUN_TABLE_BYTES = RUN_ROWS * _RUN_ROW.size
 
 
 class CachedFrame(NamedTuple):
@@ -46,9 +49,39 @@ class CachedFrame(NamedTuple):
     def write(self, image: Image) -> None:
         """Add the frame. The caller holds the chunk's lock."""
         data = np.asarray(image).data
-        flags = os.O_RDWR | os.O_CREAT | getattr(os, "O_BINARY", 0)
-        with os.fdopen(os.open(self.path, flags, 0o666), "r+b") as file:
-            offset = file.seek(max(file.seek(0, os.SEEK_END), self.rows * TABLE_ROW.size))
-            file.write(data)
-            file.seek(self.row * TABLE_ROW.size)
-            file.write(TABLE_ROW.pack(offset, xxh3_64_intdigest(data, self.seed)))
+        _append(self.path, data, TABLE_ROW, self.row, self.rows, xxh3_64_intdigest(data, self.seed))
+
+
+class CachedRun(NamedTuple):
+    """Where one short run belongs."""
+
+    path: str
+    row: int
+    seed: int
+
+    def read(self) -> bytes | None:
+        try:
+            with open(self.path, "rb", buffering=0) as file:  # noqa: PTH123
+                file.seek(self.row * _RUN_ROW.size)
+                offset, size, checksum = _RUN_ROW.unpack(file.read(_RUN_ROW.size))
+                if not offset or offset + size > file.seek(0, os.SEEK_END):
+                    return None
+                file.seek(offset)
+                data = file.read(size)
+        except (OSError, struct.error):
+            return None
+        return data if xxh3_64_intdigest(data, self.seed) == checksum else None
+
+    def write(self, data: bytes) -> None:
+        """Add the run. The caller holds the file's lock."""
+        _append(self.path, data, _RUN_ROW, self.row, RUN_ROWS, len(data), xxh3_64_intdigest(data, self.seed))
+
+
+def _append(path: str, data: bytes | memoryview, layout: struct.Struct, row: int, rows: int, *values: int) -> None:
+    """Put the data at the end, and then its offset and `values` in the table."""
+    flags = os.O_RDWR | os.O_CREAT | getattr(os, "O_BINARY", 0)
+    with os.fdopen(os.open(path, flags, 0o666), "r+b") as file:
+        offset = file.seek(max(file.seek(0, os.SEEK_END), rows * layout.size))
+        file.write(data)
+        file.seek(row * layout.size)
+        file.write(layout.pack(offset, *values))
