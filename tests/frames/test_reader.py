@@ -13,6 +13,7 @@ import torch
 import vidlabel_data as vd
 from tests.datasets import make_dataset, marker, shown
 from vidlabel_data.frames import drawing
+from vidlabel_data.frames.cuts import Memory
 from vidlabel_data.frames.reader import FrameReader
 from vidlabel_data.loading.indices import as_plan
 
@@ -37,7 +38,7 @@ class TensorSource:
         pass
 
     def images(self, wanted):
-        for frame, _, (width, height), out in wanted:
+        for frame, _, (width, height), out, _ in wanted:
             yield (empty((3, height, width)) if out is None else out).fill_(frame)
 
 
@@ -50,14 +51,19 @@ def empty(shape):
     return torch.empty(shape, dtype=torch.uint8).as_subclass(Opaque)
 
 
+class Elsewhere(Memory):
+    empty = staticmethod(empty)
+
+
 def test_a_source_may_give_tensors(street, monkeypatch):
     monkeypatch.setattr(drawing, "source_for", lambda *_: TensorSource)
     clips = vd.ClipDataset(street, release="latest", length=3, step=1, output_size=(12, 12))
-    reader = FrameReader(clips.selection, clips.samples, None, MIB, empty)
+    reader = FrameReader(clips.selection, clips.samples, None, MIB, Elsewhere())
     for indices in vd.BatchSampler(clips, batch_size=8, shuffle=True, memory=MIB):
         plan, _ = as_plan(indices)
         frames, pixels = clips.samples.frames(plan.index, plan.start)[0], empty((3 * len(plan), 3, 12, 12))
-        assert not reader.fill(plan, frames, list(pixels))
+        later = reader.patches(clips.samples.frames(plan.later_index, plan.later_start)[0])
+        assert not reader.fill(reader.patches(frames), list(pixels), plan.is_awaited, [later])
         assert pixels[:, 0, 6, 6].tolist() == (frames.ravel() % 2**32).tolist() and not pixels[:, :, :2].any()
     assert reader.held.peak_bytes > 0 == reader.held.bytes
 

@@ -163,16 +163,17 @@ def recorded_arrays():
         return dict(arrays) | {"labels": json.loads(arrays["labels"].item())}
 
 
-def assert_same_picture(now, then):
+def assert_same_picture(now, then, most=4, mean=1.5):
     """FFmpeg and torchvision round a level or two otherwise from one build or processor to the next."""
     assert now.shape == then.shape and now.dtype == then.dtype
     levels = abs(now.astype(int) - then)
-    assert levels.max() <= 4 and levels.mean() <= 1.5
+    assert levels.max() <= most and levels.mean() <= mean
 
 
-def assert_as_recorded(batch, name):
+def assert_as_recorded(batch, name, is_cached=False):
     assert outline(batch) == recorded("samples")[f"batch: {name}"]
-    assert_same_picture(pixels_of(batch), recorded_arrays()[name])
+    is_folded = name.startswith("crop and flip") and not is_cached  # the crop is then FFmpeg's, not torchvision's
+    assert_same_picture(pixels_of(batch), recorded_arrays()[name], *[40, 2.5] * is_folded)
     for key, then in recorded_arrays()["labels"][name].items():
         if batch[key].is_floating_point():
             np.testing.assert_allclose(batch[key].tolist(), then, atol=1e-4, err_msg=key)
@@ -190,6 +191,11 @@ def test_a_batch_is_as_released(name):
 @pytest.mark.parametrize("name", ["clips", "crop and flip"])
 def test_a_collate_function_gets_the_released_samples(name):
     assert_as_recorded(vd.collate(first_batch(name, collate_fn=list)), name)
+
+
+def test_with_a_cache_the_augmented_pixels_are_the_released_ones(tmp_path):
+    frames = open_samples(**BATCHES["crop and flip"], cache=tmp_path)
+    assert_as_recorded(next(iter(vd.make_loader(frames, batch_size=4, shuffle=True))), "crop and flip", is_cached=True)
 
 
 def test_transform_objects_draw_as_their_names_did():

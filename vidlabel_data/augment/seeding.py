@@ -14,7 +14,9 @@ Out = TypeVar("Out")
 _generators = threading.RLock()  # they are global, so threads take turns
 
 
-def under_seeds(function: Callable[[In], Out], items: Sequence[In], seeds: Sequence[int] | None) -> list[Out]:
+def under_seeds(
+    function: Callable[[In], Out], items: Sequence[In], seeds: Sequence[int] | None, torch_alone: bool = False
+) -> list[Out]:
     """Apply `function` to each item with the global generators of torch, NumPy and Python set to its seed.
 
     They are then left as they were, since without workers they are the training loop's too.
@@ -26,8 +28,9 @@ def under_seeds(function: Callable[[In], Out], items: Sequence[In], seeds: Seque
         try:
             for item, seed in zip(items, seeds, strict=True):
                 torch.default_generator.manual_seed(seed)
-                np.random.seed(seed >> 32)
-                random.seed(seed)
+                if not torch_alone:
+                    np.random.seed(seed >> 32)
+                    random.seed(seed)
                 results.append(function(item))
         finally:
             torch.set_rng_state(states[0])

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from vidlabel_data.intervals import Bools, Floats
 
 Size = tuple[int, int]  # width, height
-_SLACK = 1e-3  # in pixels: a point on the picture's edge stays inside, whatever the rounding
+SLACK = 1e-3  # in pixels: a point on the picture's edge stays inside, whatever the rounding
 
 
 def corners_of(boxes: Floats) -> Floats:
@@ -35,6 +35,10 @@ class Warp:
     def is_mirrored(self) -> bool:
         return bool(np.linalg.det(self.matrix) < 0)
 
+    @property
+    def inverse(self) -> Floats:
+        return np.asarray(np.linalg.inv(self.matrix), np.float64)
+
     def move(self, corners: Floats, size: Size) -> None:
         """The present picture's corners go to `corners`, in a new picture of `size`."""
         self.matrix = _homography(self.corners, corners) @ self.matrix
@@ -53,7 +57,7 @@ class Warp:
         boxes = np.clip(boxes, 0, self.first_size * 2)
         areas = (boxes[:, 2:] - boxes[:, :2]).prod(axis=1)
         corners = corners_of(boxes)
-        outside = self._distances(corners) < -_SLACK  # (N, 4, edges)
+        outside = self._distances(corners) < -SLACK  # (N, 4, edges)
         shares = ((areas > 0) & ~np.any(outside.all(axis=1), axis=-1)).astype(np.float64)
         bounds = _bounds(_mapped(corners, self.matrix))
         for at in np.flatnonzero(outside.any(axis=(1, 2)) & (shares > 0)):
@@ -69,7 +73,7 @@ class Warp:
         """One resampling for all moves: each pixel takes the one under its centre."""
         (width, height), (first_width, first_height) = self.size, self.first_size
         moved = np.zeros((len(masks), height, width), masks.dtype)
-        inverse = np.linalg.inv(self.matrix)
+        inverse = self.inverse
         x, y = np.arange(width) + 0.5, np.arange(height)[:, None] + 0.5
         seen = np.ones((height, width), bool)
         for a, b, c in self._edges @ inverse:
@@ -93,7 +97,7 @@ class Warp:
         return points @ self._edges[:, :2].T + self._edges[:, 2]
 
     def _is_seen(self, points: Floats) -> Bools:
-        return np.asarray((self._distances(points) >= -_SLACK).all(axis=-1))
+        return np.asarray((self._distances(points) >= -SLACK).all(axis=-1))
 
 
 def _homography(before: Floats, after: Floats) -> Floats:

@@ -43,6 +43,10 @@ class Targets:
         bounds = np.searchsorted(self.object_frame, np.arange(len(self.index) + 1) * self.samples.length)
         return [slice(*pair) for pair in pairwise(bounds.tolist())]
 
+    def keep_objects(self, keep: Bools) -> None:
+        """For fields that are already made, and have lost the other objects."""
+        self.object_frame = self.object_frame[keep]
+
     def boxes(self) -> Floats:
         shown = self._object_geometry
         corners = (self._picture_boxes.reshape(-1, 2, 2) - shown.region_corner[:, None]) * shown.scale[:, None]

@@ -1,5 +1,8 @@
 """Counts of the work that reading took."""
 
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 
@@ -17,6 +20,12 @@ class Costs:
     """All the time spent on pixels: the two above, the cache and copying."""
     labels_s: float = 0
     transform_s: float = 0
+
+    @contextmanager
+    def transforming(self) -> Iterator[None]:
+        since = time.perf_counter()
+        yield
+        self.transform_s += time.perf_counter() - since
 
     def take(self) -> "Costs":
         """The counts so far, which then begin again."""

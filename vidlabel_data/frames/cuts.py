@@ -1,7 +1,9 @@
-"""An image to be drawn, and what draws such images."""
+"""An image to be drawn, what draws such images, and the memory that they lie in."""
 
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
+
+import numpy as np
 
 from vidlabel_data.errors import VideoError
 from vidlabel_data.video.source import Image, Rectangle
@@ -16,3 +18,18 @@ class Cut(NamedTuple):
 class Drawer(Protocol):
     def draw(self, cuts: Sequence[Cut]) -> dict[int, VideoError]:
         """Draw each cut, and return the keys that failed. Cuts come in any order, and several may have one key."""
+
+
+class Memory:
+    """Main memory. A subclass puts images on a GPU."""
+
+    def empty(self, shape: tuple[int, ...]) -> Image:
+        return np.empty(shape, np.uint8)
+
+    def copy(self, pairs: Sequence[tuple[Image, Image]]) -> None:
+        """Into the first of each pair."""
+        for target, source in pairs:
+            target[:] = source
+
+
+MAIN_MEMORY = Memory()

@@ -3,22 +3,22 @@
 import time
 import weakref
 from collections import OrderedDict
-from collections.abc import Callable, Iterator, Mapping
-from functools import partial
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 
 from vidlabel_data.errors import VideoError
 from vidlabel_data.frame_keys import CropKeys, frame_of, video_of
 from vidlabel_data.frames.costs import Costs
-from vidlabel_data.intervals import group_starts
+from vidlabel_data.frames.cuts import MAIN_MEMORY, Cut
+from vidlabel_data.intervals import Ints, group_starts
+from vidlabel_data.selection.geometry import GeometryRow
 from vidlabel_data.selection.selection import Selection
 from vidlabel_data.store import verify_video
 from vidlabel_data.video.source import FrameSource, Image, Wanted
 from vidlabel_data.video.sources import source_for
 
 Allocator = Callable[[tuple[int, ...]], Image]
-in_main_memory: Allocator = partial(np.empty, dtype=np.uint8)
 _OPEN_VIDEOS = 8
 _OPEN_PIXELS = 4 * 3840 * 2160  # a decoder holds up to about 20 pictures, so this area is under 1 GiB
 
@@ -26,7 +26,7 @@ _OPEN_PIXELS = 4 * 3840 * 2160  # a decoder holds up to about 20 pictures, so th
 class Videos:
     """A selection's videos, of which the ones used last stay open. It counts its work in `costs`."""
 
-    def __init__(self, selection: Selection, costs: Costs, empty: Allocator = in_main_memory) -> None:
+    def __init__(self, selection: Selection, costs: Costs, empty: Allocator = MAIN_MEMORY.empty) -> None:
         self._selection, self._costs, self._empty = selection, costs, empty
         self._open: OrderedDict[int, FrameSource] = OrderedDict()
         self._verified: set[int] = set()
@@ -38,37 +38,46 @@ class Videos:
             verify_video(video.location, video.metadata, stamp=video.stamp)
             self._verified.add(number)
 
+    def draw(self, cuts: Sequence[Cut]) -> dict[int, VideoError]:
+        """A `Drawer` whose regions are in the video's displayed pixels."""
+        keys, failures = CropKeys(np.array([cut.key for cut in cuts])), {}
+        frames, has_whole = frame_of(keys).tolist(), any(cut.region is None for cut in cuts)
+        geometry = self._selection.crops.geometry(keys).each() if has_whole else []
+        for video, part in self._by_video(keys):
+            wanted = []
+            for at in part.tolist():
+                _, region, out = cuts[at]
+                if region is None:
+                    wanted.append(_whole(frames[at], geometry[at], out))
+                else:
+                    _, height, width = out.shape
+                    wanted.append(Wanted(frames[at], region, (width, height), out, True))
+            for key, image in zip(keys[part].tolist(), self._from_source(video, wanted), strict=True):
+                if isinstance(image, VideoError):
+                    failures[key] = image
+        return failures
+
     def images(self, keys: CropKeys, into: Mapping[int, Image]) -> Iterator[tuple[int, Image | VideoError]]:
-        """Each key's image, or why there is none. An image is drawn in `into[key]` if that is there."""
+        """Each key's whole image, or why there is none, one at a time."""
+        for video, part in self._by_video(keys):
+            geometry = self._selection.crops.geometry(keys[part]).each()
+            wanted = [_whole(*pair, None) for pair in zip(frame_of(keys[part]).tolist(), geometry, strict=True)]
+            for key, where, image in zip(keys[part].tolist(), geometry, self._from_source(video, wanted), strict=True):
+                yield key, image if isinstance(image, VideoError) else self._on_black(image, where)
+
+    def _by_video(self, keys: CropKeys) -> Iterator[tuple[int, Ints]]:
+        """Each video with the positions of its keys, in time order."""
         in_video = self._selection.crops.video_keys(keys)
         order = np.lexsort((keys, in_video))
         video = video_of(in_video[order])
         starts = group_starts(video)
-        for number, part in zip(video[starts].tolist(), np.split(order, starts[1:]), strict=False):
-            yield from self._of_video(number, keys[part], into)
+        return zip(video[starts].tolist(), np.split(order, starts[1:]), strict=False)
 
-    def _of_video(
-        self, video: int, keys: CropKeys, into: Mapping[int, Image]
-    ) -> Iterator[tuple[int, Image | VideoError]]:
-        wanted, framed = [], {}
-        rows = zip(keys.tolist(), frame_of(keys).tolist(), self._selection.crops.geometry(keys).each(), strict=True)
-        for key, frame, (region, (left, top, width, height), image_size) in rows:
-            out = into.get(key)
-            if (width, height) != image_size:
-                framed[key] = (3, *image_size[::-1]), np.s_[:, top : top + height, left : left + width]
-                if out is not None:
-                    out[:] = 0
-                    out = out[framed[key][1]]
-            wanted.append(Wanted(frame, region, (width, height), out))
-        for key, image in zip(keys.tolist(), self._from_source(video, wanted), strict=True):
-            if key in framed and not isinstance(image, VideoError):
-                image = into[key] if key in into else self._on_black(image, *framed[key])
-            yield key, image
-
-    def _on_black(self, inner: Image, shape: tuple[int, ...], where: tuple[slice, ...]) -> Image:
-        image = self._empty(shape)
-        image[:] = 0
-        image[where] = inner
+    def _on_black(self, inner: Image, where: GeometryRow) -> Image:
+        if where.target[2:] == where.image_size:
+            return inner
+        image = self._empty((3, *where.image_size[::-1]))
+        _inside_bars(image, where)[:] = inner
         return image
 
     def _from_source(self, video: int, wanted: list[Wanted]) -> Iterator[Image | VideoError]:
@@ -99,6 +108,20 @@ class Videos:
             self._open[video] = source_for(file, self._selection.options.backend).open(file)
         self._open.move_to_end(video)
         return self._open[video]
+
+
+def _whole(frame: int, where: GeometryRow, out: Image | None) -> Wanted:
+    if out is not None and where.target[2:] != where.image_size:
+        out = _inside_bars(out, where)
+    return Wanted(frame, where.region, where.target[2:], out)
+
+
+def _inside_bars(image: Image, where: GeometryRow) -> Image:
+    """Blacken the image, and return the part that shows the picture."""
+    left, top, width, height = where.target
+    image[:] = 0
+    inner: Image = image[:, top : top + height, left : left + width]
+    return inner
 
 
 def _close(sources: Mapping[int, FrameSource]) -> None:

@@ -1,32 +1,51 @@
 """Frames decoded ahead of their sample's turn. Holding them saves time and never changes a sample."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
+from vidlabel_data.frames.patches import Patch
 from vidlabel_data.video.source import Image
 
 
 class HeldFrames:
-    """Images by frame key, each until its last use."""
+    """Drawn patches, each until its last use."""
 
     def __init__(self, memory: int, empty: Callable[[tuple[int, ...]], Image]) -> None:
         self.bytes = self.peak_bytes = 0
         self._memory, self._empty = memory, empty
         self._spare: list[Image] = []
-        self._images: dict[int, Image] = {}
-        self._uses: dict[int, int] = {}
+        self._images: dict[Patch, Image] = {}
+        self._uses: dict[Patch, int] = {}
 
-    def get(self, key: int) -> Image | None:
-        return self._images.get(key)
+    def get(self, patch: Patch) -> Image | None:
+        return self._images.get(patch)
 
-    def is_awaited(self, key: int) -> bool:
-        """Whether a later sample will use the frame, and it is not here yet."""
-        return key in self._uses and key not in self._images
+    def is_awaited(self, patch: Patch) -> bool:
+        """Whether a later sample will use the patch, and it is not here yet."""
+        return patch in self._uses and patch not in self._images
 
-    def count_uses(self, changes: Mapping[int, int]) -> None:
-        for key, change in changes.items():
-            self._uses[key] = self._uses.get(key, 0) + change
-            if self._uses[key] <= 0:
-                self._drop(key)
+    def count_uses(self, changes: Mapping[Patch, int]) -> None:
+        for patch, change in changes.items():
+            self._uses[patch] = self._uses.get(patch, 0) + change
+            if self._uses[patch] <= 0:
+                self._drop(patch)
+
+    def blanks(self, patches: Iterable[Patch]) -> dict[Patch, Image]:
+        """Images to draw in, for as many as the budget has room for. They count only once `hold` has them."""
+        blanks, room = {}, self._memory
+        for patch in patches:
+            width, height = patch[-2:]
+            if (size := 3 * height * width) <= room:
+                room -= size
+                # The order keeps within the budget. This matters only if batches reach other workers than it meant.
+                while self.bytes > room:
+                    self._drop(next(iter(self._images)))
+                blanks[patch] = self._blank((3, height, width))
+        return blanks
+
+    def hold(self, images: Mapping[Patch, Image]) -> None:
+        self._images.update(images)
+        self.bytes += sum(map(_bytes_of, images))
+        self.peak_bytes = max(self.peak_bytes, self.bytes)
 
     def _blank(self, shape: tuple[int, ...]) -> Image:
         """Using spent images again spares the heap its holes, and the pages their first touch."""
@@ -35,20 +54,12 @@ class HeldFrames:
                 return image
         return self._empty(shape)
 
-    def hold(self, key: int, image: Image) -> None:
-        """Keep a copy."""
-        if image.nbytes > self._memory:
-            return
-        # The order keeps within the budget. This matters only if batches reach other workers than it meant.
-        while self.bytes + image.nbytes > self._memory:
-            self._drop(next(iter(self._images)))
-        self._images[key] = self._blank(image.shape)
-        self._images[key][:] = image
-        self.bytes += image.nbytes
-        self.peak_bytes = max(self.peak_bytes, self.bytes)
-
-    def _drop(self, key: int) -> None:
-        del self._uses[key]
-        if (image := self._images.pop(key, None)) is not None:
-            self.bytes -= image.nbytes
+    def _drop(self, patch: Patch) -> None:
+        del self._uses[patch]
+        if (image := self._images.pop(patch, None)) is not None:
+            self.bytes -= _bytes_of(patch)
             self._spare.append(image)
+
+
+def _bytes_of(patch: Patch) -> int:
+    return 3 * patch[-2] * patch[-1]

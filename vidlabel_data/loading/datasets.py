@@ -2,8 +2,7 @@
 
 import operator
 import os
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,6 +13,8 @@ import numpy as np
 import pyarrow.parquet as pq
 import torch.utils.data
 
+from vidlabel_data.augment.augment import Augment
+from vidlabel_data.augment.pipeline import Finish, Pipeline, Transform
 from vidlabel_data.augment.seeding import under_seeds
 from vidlabel_data.batches.collation import LoadedSample, Sample
 from vidlabel_data.batches.reader import Report
@@ -40,7 +41,6 @@ from vidlabel_data.store import Dataset
 from vidlabel_data.video.sources import source_for
 
 Folder = str | os.PathLike[str] | Dataset
-Transform = Callable[[Sample], Sample]
 
 
 class Delivery(NamedTuple):
@@ -49,6 +49,7 @@ class Delivery(NamedTuple):
     batch: Any
     report: Report
     error: VidlabelError | None = None  # raised in the main process, without a worker's traceback around it
+    finish: Finish | None = None  # what the `Request` left undone
 
 
 @dataclass
@@ -91,9 +92,8 @@ class VideoDataset(torch.utils.data.Dataset[Sample]):
         self.sample_bytes = sample_bytes(selection, self.samples, clip is not None)
         check_fits_in_memory(self.sample_bytes, "One sample", "Lower output_size or the clip's length.")
         self._augment: Transform | None = None
+        self._pipeline = Pipeline((), selection)
         if options.augment:
-            from vidlabel_data.augment.augment import Augment
-
             self._augment = augment = Augment.from_names(options.augment, min_visibility=options.min_visibility)
             augment.rehearse(*min(selection.views.geometry.image_size.tolist(), key=min))
 
@@ -104,6 +104,14 @@ class VideoDataset(torch.utils.data.Dataset[Sample]):
     @property
     def samples(self) -> Samples:
         return self._tables.value[1]
+
+    @property
+    def pipeline(self) -> Pipeline:
+        """Made anew when `transform` is replaced, as a schedule of augmentations does."""
+        transforms = tuple(x for x in (self._augment, self.transform) if x is not None)
+        if [*map(id, transforms)] != [*map(id, self._pipeline.transforms)]:
+            self._pipeline = Pipeline(transforms, self.selection)
+        return self._pipeline
 
     @property
     def class_names(self) -> list[str]:
@@ -196,13 +204,12 @@ class VideoDataset(torch.utils.data.Dataset[Sample]):
         try:
             if _has_own_getitem(type(self)):
                 batch: Any = _one_by_one(self, indices)
-            elif indices.wants_samples or self._augment is not None or self.transform is not None:
-                batch = _read(self, plan, reader_key)
+                finish = None
             else:
-                batch = reader.batch(plan)
+                batch, finish = self.pipeline.batch(reader, plan, indices.wants_samples, indices.leaves)
         except VidlabelError as error:
             return Delivery(None, reader.take_report(), error)
-        return Delivery(batch, reader.take_report())
+        return Delivery(batch, reader.take_report(), None, finish)
 
     def __repr__(self) -> str:
         counts = f"{len(self):,} samples, {len(self.video_ids):,} videos, {len(self.class_names)} classes"
@@ -250,23 +257,7 @@ def _plan(samples: Samples, indices: Sequence[int]) -> tuple[BatchPlan, ReaderKe
 
 
 def _read(dataset: VideoDataset, plan: BatchPlan, key: ReaderKey) -> list[Sample]:
-    reader, is_drawn = dataset._readers[key], key is not PLAIN
-    samples = reader.samples(plan)
-    if not (transforms := [x for x in (dataset._augment, dataset.transform) if x is not None]):
-        return samples
-
-    def transformed(sample: Sample) -> Sample:
-        is_padding = sample["is_padding"]
-        for transform in transforms:
-            sample = transform(sample)
-        if is_drawn and isinstance(sample, dict):  # else evaluation would count the repeats
-            sample.setdefault("is_padding", is_padding)
-        return sample
-
-    since = time.perf_counter()
-    samples = under_seeds(transformed, samples, plan.seed.tolist() if is_drawn else None)
-    reader.costs.transform_s += time.perf_counter() - since
-    return samples
+    return dataset.pipeline.samples(dataset._readers[key], plan, is_seeded=key is not PLAIN)
 
 
 def _refuse_bare_torchvision(transform: Any) -> None:

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from vidlabel_data.augment.pipeline import Leaves
 from vidlabel_data.batches.reader import BatchReader
 from vidlabel_data.batches.sharing import Shared
-from vidlabel_data.frames.reader import FrameReader
 from vidlabel_data.sampling.plan import BatchPlan
 from vidlabel_data.sampling.samples import Samples
 from vidlabel_data.selection.selection import Selection
@@ -40,9 +40,10 @@ class DrawIndex(int):
 class Request(list[int]):
     """A batch of indices from `Loader`, which wants a `Delivery` back."""
 
-    def __init__(self, indices: Sequence[int] = (), wants_samples: bool = False) -> None:
+    def __init__(self, indices: Sequence[int] = (), wants_samples: bool = False, leaves: Leaves = "nothing") -> None:
         super().__init__(indices)
         self.wants_samples = wants_samples  # the user's own collate function follows
+        self.leaves = leaves
 
 
 def as_indices(plan: BatchPlan, reader_key: ReaderKey) -> list[int]:
@@ -79,8 +80,7 @@ class Readers(threading.local):
             if key.process not in (os.getpid(), PLAIN.process):
                 self._newest = key
             tables, is_clip, cache = self._arguments
-            frames = FrameReader(*tables.value, cache, key.memory)
-            self._readers[key] = BatchReader(*tables.value, is_clip, frames, key.skips_errors)
+            self._readers[key] = BatchReader(*tables.value, is_clip, cache, key.memory, key.skips_errors)
         return self._readers[key]
 
     def __reduce__(self) -> tuple[Any, ...]:

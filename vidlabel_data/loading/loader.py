@@ -142,7 +142,7 @@ class Loader(ProbedLoader):
             try:
                 self._publish(measured, iteration)
                 with closing(self._deliveries(iteration)) as deliveries:
-                    for batch, report, error in deliveries:
+                    for batch, report, error, _ in deliveries:
                         if error is not None:
                             raise error
                         self._add(report, measured)

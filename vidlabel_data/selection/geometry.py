@@ -29,6 +29,11 @@ class Geometry:
     def from_rows(cls, rows: list[list[int]]) -> Self:
         return cls(*np.array(rows, np.int64).reshape(-1, 5, 2).transpose(1, 0, 2).copy())
 
+    @classmethod
+    def unchanged(cls, sizes: Ints) -> Self:
+        """Of pictures that are their own images."""
+        return cls(np.zeros_like(sizes), sizes, np.zeros_like(sizes), sizes, sizes)
+
     def rows(self) -> Ints:
         """(n, 10): the columns side by side. Cache entries are named by these."""
         return np.concatenate(list(vars(self).values()), axis=1)

@@ -16,6 +16,7 @@ from vidlabel_data.video.source import Rectangle, Size
 Pixels = NDArray[np.uint8]
 
 _AREA = int(Interpolation.AREA | Interpolation.FULL_CHR_H_INT | Interpolation.ACCURATE_RND)
+_BILINEAR = int(Interpolation.BILINEAR | Interpolation.FULL_CHR_H_INT | Interpolation.ACCURATE_RND)
 _PLANAR_YUV = re.compile(r"yuvj?(420|422|444)p(\d+le)?")
 _SUBSAMPLING = {"420": (2, 2), "422": (2, 1), "440": (1, 2), "444": (1, 1)}  # across and down
 _SCHEMES = {steps: scheme for scheme, steps in _SUBSAMPLING.items()}
@@ -70,8 +71,9 @@ class Picture:
         if target.shape[1:] == (height, width):
             planes = [plane[y : y + height, x : x + width] for plane in self._rgb_planes()]
         else:
+            flags = _BILINEAR if quick else _AREA
             resized = _scalers.resize.reformat(
-                self._crop(stored), target.shape[2], target.shape[1], "gbrp", interpolation=_AREA, threads=1
+                self._crop(stored), target.shape[2], target.shape[1], "gbrp", interpolation=flags, threads=1
             )
             planes = _red_green_blue(resized)
         for channel, plane in zip(target, planes, strict=True):

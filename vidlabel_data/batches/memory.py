@@ -1,0 +1,46 @@
+"""Where a batch's pixels lie: in main memory, or on the GPU that decodes them."""
+
+from collections.abc import Sequence
+from math import prod
+from typing import Any
+
+import torch
+from torch.utils.data import get_worker_info
+
+from vidlabel_data.batches.sharing import shared_tensor
+from vidlabel_data.frames.cuts import Memory
+from vidlabel_data.video.source import Image
+
+
+def for_sending(shape: tuple[int, ...], dtype: torch.dtype) -> torch.Tensor:
+    """In a worker this is shared memory, as in `default_collate`, so the batch is not copied on its way out."""
+    if get_worker_info() is None:
+        return torch.empty(shape, dtype=dtype)
+    return shared_tensor(prod(shape) * dtype.itemsize).view(dtype).view(shape)
+
+
+class PixelMemory(Memory):
+    """Tensors for samples, and their frames as the sources draw in them: here, as arrays."""
+
+    def tensor(self, shape: tuple[int, ...], is_sent: bool = False) -> torch.Tensor:
+        return for_sending(shape, torch.uint8) if is_sent else torch.empty(shape, dtype=torch.uint8)
+
+    def frames(self, tensor: torch.Tensor) -> list[Image]:
+        return list(tensor.numpy())
+
+
+class DeviceMemory(PixelMemory):
+    def __init__(self, device: torch.device) -> None:
+        self._device = device
+
+    def tensor(self, shape: tuple[int, ...], is_sent: bool = False) -> torch.Tensor:
+        return torch.empty(shape, dtype=torch.uint8, device=self._device)
+
+    empty = tensor
+
+    def frames(self, tensor: torch.Tensor) -> list[Image]:
+        return list(tensor.unbind())
+
+    def copy(self, pairs: Sequence[tuple[Any, Any]]) -> None:
+        if pairs:  # a few launches for all of them
+            torch._foreach_copy_(*map(list, zip(*pairs, strict=True)))
