@@ -21,6 +21,7 @@ _PLANAR_YUV = re.compile(r"yuvj?(420|422|444)p(\d+le)?")
 _SUBSAMPLING = {"420": (2, 2), "422": (2, 1), "440": (1, 2), "444": (1, 1)}  # across and down
 _SCHEMES = {steps: scheme for scheme, steps in _SUBSAMPLING.items()}
 _FULL_RANGE = 2
+_SHRUNK = 1.5  # times. From here on, colour that is one stored pixel off is less than one pixel off in the result
 
 
 class _Scalers(threading.local):
@@ -68,13 +69,14 @@ class Picture:
             out = np.empty((3, size[1], size[0]), np.uint8)
         x, y, width, height = stored = self._stored_region(region)
         target = np.rot90(out, self._turns, axes=(1, 2)) if self._turns else out
-        if target.shape[1:] == (height, width):
+        # Without subsampled chroma, a part converts alike on its own, and sooner.
+        if target.shape[1:] == (height, width) and not (quick and self._frame.format.name == "yuv444p"):
             planes = [plane[y : y + height, x : x + width] for plane in self._rgb_planes()]
         else:
+            _, down, across = target.shape
+            cropped = self._crop(stored, quick and width >= _SHRUNK * across, quick and height >= _SHRUNK * down)
             flags = _BILINEAR if quick else _AREA
-            resized = _scalers.resize.reformat(
-                self._crop(stored), target.shape[2], target.shape[1], "gbrp", interpolation=flags, threads=1
-            )
+            resized = _scalers.resize.reformat(cropped, across, down, "gbrp", interpolation=flags, threads=1)
             planes = _red_green_blue(resized)
         for channel, plane in zip(target, planes, strict=True):
             channel[...] = plane
@@ -104,8 +106,8 @@ class Picture:
                 self._rgb = _red_green_blue(_scalers.resize.reformat(packed, format="gbrp", threads=1))
         return self._rgb
 
-    def _crop(self, region: Rectangle) -> av.VideoFrame:
-        """A frame that shows `region` of the stored picture."""
+    def _crop(self, region: Rectangle, may_slip_across: bool, may_slip_down: bool) -> av.VideoFrame:
+        """A frame that shows `region` of the stored picture. Letting its colour slip saves a third of the time."""
         x, y, width, height = region
         frame = self._frame
         layout = _yuv_layout(frame.format.name)
@@ -118,9 +120,10 @@ class Picture:
         columns = slice(x // across, -(-(x + width) // across))
         chroma = [plane[rows, columns] for plane in chroma]
         # An edge that splits a chroma sample would shift colour by a pixel, so that axis is spelt out.
-        if x % across or width % across:
+        if (x % across or width % across) and not may_slip_across:
             chroma, across = [_doubled_across(plane)[:, x % 2 : x % 2 + width] for plane in chroma], 1
-        if y % down or height % down or (depth and across < down):  # FFmpeg lacks 4:4:0 at most depths
+        # FFmpeg lacks 4:4:0 at most depths.
+        if ((y % down or height % down) and not may_slip_down) or (depth and across < down):
             chroma, down = [plane.repeat(2, axis=0)[y % 2 : y % 2 + height] for plane in chroma], 1
         luma = luma[y : y + height, x : x + width]
         cropped = _frame_of([luma, *chroma], f"yuv{_SCHEMES[across, down]}p{depth}")
@@ -173,10 +176,8 @@ def _doubled_across(plane: NDArray[Any]) -> NDArray[Any]:
 
 def _frame_of(planes: list[NDArray[Any]], format_name: str) -> av.VideoFrame:
     """A compact copy. With it, scaling takes half the time that it takes on a decoder's cold, wide rows."""
-    copies = []
-    for plane in planes:
-        # FFmpeg's vector code reads a little past the last row.
-        copy = np.empty(plane.size + 64, plane.dtype)[: plane.size].reshape(plane.shape)
-        copy[...] = plane
-        copies.append(copy)
-    return av.VideoFrame.from_dlpack(tuple(copies), format=format_name)
+    frame = av.VideoFrame(planes[0].shape[1], planes[0].shape[0], format_name)
+    for target, plane in zip(frame.planes, planes, strict=True):
+        shape, strides = (target.height, target.width), (target.line_size, plane.itemsize)
+        np.ndarray(shape, plane.dtype, memoryview(target), 0, strides)[...] = plane[: shape[0], : shape[1]]
+    return frame
