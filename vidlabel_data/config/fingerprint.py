@@ -6,6 +6,7 @@ from typing import Any
 from vidlabel_data.config.options import Clip, DatasetOptions
 
 # These say where and how the same samples are read, or act after them. Locks and loader states ignore them.
+# `cache_format` is not among them, since it can be lossy.
 UNLOCKED_OPTIONS = {"release", "roots", "allow_urls", "augment", "cache", "cache_size", "verify", "backend"}
 
 

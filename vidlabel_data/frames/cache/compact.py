@@ -125,7 +125,8 @@ class CompactCache(Cache):
 
     def _store(self, chunk: int) -> None:
         places = self._locate(self._runs.used_in(chunk))
-        absent = CropKeys(np.array([run for run, place in places.items() if place.read() is None], np.int64))
+        distinct = {place: run for run, place in places.items()}  # views of one region share their runs
+        absent = CropKeys(np.array([run for place, run in distinct.items() if place.read() is None], np.int64))
         made: list[tuple[CachedRun, bytes]] = []
         size = 0
         for run, coded in self._runs.coded(absent):
