@@ -15,7 +15,7 @@ from vidlabel_data.frame_keys import CropKeys, crop_of, frame_of
 from vidlabel_data.frames.chunks import Chunks
 from vidlabel_data.frames.drawing import Videos
 from vidlabel_data.intervals import Ints, expand
-from vidlabel_data.limits import COMPACT_SIDE
+from vidlabel_data.limits import COMPACT_SIDE, check_fits_in_memory
 from vidlabel_data.sampling.samples import Samples
 from vidlabel_data.selection.selection import Selection
 from vidlabel_data.video.faults import FrameError
@@ -24,6 +24,7 @@ from vidlabel_data.video.source import Image
 
 RUN_SPACING = 4  # no two runs of a crop begin in the same block of this many frames
 _LARGE_IMAGE = 1920 * 1088  # pixels. Above it runs are half as long, since a whole run is in memory several times
+_CODING_BYTES = 120  # for each pixel of a large image
 _PASS_BYTES = 256 * 2**20  # of images that wait for the rest of their runs
 
 
@@ -44,8 +45,9 @@ class Runs:
         self.chunks = Chunks(samples, selection.videos.lengths, LONGEST_RUN)
         self.are_followed = selection.crops.track is not None
         self._crops, self._videos = selection.crops, videos
-        side = int(selection.views.geometry.image_size.max())
-        COMPACT_SIDE.check(side, f"An image has a side of {side:,}", "Set short_side or output_size.")
+        sizes, fix = selection.views.geometry.image_size, "Set short_side or output_size."
+        COMPACT_SIDE.check(int(sizes.max()), f"An image has a side of {sizes.max():,}", fix)
+        check_fits_in_memory(_CODING_BYTES * int(sizes.prod(axis=1).max()), "Coding a run of the compact cache", fix)
 
     def holding(self, keys: CropKeys) -> tuple[CropKeys, Ints]:
         """The run of each key, and the frames that it spans."""
