@@ -18,7 +18,7 @@ from vidlabel_data.cli import main
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-FOLLOWED = {"getting-started", "pinning", "loading", "checking", "tutorial-flies"}
+FOLLOWED = {"getting-started", "pinning", "loading", "caching", "checking", "tutorial-flies"}
 
 
 def blocks(page):

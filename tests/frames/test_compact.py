@@ -339,3 +339,22 @@ def test_the_format_is_locked_and_part_of_a_state(street, tmp_path):
     path.write_text(f"{text}cache: another\ncache_format: compact")
     with pytest.raises(vd.ConfigError, match="cache_format"):
         vd.load_config(path).loader("all").load_state_dict(state)
+
+
+@pytest.mark.parametrize("clip", [{}, {"length": 3, "stride": 5}, {"length": 3, "step": 1}])
+def test_random_crops_are_those_of_the_video_cold_warm_or_full(long_runs, tmp_path, clip):
+    pytest.importorskip("torchvision")
+
+    def batches(**options):
+        recipe = [{"RandomResizedCrop": {"size": 24, "scale": [0.3, 1]}}, "RandomHorizontalFlip"]
+        kind, key = (vd.ClipDataset, "video") if clip else (vd.FrameDataset, "image")
+        dataset = kind(
+            long_runs, release="latest", output_size=(64, 64), fit="letterbox", augment=recipe, **clip | options
+        )
+        return torch.cat([batch[key] for batch in epoch(dataset, shuffle=True)[0]])
+
+    options = {"cache": tmp_path / "cache", "cache_format": "compact"}
+    cold = batches(**options)
+    assert all(error(one, other) < 8 for one, other in zip(cold, batches(), strict=True))
+    assert torch.equal(batches(**options), cold)
+    assert torch.equal(batches(**options | {"cache": tmp_path / "full", "cache_size": "1KB"}), cold)
