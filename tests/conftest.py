@@ -5,8 +5,10 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
+import torch
 from hypothesis import settings
 
+from tests import card
 from tests.datasets import box, make_dataset, marker
 from vidlabel_data.tools.demo import make_demo
 
@@ -38,6 +40,19 @@ def shared():
     if not (folder / "conformance").is_dir():
         pytest.skip("the reference data is not beside this checkout")
     return folder
+
+
+def pytest_collection_modifyitems(config, items):
+    on_card = [item for item in items if item.get_closest_marker("cuda")]
+    if on_card and not torch.cuda.is_available():
+        config.hook.pytest_deselected(items=on_card)
+        items[:] = [item for item in items if not item.get_closest_marker("cuda")]
+
+
+@pytest.fixture
+def stand_in_card(monkeypatch):
+    """Make `backend="nvdec"` run on CPU tensors."""
+    return card.install(monkeypatch)
 
 
 def pytest_runtest_setup(item):

@@ -1,4 +1,4 @@
-"""The contract of a `FrameSource`. Every source in `SOURCES` is held to it."""
+"""The contract of a `FrameSource`. Every source is held to it."""
 
 import shutil
 from contextlib import closing
@@ -13,14 +13,23 @@ from vidlabel_data.errors import VideoError
 from vidlabel_data.files.locations import stamped
 from vidlabel_data.video import probe_video, resolve_timeline
 from vidlabel_data.video.source import Video, Wanted
-from vidlabel_data.video.sources import SOURCES
+from vidlabel_data.video.sources import source_named
 
 WHOLE, SIZE = (0, 0, 96, 64), (96, 64)
 
 
-@pytest.fixture(params=[pytest.param(name, marks=[pytest.mark.decord] * (name == "decord")) for name in SOURCES])
+@pytest.fixture(
+    params=[
+        "av",
+        "stand-in",
+        pytest.param("decord", marks=pytest.mark.decord),
+        pytest.param("nvdec", marks=pytest.mark.cuda),
+    ]
+)
 def kind(request):
-    return SOURCES[request.param]
+    if request.param == "stand-in":
+        request.getfixturevalue("stand_in_card")
+    return source_named(request.param.replace("stand-in", "nvdec"))
 
 
 def found(path):
@@ -70,7 +79,7 @@ def test_it_crops_and_resizes_in_displayed_pixels(kind, made, name):
     expected = Image.fromarray(decode_all(made(name))[9])
     with closing(kind.open(found(made(name)))) as source:
         wanted = [Wanted(9, (5, 9, 40, 50), size) for size in ((40, 50), (20, 25))]
-        for image, (_, _, size, _) in zip(source.images(wanted), wanted, strict=True):
+        for image, (_, _, size, *_) in zip(source.images(wanted), wanted, strict=True):
             reference = np.asarray(expected.crop((5, 9, 45, 59)).resize(size, Image.Resampling.BOX), int)
             assert image.shape == (3, *size[::-1]) and np.abs(as_array(image) - reference).mean() < 4
 

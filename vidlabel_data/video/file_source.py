@@ -50,7 +50,7 @@ class FileSource:
         self, location: str, timeline: Timeline | None, metadata: VideoMetadata | None, stamp: str | None
     ) -> None:
         self.location, self._timeline, self._metadata, self._stamp = location, timeline, metadata, stamp
-        self.resize_s = 0.0
+        self.resize_s, self.frames_on_cpu = 0.0, 0
         self._content_hash = metadata.content_hash if metadata else None
         self._name = name_video(location, metadata.video_id if metadata else None)
         self._decoder: Decoder | None = None
@@ -69,6 +69,10 @@ class FileSource:
     @classmethod
     def version(cls) -> str:
         return str(require(cls.library, cls.library).__version__)
+
+    @classmethod
+    def device(cls) -> Any:
+        return None
 
     @property
     def timeline(self) -> Timeline:
@@ -176,14 +180,17 @@ class FileSource:
             yield None if picture is None else self._shown(picture, decoder)
 
     def _shown(self, picture: Picture, decoder: Decoder) -> Picture:
-        if not self._has_warned:
-            self._has_warned = True
-            for surprise in decoder.surprises:
-                # Without a name, Python shows it once for a dataset of thousands of such videos.
-                warn(f"{'A video of the dataset' if self._metadata else self._name} {surprise}")
+        self._warn_of(decoder.surprises)
         if picture.size != self._stored_size:
             self._confirm_first_size()
         return picture.shown(self._stored_size, self._rotation)
+
+    def _warn_of(self, surprises: list[str]) -> None:
+        if not self._has_warned:
+            self._has_warned = True
+            for surprise in surprises:
+                # Without a name, Python shows it once for a dataset of thousands of such videos.
+                warn(f"{'A video of the dataset' if self._metadata else self._name} {surprise}")
 
     def _confirm_first_size(self) -> None:
         """Tell a change of size along the stream from a file of another size."""

@@ -36,7 +36,7 @@ def read_packet_table(location: str, *, every_packet: bool = False) -> Timeline:
     """
     with Demuxer(location, quick=True) as demuxer:
         bitstream = Bitstream(demuxer)
-        first, audit = _first_picture(demuxer, bitstream), Audit(demuxer, bitstream)
+        first, audit = first_picture(demuxer, bitstream), Audit(demuxer, bitstream)
         # MPEG-4 packets have to be looked at.
         has_table = demuxer.format == MP4 and demuxer.codec != "mpeg4"
         is_sampled = has_table and not every_packet and is_url(location) and demuxer.size > _QUICKLY_FETCHED
@@ -70,7 +70,7 @@ def read_packet_table(location: str, *, every_packet: bool = False) -> Timeline:
     )
 
 
-def _first_picture(demuxer: Demuxer, bitstream: Bitstream) -> av.VideoFrame:
+def first_picture(demuxer: Demuxer, bitstream: Bitstream) -> av.VideoFrame:
     packet = demuxer.peek()
     if packet is None or not packet.is_keyframe or bitstream.role(packet) not in KEYS:
         raise UnsoundTableError("it does not begin with a keyframe")

@@ -50,6 +50,10 @@ class Picture:
         return cls(av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels), format="rgb24"))
 
     @property
+    def frame(self) -> av.VideoFrame:
+        return self._frame
+
+    @property
     def own_turns(self) -> int:
         """The quarter turns clockwise that the file itself asks for."""
         return round(-self._frame.rotation / 90) % 4
@@ -67,7 +71,7 @@ class Picture:
         check_geometry(region, size, self.size)
         if out is None:
             out = np.empty((3, size[1], size[0]), np.uint8)
-        x, y, width, height = stored = self._stored_region(region)
+        x, y, width, height = stored = stored_region(region, self.size, self._turns)
         target = np.rot90(out, self._turns, axes=(1, 2)) if self._turns else out
         # Without subsampled chroma, a part converts alike on its own, and sooner.
         if target.shape[1:] == (height, width) and not (quick and self._frame.format.name == "yuv444p"):
@@ -86,13 +90,6 @@ class Picture:
         """The whole picture as uint8 RGB (height, width, 3)."""
         converted = _scalers.convert.reformat(self._frame, format="rgb24", threads=1)
         return np.rot90(np.asarray(converted.to_ndarray(), np.uint8), -self._turns)
-
-    def _stored_region(self, region: Rectangle) -> Rectangle:
-        x, y, width, height = region
-        across, down = self.size
-        for _ in range(self._turns):  # undo one clockwise turn
-            x, y, width, height, across, down = y, across - x - width, height, width, down, across
-        return x, y, width, height
 
     def _rgb_planes(self) -> list[Pixels]:
         """The whole stored picture, converted once for all its tiles, exactly as a plain decode does."""
@@ -130,6 +127,14 @@ class Picture:
         cropped.colorspace = frame.colorspace
         cropped.color_range = _FULL_RANGE if frame.format.name.startswith("yuvj") else frame.color_range
         return cropped
+
+
+def stored_region(region: Rectangle, displayed_size: Size, turns: int) -> Rectangle:
+    x, y, width, height = region
+    across, down = displayed_size
+    for _ in range(turns):  # undo one clockwise turn
+        x, y, width, height, across, down = y, across - x - width, height, width, down, across
+    return x, y, width, height
 
 
 def check_geometry(region: Rectangle, size: Size, within: Size) -> None:

@@ -10,7 +10,7 @@ when every packet before its own has come out sound, and every frame before it i
 """
 
 from bisect import bisect_left
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from contextlib import suppress
 
 import av
@@ -23,7 +23,21 @@ from vidlabel_data.video.pyav.nal import has_hole
 from vidlabel_data.video.pyav.packet_table import may_be_a_field
 from vidlabel_data.video.pyav.roles import KEYS, SEVERAL_PICTURES, Role
 
-_DEEPEST_REORDERING = 64  # packets: a frame that is later than this is missing
+DEEPEST_REORDERING = 64  # packets: a frame that is later than this is missing
+
+
+def identify(packet: Packet, listed: Sequence[int], earlier: Container[int]) -> tuple[int, int | None]:
+    """The packet's pts and its frame, which is None outside the file's edit. `earlier` are the pts before it."""
+    pts = packet.pts
+    if pts is None or pts in earlier:
+        raise UnsoundTableError("its timestamps repeat or are missing")
+    frame = bisect_left(listed, pts)
+    is_listed = frame < len(listed) and listed[frame] == pts
+    if is_listed and packet.is_discard:
+        raise UnsoundTableError("its index lists packets that its edit list discards")
+    if not is_listed and not packet.is_discard:
+        raise IndexMismatchError(f"it has a packet with the timestamp {pts}, which is not listed")
+    return pts, frame if is_listed else None
 
 
 class DecodeSession:
@@ -100,7 +114,7 @@ class DecodeSession:
         return oldest is None or self._order[oldest] > self._order[pts]
 
     def _read(self, packet: Packet, role: Role, target: int, is_needed: Callable[[int], bool], only_look: bool) -> None:
-        pts, frame = self._identify(packet)
+        pts, frame = identify(packet, self._pts, self._order)
         if self._audit:
             if self._bitstream.changed_parameters:
                 raise UnsoundTableError(CHANGING_SETTINGS)
@@ -123,27 +137,14 @@ class DecodeSession:
             if packet.is_discard:  # damage to it has to show too
                 packet = new_packet(bytes(packet), pts)
             self._decode(packet, pts, role, target)
-        is_overdue = frame is not None and frame > self.seen_until + _DEEPEST_REORDERING
+        is_overdue = frame is not None and frame > self.seen_until + DEEPEST_REORDERING
         if is_overdue and not self.ended:
             self._finish(target)
 
-    def _identify(self, packet: Packet) -> tuple[int, int | None]:
-        """The packet's pts and its frame, which is None outside the file's edit."""
-        pts = packet.pts
-        if pts is None or pts in self._order:
-            raise UnsoundTableError("its timestamps repeat or are missing")
-        frame = bisect_left(self._pts, pts)
-        is_listed = frame < len(self._pts) and self._pts[frame] == pts
-        if is_listed and packet.is_discard:
-            raise UnsoundTableError("its index lists packets that its edit list discards")
-        if not is_listed and not packet.is_discard:
-            raise IndexMismatchError(f"it has a packet with the timestamp {pts}, which is not listed")
-        return pts, frame if is_listed else None
-
     def _enter(self, pts: int, role: Role) -> None:
         if role in KEYS:
-            if len(self._order) > 8 * _DEEPEST_REORDERING:  # a long session must not grow without end
-                oldest = min(self._last_key_place, self._places - 2 * _DEEPEST_REORDERING)
+            if len(self._order) > 8 * DEEPEST_REORDERING:  # a long session must not grow without end
+                oldest = min(self._last_key_place, self._places - 2 * DEEPEST_REORDERING)
                 self._order = {key: place for key, place in self._order.items() if place >= oldest}
             self._last_key_place = self._places
         self._order[pts] = self._places

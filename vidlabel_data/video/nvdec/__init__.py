@@ -1,0 +1,1 @@
+"""Decoding on an NVIDIA GPU. This is the only package below `batches` that imports torch."""
