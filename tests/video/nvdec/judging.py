@@ -55,7 +55,7 @@ def read_with_planes(source, wanted):
             _plane(address, pitch, step, planes.sample_bytes, shape, device) >> (planes.bits - colours.depth)
             for address, pitch, step, shape in layouts
         ]
-        seen.update({id(image): (image, copies) for _, image in targets})
+        seen.update({id(image): (image, copies) for _, image, _ in targets})
         draw(painter, planes, colours, targets)
 
     with patch.object(Painter, "draw", spy):
@@ -66,7 +66,7 @@ def read_with_planes(source, wanted):
 def random_crop(frame, size, rng):
     width, height = (rng.randint(side // 2, side) for side in size)
     region = rng.randint(0, size[0] - width), rng.randint(0, size[1] - height), width, height
-    return Wanted(frame, region, (min(224, size[0] * 3 // 4), min(224, size[1] * 3 // 4)))
+    return Wanted(frame, region, (min(224, size[0] * 3 // 4), min(224, size[1] * 3 // 4)), quick=rng.random() < 0.5)
 
 
 def orders(length, rng):
@@ -108,6 +108,6 @@ def _compare(wanted, image, planes, picture, earlier, verdict):
         assert np.array_equal(pixels, earlier[wanted]), f"frame {wanted.frame} depends on the order"
         return
     earlier[wanted] = pixels
-    levels = np.abs(pixels.astype(np.int16) - picture.render(wanted.region, wanted.size))
+    levels = np.abs(pixels.astype(np.int16) - picture.render(wanted.region, wanted.size, quick=wanted.quick))
     verdict.most_levels = max(verdict.most_levels, int(levels.max()))
     verdict.mean_levels = max(verdict.mean_levels, float(levels.mean()))

@@ -5,56 +5,71 @@ struct Job {  // packed by painter.py
     const unsigned char *luma, *blue, *red;
     int luma_pitch, chroma_pitch;  // bytes from row to row
     int sample_bytes, chroma_step;  // chroma_step: bytes from one sample of a plane to its next
-    float to_levels, black, luma_gain, red_from_red, green_from_blue, green_from_red, blue_from_blue, unused;
+    int picture_height;
+    float to_levels, black, luma_gain, red_from_red, green_from_blue, green_from_red, blue_from_blue;
     unsigned char* out;
     long long channel_stride, row_stride, column_stride;  // rotation is in these
     int x, y, width, height;  // the region, in stored pixels
     int out_width, out_height;
+    int is_tent, padding;
 };
 
-// The stretch of a plane's row or column that one pixel averages. Enlarging makes it one sample long, which is bilinear.
+// The stretch of a plane's row or column that one pixel averages. When enlarging, both filters are bilinear.
 struct Span {
-    float from, to;
+    float middle, reach;
+    int first, stop;
     int start, count;  // the region's samples
     int shift;  // 1 if these are luma positions in a chroma plane
+    bool is_tent;  // or else a box
 
-    __device__ Span(int place, int places, int start, int count, int shift) : start(start), count(count), shift(shift) {
-        float scale = (float)count / places, middle = (place + 0.5f) * scale, half = 0.5f * fmaxf(scale, 1.0f);
-        from = middle - half;
-        to = middle + half;
+    __device__ Span(int place, int places, int start, int count, int shift, bool is_tent)
+        : start(start), count(count), shift(shift), is_tent(is_tent) {
+        float scale = (float)count / places, length = fmaxf(scale, 1.0f);
+        middle = (place + 0.5f) * scale - 0.5f;
+        reach = is_tent ? length : 0.5f * (length + 1);
+        first = (int)floorf(middle - reach) + 1;
+        stop = (int)ceilf(middle + reach);
     }
-    __device__ float weight(int i) const { return fminf(to, i + 1.0f) - fmaxf(from, (float)i); }
+    __device__ float weight(int i) const {
+        float inside = reach - fabsf(i - middle);
+        return is_tent ? inside : fminf(inside, 1.0f);
+    }
     __device__ int sample(int i) const { return (start + (i < 0 ? 0 : i < count ? i : count - 1)) >> shift; }
 };
 
 // As on the CPU, chroma is repeated for each pixel if nothing is resized, or if an edge splits a chroma sample.
-__device__ Span chroma_span(int place, int places, int start, int count, bool is_resized) {
-    bool is_repeated = !is_resized || (start | count) & 1;
-    return is_repeated ? Span(place, places, start, count, 1) : Span(place, places, start / 2, count / 2, 0);
+__device__ Span chroma_span(int place, int places, int start, int count, bool is_resized, bool is_tent) {
+    int is_repeated = !is_resized || (start | count) & 1;
+    return Span(place, places, start >> !is_repeated, count >> !is_repeated, is_repeated, is_tent);
 }
 
 __device__ float average(const unsigned char* plane, int pitch, int step, int bytes, Span across, Span down) {
-    float sum = 0;
-    for (int j = (int)floorf(down.from); j < down.to; j++) {
+    float sum = 0, weights_across = 0, weights_down = 0;
+    for (int i = across.first; i < across.stop; i++) weights_across += across.weight(i);
+    for (int j = down.first; j < down.stop; j++) {
         const unsigned char* row = plane + (long long)down.sample(j) * pitch;
         float in_row = 0;
-        for (int i = (int)floorf(across.from); i < across.to; i++) {
+        for (int i = across.first; i < across.stop; i++) {
             const unsigned char* at = row + across.sample(i) * step;
             in_row += across.weight(i) * (bytes == 1 ? *at : *(const unsigned short*)at);
         }
         sum += down.weight(j) * in_row;
+        weights_down += down.weight(j);
     }
-    return sum / ((across.to - across.from) * (down.to - down.from));
+    return sum / (weights_across * weights_down);
 }
 
 __device__ unsigned char rounded(float level) { return (unsigned char)(fminf(fmaxf(level, 0.0f), 255.0f) + 0.5f); }
 
 __device__ void draw_pixel(const Job& job, int column, int row) {
     bool is_resized = job.width != job.out_width || job.height != job.out_height;
-    Span across(column, job.out_width, job.x, job.width, 0), down(row, job.out_height, job.y, job.height, 0);
+    Span across(column, job.out_width, job.x, job.width, 0, job.is_tent);
+    Span down(row, job.out_height, job.y, job.height, 0, job.is_tent);
     float luma = average(job.luma, job.luma_pitch, job.sample_bytes, job.sample_bytes, across, down);
-    across = chroma_span(column, job.out_width, job.x, job.width, is_resized);
-    down = chroma_span(row, job.out_height, job.y, job.height, is_resized);
+    across = chroma_span(column, job.out_width, job.x, job.width, is_resized, job.is_tent);
+    down = chroma_span(row, job.out_height, job.y, job.height, is_resized, job.is_tent);
+    if (!is_resized && job.sample_bytes == 2)  // at this depth FFmpeg interpolates chroma between rows
+        down = Span(job.y + row, job.picture_height, 0, job.picture_height / 2, 0, false);
     float blue = average(job.blue, job.chroma_pitch, job.chroma_step, job.sample_bytes, across, down);
     float red = average(job.red, job.chroma_pitch, job.chroma_step, job.sample_bytes, across, down);
     luma = (luma * job.to_levels - job.black) * job.luma_gain;

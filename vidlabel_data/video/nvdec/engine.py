@@ -146,7 +146,9 @@ class Engine:
         (left, top), pitch, step = self._corner, self._pitch.value, 1 if self._kind.depth == 8 else 2
         start = self._address.value + left * step
         chroma = start + (self._settings.height + top // 2) * pitch
-        return Planes(start + top * pitch, chroma, chroma + step, pitch, pitch, step, 2 * step, 8 * step)
+        return Planes(
+            start + top * pitch, chroma, chroma + step, pitch, pitch, step, 2 * step, self._kind.size[1], 8 * step
+        )
 
     def _take_picture(self, picture: Any) -> int:
         surface = picture.contents.surface

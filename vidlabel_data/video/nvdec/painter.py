@@ -13,14 +13,14 @@ from vidlabel_data.video.nvdec.driver import Driver, check
 from vidlabel_data.video.pyav.picture import Picture, stored_region, visible_planes
 from vidlabel_data.video.source import Rectangle
 
-_PICTURE, _IMAGE = struct.Struct("3P4i8f"), struct.Struct("P3q6i")  # the two halves of the kernel's `Job`
+_PICTURE, _IMAGE = struct.Struct("3P5i7f"), struct.Struct("P3q7i4x")  # the two halves of the kernel's `Job`
 _DEPTHS = {"yuv420p": 8, "yuvj420p": 8, "yuv420p10le": 10}
 _BT601, _BT709, _BT2020 = (0.299, 0.114), (0.2126, 0.0722), (0.2627, 0.0593)  # the shares of red and blue in luma
 _MATRICES = {1: _BT709, 2: _BT601, 5: _BT601, 6: _BT601, 9: _BT2020}  # by FFmpeg's numbers, where 2 is no tag
 _FULL_RANGE = 2
 
-Target = tuple[Rectangle, torch.Tensor]
-"""A region in displayed pixels, and the image that it is resized to fill."""
+Target = tuple[Rectangle, torch.Tensor, bool]
+"""A region in displayed pixels, the image that it is resized to fill, and `Wanted.quick`."""
 
 
 class Colours(NamedTuple):
@@ -39,6 +39,7 @@ class Planes(NamedTuple):
     chroma_pitch: int
     sample_bytes: int
     chroma_step: int
+    height: int
     bits: int
     """Those of a sample, from its highest. The decoder puts 10 bits at the top of 16."""
 
@@ -63,33 +64,33 @@ class Painter:
 
     def draw(self, planes: Planes, colours: Colours, targets: Iterable[Target]) -> None:
         _PICTURE.pack_into(self._job, 0, *planes[:-1], *_conversion(colours, planes.bits))
-        for region, image in targets:
+        for region, image, quick in targets:
             start, (channel, down, across), (_, height, width) = image.data_ptr(), image.stride(), image.shape
             if self._turns:
                 region = stored_region(region, self._size, self._turns)
                 for _ in range(self._turns):  # the stored picture's first row is the displayed one's last column
                     start, down, across, width, height = start + (width - 1) * across, -across, down, height, width
-            _IMAGE.pack_into(self._job, _PICTURE.size, start, channel, down, across, *region, width, height)
+            _IMAGE.pack_into(self._job, _PICTURE.size, start, channel, down, across, *region, width, height, quick)
             check(self._driver.draw(self._arguments, width, height, self.stream), "draw an image")
 
     def upload(self, picture: Picture, targets: Iterable[Target]) -> None:
         """Draw a picture that was decoded on the CPU. If the card could have decoded it, the pixels are the same."""
         colours = colours_of(picture)
         if colours is None:
-            for region, image in targets:
-                image.copy_(torch.from_numpy(picture.render(region, (image.shape[2], image.shape[1]))))
+            for region, image, quick in targets:
+                image.copy_(torch.from_numpy(picture.render(region, (image.shape[2], image.shape[1]), None, quick)))
             return
         luma, blue, red = visible_planes(picture.frame)
         samples = torch.from_numpy(np.concatenate([luma, blue, red], axis=None).view(np.uint8)).to(self._driver.device)
         start, step = samples.data_ptr(), luma.itemsize
         addresses = start, start + luma.nbytes, start + luma.nbytes + blue.nbytes
-        planes = Planes(*addresses, luma.shape[1] * step, blue.shape[1] * step, step, step, colours.depth)
+        planes = Planes(*addresses, luma.shape[1] * step, blue.shape[1] * step, step, step, len(luma), colours.depth)
         self.draw(planes, colours, targets)
 
 
 @cache
 def _conversion(colours: Colours, bits: int) -> tuple[float, ...]:
-    """The kernel's eight factors, from `to_levels` on."""
+    """The kernel's seven factors, from `to_levels` on."""
     red, blue = colours.matrix
     green = 1 - red - blue
     black, luma_gain, chroma_gain = (0, 1, 1) if colours.is_full_range else (16, 255 / 219, 255 / 224)
@@ -102,5 +103,4 @@ def _conversion(colours: Colours, bits: int) -> tuple[float, ...]:
         -from_blue * blue / green,
         -from_red * red / green,
         from_blue,
-        0,
     )

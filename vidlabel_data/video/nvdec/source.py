@@ -74,10 +74,10 @@ class NvdecSource(PyAVSource):
         for _, group in groupby(zip(runs, wanted, strict=True), lambda pair: pair[0]):
             targets: dict[int, list[Target]] = {}
             for _, one in group:
-                targets.setdefault(one.frame, []).append((one.region, self._image_for(one, driver.device)))
+                targets.setdefault(one.frame, []).append((one.region, self._image_for(one, driver.device), one.quick))
             errors = self._draw_run(targets, driver)
             for frame, of_frame in targets.items():
-                for _, image in of_frame:
+                for _, image, _ in of_frame:
                     yield errors.get(frame, image)
 
     def _image_for(self, wanted: Wanted, device: torch.device) -> torch.Tensor:
