@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from vidlabel_data.batches.collation import Batch, Sample, as_batch, as_samples, require_one_size
 from vidlabel_data.batches.fields import fields_of
-from vidlabel_data.batches.memory import PixelMemory
+from vidlabel_data.batches.memory import DeviceMemory, PixelMemory
 from vidlabel_data.batches.targets import Targets
 from vidlabel_data.errors import VideoError
 from vidlabel_data.frame_keys import CropKeys, crop_of, frame_of
@@ -24,6 +24,7 @@ from vidlabel_data.sampling.chance import random_bits
 from vidlabel_data.sampling.plan import BatchPlan
 from vidlabel_data.sampling.samples import Samples
 from vidlabel_data.selection.selection import Selection
+from vidlabel_data.video.sources import source_named
 
 _STAND_IN_TRIES = 32
 
@@ -70,7 +71,9 @@ class BatchReader:
         self, selection: Selection, samples: Samples, is_clip: bool, cache: Path | None, budget: int, skips_errors: bool
     ) -> None:
         self._selection, self._samples, self.is_clip = selection, samples, is_clip
-        self._memory, self._skips_errors = PixelMemory(), skips_errors
+        device = source_named(selection.options.backend).device()
+        self._memory = PixelMemory() if device is None else DeviceMemory(device)
+        self._skips_errors = skips_errors
         self._frames = FrameReader(selection, samples, cache, budget, self._memory)
         self._fields = fields_of(selection.options, is_clip)
         self._skipped: list[Skipped] = []

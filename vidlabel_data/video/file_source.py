@@ -125,8 +125,8 @@ class FileSource:
         for frame, picture in self.pictures(by_frame):
             for _, region, size, out, quick in by_frame[frame]:
                 since = time.perf_counter()
-                is_error = isinstance(picture, VideoError)
-                image = picture if is_error else picture.render(region, size, cast(Pixels, out), quick)
+                into = cast(Pixels, out)
+                image = picture if isinstance(picture, VideoError) else picture.render(region, size, into, quick)
                 self.resize_s += time.perf_counter() - since
                 yield image
 

@@ -18,6 +18,9 @@ from vidlabel_data.video.pyav.picture import visible_planes
 from vidlabel_data.video.pyav.source import PyAVSource
 from vidlabel_data.video.source import Wanted
 
+# The most and the mean, as docs/gpu.md states them.
+RESIZED_LEVELS, UNRESIZED_LEVELS, DEEP_LEVELS = (2, 0.1), (3, 1.6), (20, 3)
+
 
 @dataclass
 class Verdict:
@@ -109,5 +112,8 @@ def _compare(wanted, image, planes, picture, earlier, verdict):
         return
     earlier[wanted] = pixels
     levels = np.abs(pixels.astype(np.int16) - picture.render(wanted.region, wanted.size, quick=wanted.quick))
+    is_resized, is_deep = wanted.size != wanted.region[2:], picture.frame.format.components[0].bits > 8
+    most, mean = RESIZED_LEVELS if is_resized else DEEP_LEVELS if is_deep else UNRESIZED_LEVELS
+    assert levels.max() <= most and levels.mean() <= mean, f"{wanted} is off by {levels.max()}, {levels.mean():.2f}"
     verdict.most_levels = max(verdict.most_levels, int(levels.max()))
     verdict.mean_levels = max(verdict.mean_levels, float(levels.mean()))

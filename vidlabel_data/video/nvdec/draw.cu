@@ -37,9 +37,7 @@ struct Span {
     __device__ int sample(int i) const { return (start + (i < 0 ? 0 : i < count ? i : count - 1)) >> shift; }
 };
 
-// As on the CPU, chroma is repeated for each pixel if nothing is resized, or if an edge splits a chroma sample.
-__device__ Span chroma_span(int place, int places, int start, int count, bool is_resized, bool is_tent) {
-    int is_repeated = !is_resized || (start | count) & 1;
+__device__ Span chroma_span(int place, int places, int start, int count, bool is_repeated, bool is_tent) {
     return Span(place, places, start >> !is_repeated, count >> !is_repeated, is_repeated, is_tent);
 }
 
@@ -66,9 +64,12 @@ __device__ void draw_pixel(const Job& job, int column, int row) {
     Span across(column, job.out_width, job.x, job.width, 0, job.is_tent);
     Span down(row, job.out_height, job.y, job.height, 0, job.is_tent);
     float luma = average(job.luma, job.luma_pitch, job.sample_bytes, job.sample_bytes, across, down);
-    across = chroma_span(column, job.out_width, job.x, job.width, is_resized, job.is_tent);
-    down = chroma_span(row, job.out_height, job.y, job.height, is_resized, job.is_tent);
-    if (!is_resized && job.sample_bytes == 2)  // at this depth FFmpeg interpolates chroma between rows
+    // As on the CPU, chroma is repeated for each pixel if nothing is resized, or if an edge splits a chroma sample.
+    bool is_deep = job.sample_bytes == 2, repeats_across = !is_resized || (job.x | job.width) & 1;
+    bool repeats_down = !is_resized || (job.y | job.height) & 1 || (is_deep && repeats_across);
+    across = chroma_span(column, job.out_width, job.x, job.width, repeats_across, job.is_tent);
+    down = chroma_span(row, job.out_height, job.y, job.height, repeats_down, job.is_tent);
+    if (!is_resized && is_deep)  // at this depth FFmpeg interpolates chroma between rows
         down = Span(job.y + row, job.picture_height, 0, job.picture_height / 2, 0, false);
     float blue = average(job.blue, job.chroma_pitch, job.chroma_step, job.sample_bytes, across, down);
     float red = average(job.red, job.chroma_pitch, job.chroma_step, job.sample_bytes, across, down);
