@@ -92,7 +92,7 @@ def test_bench_measures_and_advises(project, run):
     code, report = run("bench", "frames: all\nloader: {batch_size: 8, shuffle: uniform}", "--json")
     assert (code, report["samples"], report["whole_epoch"]) == (0, 123, True) and report["decoded_per_used"] > 1
     assert sum(report["time_shares"].values()) == pytest.approx(1, abs=0.01)
-    assert "Use `shuffle: true`" in run("bench", "loader: {shuffle: uniform}")[1]
+    assert "Use `shuffle: true`" in run("bench", "frames: all\nloader: {shuffle: uniform}", "--device", "cpu")[1]
 
 
 def test_pinning_needs_no_torch(project, tmp_path):

@@ -127,6 +127,7 @@ def bench(
     split: Annotated[str | None, typer.Option(help="By default the first.")] = None,
     seconds: Annotated[float, typer.Option(min=0, help="Stop after this long, or at the epoch's end.")] = 30,
     workers: Workers = None,
+    device: Annotated[str | None, typer.Option(help="In place of the loader's `device`.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Measure samples per second, show where the time goes, and say what to change."""
@@ -134,7 +135,8 @@ def bench(
     from vidlabel_data.tools import bench as benching
 
     loaded = load_config(config)
-    overrides: dict[str, Any] = {} if workers is None else {"num_workers": workers}
+    given: dict[str, Any] = {"num_workers": workers, "device": device}
+    overrides = {name: value for name, value in given.items() if value is not None}
     loader = loaded.loader(split or loaded.splits[0], **overrides)
     with progress_bar("Loading") as progress:
         result = benching.bench(loader, seconds, progress)
@@ -143,11 +145,19 @@ def bench(
         return
     part = "a whole epoch" if result.whole_epoch else "the start of an epoch"
     say(f"{result.samples_per_s:,g} samples/s: {result.samples:,} in {result.seconds:g} s, {part}.")
+    if result.share_of_bare is not None:
+        bare = f"{result.bare_frames_per_s:,.0f} frames/s on {result.cores} {'cores' if result.cores > 1 else 'core'}"
+        say(f"In frames delivered, that is {result.share_of_bare:.2g}x bare decoding ({bare}).")
     say(f"The first batch took {result.first_batch_s:g} s. Decoded per frame used: {result.decoded_per_used:g}.")
     if not result.whole_epoch and result.decoded_per_used > result.planned_decoded_per_used:
         say(f"An epoch decodes ahead at first; in all it comes to {result.planned_decoded_per_used:g} or less.")
     say(f"A batch mixes {result.mixing:g} runs ({result.uniform_mixing:g} if shuffled uniformly).\n")
     print_table(["work", "time"], [(work, f"{share:.0%}") for work, share in result.time_shares.items()])
+    stages, tail = result.transforms, f"on whole batches, on {result.device or 'the workers'}"
+    places = {"in the one crop": stages.folded, "sample by sample": stages.one_by_one, tail: stages.on_batches}
+    if rows := [(", ".join(names), place) for place, names in places.items() if names]:
+        say()
+        print_table(["transforms", "run"], rows)
     say("\n" + "\n".join(f"- {tip}" for tip in result.advice or ["Nothing to change."]))
 
 
