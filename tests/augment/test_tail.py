@@ -157,3 +157,18 @@ def test_mistakes_are_named():
 def test_an_empty_tail_does_not_import_torchvision():
     code = "import sys, vidlabel_data.augment.tail as t; sys.exit(t.split_tail([])[1] or 'torchvision' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+@pytest.mark.cuda
+@kinds
+@recipes
+def test_on_a_gpu_it_is_as_close_and_no_sample_depends_on_its_batch(transforms, tolerance, shape):
+    pixels = noise(shape)
+    tail, draws, expected = drawn(transforms, pixels)
+    with torch.autocast("cuda", torch.bfloat16):  # as a training loop may have it
+        found = tail.apply(pixels.cuda(), draws)
+    alone = [tail.apply(pixels[at : at + 1].cuda(), draws[at : at + 1]) for at in range(len(pixels))]
+    assert torch.equal(found, torch.cat(alone))
+    assert (found.shape, found.dtype) == (expected.shape, expected.dtype)
+    level = 1.01 * LEVEL if expected.is_floating_point() else 1  # a GPU rounds its sums differently
+    assert ((found.cpu().double() - expected.double()).abs() > tolerance + level).double().mean() < 0.001

@@ -10,6 +10,7 @@ from torch.utils.data import default_collate
 from torch.utils.data._utils.collate import default_collate_fn_map  # the extension point that torch documents
 
 from vidlabel_data.batches.fields import FIELDS, Values, names_where
+from vidlabel_data.batches.nested import map_tensors
 from vidlabel_data.batches.targets import Targets
 from vidlabel_data.errors import ConfigError
 
@@ -25,10 +26,7 @@ class Batch(dict[str, Any]):
 
     def to(self, device: torch.device | str | int, non_blocking: bool = False) -> "Batch":
         """The batch with every tensor on `device`."""
-        return Batch(
-            (key, value.to(device, non_blocking=non_blocking) if isinstance(value, torch.Tensor) else value)
-            for key, value in self.items()
-        )
+        return Batch(map_tensors(self, lambda tensor: tensor.to(device, non_blocking=non_blocking)))
 
 
 def collate(samples: Sequence[Sample]) -> Batch:

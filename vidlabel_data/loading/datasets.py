@@ -195,14 +195,14 @@ class VideoDataset(torch.utils.data.Dataset[Sample]):
         if not isinstance(indices, Request):
             samples = (
                 _one_by_one(self, indices)
-                if _has_own_getitem(type(self))
+                if has_own_getitem(type(self))
                 else _read(self, *_plan(self.samples, indices))
             )
             return [LoadedSample(x) if type(x) is dict and "view_id" in x else x for x in samples]
         plan, reader_key = _plan(self.samples, indices)
         reader = self._readers[reader_key]
         try:
-            if _has_own_getitem(type(self)):
+            if has_own_getitem(type(self)):
                 batch: Any = _one_by_one(self, indices)
                 finish = None
             else:
@@ -219,7 +219,7 @@ class VideoDataset(torch.utils.data.Dataset[Sample]):
         return {name: value for name, value in vars(self).items() if name != "sample_classes"}  # no worker needs it
 
 
-def _has_own_getitem(kind: type[VideoDataset]) -> bool:
+def has_own_getitem(kind: type[VideoDataset]) -> bool:
     """A subclass that changes its samples there expects that of batches too, unless it makes those itself."""
     return kind.__getitem__ is not VideoDataset.__getitem__ and kind.__getitems__ is VideoDataset.__getitems__
 

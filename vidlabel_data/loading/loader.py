@@ -3,22 +3,28 @@
 from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import closing, nullcontext, suppress
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 import torch
 from torch.utils.data import DataLoader
 
+from vidlabel_data.augment.pipeline import Leaves
 from vidlabel_data.batches import sizes
 from vidlabel_data.batches.collation import Sample, collate
 from vidlabel_data.batches.reader import Report, Skipped
 from vidlabel_data.config.options import LoaderOptions, OrderOptions
-from vidlabel_data.errors import VideoError, VidlabelError, some, warn
-from vidlabel_data.loading.datasets import Delivery, VideoDataset
+from vidlabel_data.devices.moving import check_device, numbered, to_device
+from vidlabel_data.devices.streams import SideStream
+from vidlabel_data.devices.threads import WorkerThreads
+from vidlabel_data.errors import ConfigError, VideoError, VidlabelError, some, warn
+from vidlabel_data.loading.datasets import Delivery, VideoDataset, has_own_getitem
 from vidlabel_data.loading.indices import Request
 from vidlabel_data.loading.position import Iteration
 from vidlabel_data.loading.probed import ProbedLoader, accelerate_hooks
 from vidlabel_data.loading.sampler import BatchSampler, uncounted
 from vidlabel_data.sampling.weights import take_sample_weights
+from vidlabel_data.video.sources import source_for
 
 Collate = Callable[[list[Sample]], Any]
 
@@ -48,6 +54,8 @@ def make_loader(
         order["weights"] = per_sample
     batch_sampler = BatchSampler(dataset, rank=rank, world_size=world_size, **order)
     collate_fn = collate_fn or collate
+    if _decodes_on_device(dataset) and parsed.num_workers:
+        _check_for_threads(dataset, worker_init_fn)
     return Loader(batch_sampler=batch_sampler, options=parsed, collate_fn=collate_fn, worker_init_fn=worker_init_fn)
 
 
@@ -72,8 +80,12 @@ class Loader(ProbedLoader):
         # The batch sampler is then inside a wrapper that notes the indices.
         self._order: BatchSampler = batch_sampler.sampler.order
         order, has_workers = self._order, options.num_workers > 0
-        shared = sizes.shared_bytes(order.batch_bytes, len(order), options)
-        sizes.warn_if_too_large(order.dataset.samples, shared, options)
+        self._device = None if options.device is None else check_device(options.device)
+        self._has_threads = _decodes_on_device(order.dataset)
+        if not self._has_threads:
+            shared = sizes.shared_bytes(order.batch_bytes, len(order), options)
+            sizes.warn_if_too_large(order.dataset.samples, shared, options)
+        prefetch = sizes.prefetch_factor(order.batch_bytes, options, is_shared=not self._has_threads)
         super().__init__(
             order.dataset,
             batch_sampler=batch_sampler,
@@ -85,7 +97,7 @@ class Loader(ProbedLoader):
             multiprocessing_context=options.multiprocessing_context if has_workers else None,
             # With none, each iteration would draw from the training loop's generator.
             generator=torch.Generator().manual_seed(options.seed % 2**63),
-            prefetch_factor=sizes.prefetch_factor(order.batch_bytes, options) if has_workers else None,
+            prefetch_factor=prefetch if has_workers else None,
             persistent_workers=options.persistent_workers and has_workers,
         )
         self._show(order.sampler, order.batch_size, order.drop_last)
@@ -95,6 +107,8 @@ class Loader(ProbedLoader):
         """The samples of the current epoch that this rank has skipped."""
         self._warned_of: set[str] = set()
         self._idle_workers: list[DataLoader[Any]] = []
+        self._idle_threads: list[WorkerThreads] = []
+        self._streams: dict[torch.device, SideStream] = {}
 
     @property
     def epoch(self) -> int:
@@ -142,10 +156,11 @@ class Loader(ProbedLoader):
             try:
                 self._publish(measured, iteration)
                 with closing(self._deliveries(iteration)) as deliveries:
-                    for batch, report, error, _ in deliveries:
-                        if error is not None:
-                            raise error
-                        self._add(report, measured)
+                    for delivery in deliveries:
+                        if delivery.error is not None:
+                            raise delivery.error
+                        batch = delivery.batch
+                        self._add(delivery.report, measured)
                         order.iterations.count_batch(iteration)
                         self._publish(measured, iteration)
                         if is_last := iteration.position.finished:
@@ -155,9 +170,66 @@ class Loader(ProbedLoader):
                 order.iterations.end(iteration)
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_idle_workers": []}
+        return vars(self) | {"_idle_workers": [], "_idle_threads": [], "_streams": {}}
 
     def _deliveries(self, iteration: Iteration) -> Generator[Delivery, None, None]:
+        """What is prepared ahead moves no position: a batch counts when `__iter__` hands it out."""
+        target = self._device and numbered(self._device)
+        if self._has_threads:
+            device = self._decoding_device(target)
+            unfinished = self._from_threads(iteration, device)
+        elif target is None:
+            return self._from_processes(iteration, "nothing")
+        else:
+            device = target
+            unfinished = self._from_processes(iteration, "tail" if self.collate_fn is collate else "nothing")
+        if device not in self._streams:
+            self._streams[device] = SideStream(device)
+        is_users_code = self.collate_fn is not collate or self._order.dataset.transform is not None
+        return self._streams[device].ahead(unfinished, partial(self._finished, target), is_users_code)
+
+    def _finished(self, target: torch.device | None, delivery: Delivery) -> Delivery:
+        """Do what the worker left: on the device that decoded the pixels, or else on the target."""
+        if delivery.error is not None:
+            return delivery
+        batch = delivery.batch if target is None or self._has_threads else to_device(delivery.batch, target)
+        if delivery.finish is not None:
+            with delivery.report.costs.transforming():
+                batch = delivery.finish(batch)
+        if self._has_threads:
+            batch = self.collate_fn(batch) if isinstance(batch, list) else batch
+            batch = batch if target is None else to_device(batch, target)
+        return delivery._replace(batch=batch, finish=None)
+
+    def _decoding_device(self, target: torch.device | None) -> torch.device:
+        selection = self._order.dataset.selection
+        device = torch.device(source_for(selection.videos[0], selection.options.backend).device())
+        return target if target is not None and target.type == device.type else numbered(device)
+
+    def _requests(self, iteration: Iteration, leaves: Leaves) -> Generator[Request, None, None]:
+        wants_samples = self.collate_fn is not collate
+        return (Request(batch, wants_samples, leaves) for batch in uncounted(self.batch_sampler, iteration))
+
+    def _from_threads(self, iteration: Iteration, device: torch.device) -> Generator[Delivery, None, None]:
+        """Each iteration has threads to itself. They then wait for the next, since decoders are slow to start."""
+        dataset, count = self._order.dataset, self.num_workers
+        with closing(self._requests(iteration, "draws")) as requests:
+            if not count:
+                yield from map(dataset.__getitems__, requests)
+                return
+            try:
+                threads = self._idle_threads.pop()
+            except IndexError:
+                threads = None
+            if threads is None or not threads.can_serve(count, device):
+                threads = WorkerThreads(count, device)
+            try:
+                yield from threads.map(dataset.__getitems__, requests, self.prefetch_factor or 2, self.timeout)
+            finally:
+                threads.on_each(partial(dataset._readers.release, iteration.reader_key))
+                self._idle_threads = [threads]
+
+    def _from_processes(self, iteration: Iteration, leaves: Leaves) -> Generator[Delivery, None, None]:
         """Each iteration has workers to itself. Persistent ones then wait for the next."""
         try:
             workers = self._idle_workers.pop()
@@ -166,8 +238,7 @@ class Loader(ProbedLoader):
         # Ctrl-C in the training loop ends the workers too, and torch has no public way to tell.
         if workers is None or not all(x.is_alive() for x in getattr(workers._iterator, "_workers", ())):
             workers = self._new_workers()
-        wants_samples = self.collate_fn is not collate
-        requests = (Request(batch, wants_samples) for batch in uncounted(self.batch_sampler, iteration))
+        requests = self._requests(iteration, leaves)
         assert isinstance(workers.batch_sampler, _Requests)
         workers.batch_sampler.current = requests
         with closing(requests), suppress(GeneratorExit):
@@ -181,6 +252,7 @@ class Loader(ProbedLoader):
         if self.num_workers:
             names += ["timeout", "worker_init_fn", "multiprocessing_context", "prefetch_factor", "persistent_workers"]
         settings = {name: getattr(self, name) for name in names}
+        settings["pin_memory"] |= self._device is not None and self._device.type == "cuda"
         return DataLoader(self.dataset, batch_sampler=_Requests(), collate_fn=_Collation(self.collate_fn), **settings)
 
     def _publish(self, measured: Report, iteration: Iteration) -> None:
@@ -202,6 +274,21 @@ class Loader(ProbedLoader):
                 f"more than max_skipped ({self.options.max_skipped:g}) allows. Mend or exclude "
                 f"{some(sorted({sample.video_id for sample in skipped}))}. The first: {skipped[0].reason}"
             )
+
+
+def _decodes_on_device(dataset: VideoDataset) -> bool:
+    return dataset.selection.options.backend == "nvdec"
+
+
+def _check_for_threads(dataset: VideoDataset, worker_init_fn: object) -> None:
+    why = "with backend 'nvdec' the workers are threads of this process"
+    if has_own_getitem(type(dataset)):
+        raise ConfigError(
+            f"{type(dataset).__name__} has its own __getitem__, which would share the training loop's random "
+            f"generators: {why}. Make it a `transform`, or give num_workers=0."
+        )
+    if worker_init_fn is not None:
+        warn(f"worker_init_fn is not called: {why}.")
 
 
 class _Requests:

@@ -6,6 +6,7 @@ from typing import Any, Literal
 import torch
 from torch import Tensor
 
+from vidlabel_data.batches.collation import Batch
 from vidlabel_data.errors import ConfigError, suggest
 
 Style = Literal["torchvision", "detr"]
@@ -24,6 +25,7 @@ def to_detection(batch: Mapping[str, Any], style: Style = "torchvision") -> tupl
     first_class, pixels = _first_class(style), _images(batch)
     if (batch["labels"] < 0).any():
         raise ConfigError("A followed object has no class, so it is no detection target. Add its label to the classes.")
+    batch = Batch(batch).to(pixels.device)  # decoded on a GPU, the pixels may be there without their labels
     images = pixels / 255 if pixels.dtype == torch.uint8 else pixels
     size = _size(images).repeat(2)
     boxes = batch["boxes"].clamp(min=torch.zeros_like(size), max=size)
@@ -57,9 +59,9 @@ def to_source(
     length, size = len(images) // len(batch["video_id"]), _size(images).cpu()
     matrices = batch["source_matrix"].reshape(-1, 3, 3).cpu().double()
     frames, source_sizes = batch["frame_index"].flatten().tolist(), batch["source_size"].cpu()
-    is_padding = batch["is_padding"].repeat_interleave(length)
+    is_padding = batch["is_padding"].cpu().repeat_interleave(length)
     if "valid" in batch:
-        is_padding = is_padding | ~batch["valid"].flatten()
+        is_padding = is_padding | ~batch["valid"].cpu().flatten()
 
     results = []
     for at, (prediction, matrix) in enumerate(zip(predictions, matrices, strict=True)):

@@ -110,7 +110,7 @@ def _sound_videos(choice: Choice, split: Split, errors: list[str], bar: Progress
 
 
 def _report(dataset: VideoDataset, split: Split, decode_bar: ProgressBar | None) -> SplitReport:
-    loader, selection = make_loader(dataset, **split.loader), dataset.selection
+    loader, selection = make_loader(dataset, **split.loader | {"device": None}), dataset.selection
     order, classes, damaged = loader.batch_sampler.report(), coverage.class_counts(dataset), None
     if decode_bar is not None:
         with decode_bar("Decoding") as progress:

@@ -14,6 +14,7 @@ from torch import Tensor
 from torch.nn.functional import conv2d, pad
 
 from vidlabel_data.augment.tail.tail import Call
+from vidlabel_data.intervals import Floats
 
 Kernel = Callable[[Tensor, bool, Sequence[Call]], Tensor | None]
 
@@ -97,24 +98,40 @@ def _permute(values: Tensor, levels: bool, calls: Sequence[Call]) -> Tensor:
 
 
 def _blur(values: Tensor, levels: bool, calls: Sequence[Call]) -> Tensor | None:
-    """Across and then down, with every plane as a group of one convolution."""
+    """Across and then down."""
     (across, down), (height, width) = calls[0][1][0], values.shape[-2:]
     if across // 2 >= width or down // 2 >= height:
         return None
-    planes = values.reshape(1, -1, height, width).to(torch.promote_types(values.dtype, torch.float32))
-    count = planes.shape[1]
-    sigmas = np.repeat([sigma[0] for _, (_, sigma) in calls], count // len(calls))[:, None]
-    if count == 1:  # one plane alone would go to another algorithm
-        planes, sigmas = planes.repeat(1, 2, 1, 1), sigmas.repeat(2, 0)
+    planes = values.reshape(len(calls), -1, height, width).to(torch.promote_types(values.dtype, torch.float32))
     planes = pad(planes, [across // 2, across // 2, down // 2, down // 2], mode="reflect")
-    with torch.autocast(values.device.type if values.is_cuda else "cpu", enabled=False):
-        for taps, shape in ((across, (1, across)), (down, (down, 1))):
-            bell = np.exp(-0.5 * ((np.arange(taps) - taps // 2) / sigmas) ** 2)
-            bell[bell < 1e-12] = 0  # denormal weights slow a CPU down many times
-            weights = upload(bell / bell.sum(1, keepdims=True), planes.dtype, values.device)
-            planes = conv2d(planes, weights.view(-1, 1, *shape), groups=len(sigmas))
-    blurred = planes[:, :count].reshape(values.shape).to(values.dtype)
+    sigmas = np.array([sigma[0] for _, (_, sigma) in calls])[:, None]
+    for taps, axis in ((across, 3), (down, 2)):
+        bells = np.exp(-0.5 * ((np.arange(taps) - taps // 2) / sigmas) ** 2)
+        weigh = _add_shifted if len(calls) == 1 and values.is_cpu else _convolve
+        planes = weigh(planes, bells / bells.sum(1, keepdims=True), axis)
+    blurred = planes.reshape(values.shape).to(values.dtype)
     return blurred.round_() if levels else blurred
+
+
+def _add_shifted(planes: Tensor, weights: Floats, axis: int) -> Tensor:
+    """On a CPU this beats a convolution of so few planes, and it can leave out what a float would not notice."""
+    length = planes.shape[axis] - weights.shape[1] + 1
+    (first, weight), *others = ((at, x) for at, x in enumerate(weights[0].tolist()) if x > 1e-8)
+    total = planes.narrow(axis, first, length) * weight
+    for at, weight in others:
+        total.add_(planes.narrow(axis, at, length), alpha=weight)
+    return total
+
+
+def _convolve(planes: Tensor, weights: Floats, axis: int) -> Tensor:
+    """Each plane is a group of one convolution. A single group would go to another algorithm, so it is doubled."""
+    samples, each = planes.shape[:2]
+    groups = max(samples * each, 2)
+    shape = (groups, 1, 1, -1) if axis == 3 else (groups, 1, -1, 1)
+    kernels = upload(weights.repeat(groups // samples, 0), planes.dtype, planes.device).view(shape)
+    with torch.autocast("cuda" if planes.is_cuda else "cpu", enabled=False):
+        done = conv2d(planes.flatten(0, 1).expand(1, groups, -1, -1), kernels, groups=groups)
+    return done[0, : samples * each].unflatten(0, (samples, each))  # type: ignore[no-any-return]
 
 
 def _erase(values: Tensor, levels: bool, calls: Sequence[Call]) -> Tensor:
