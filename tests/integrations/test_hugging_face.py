@@ -112,6 +112,15 @@ def test_trainer_resumes_from_a_checkpoint_without_a_loader_state(loader_with, t
     assert train(tmp_path / "again", loader_with(), path.parent) == whole[7:]
 
 
+def test_the_batch_that_a_device_has_ahead_is_not_lost(loader_with, tmp_path, whole):
+    assert train(tmp_path / "ahead", loader_with(device="cpu")) == whole
+    assert train(tmp_path / "again", loader_with(device="cpu"), tmp_path / "ahead/checkpoint-1") == whole[2:]
+    accelerator = Accelerator(cpu=True)
+    assert [accelerator.gradient_state.end_of_dataloader for _ in accelerator.prepare(loader_with(device="cpu"))] == [
+        step == STEPS - 1 for step in range(STEPS)
+    ]
+
+
 def test_trainer_resumes_with_other_workers(loader_with, tmp_path, whole):
     rest = train(tmp_path / "again", loader_with(num_workers=2), tmp_path / "checkpoint-4")
     assert sorted(x for batch in rest for x in batch) == sorted(x for batch in whole[7:] for x in batch)

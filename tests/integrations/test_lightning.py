@@ -97,6 +97,15 @@ def test_every_checkpoint_resumes_with_the_batches_left(loaders, tmp_path, savin
         assert resumed.trained == whole[int(path.stem) :], path.name
 
 
+def test_a_loader_with_a_device_resumes_and_predicts(loaders, tmp_path):
+    saver = ModelCheckpoint(tmp_path, "{step}", save_top_k=-1, every_n_train_steps=2)
+    whole = fit(tmp_path, loaders(device="cpu"), callbacks=saver, max_epochs=1).trained
+    resumed = fit(tmp_path, loaders(device="cpu"), tmp_path / "step=2.ckpt", enable_checkpointing=False, max_epochs=1)
+    assert len(whole) == STEPS and resumed.trained == whole[2:]
+    batches = trainer(tmp_path).predict(Recorder(), loaders(device="cpu")[1])
+    assert [clip for batch in batches for clip in batch] == VAL_CLIPS
+
+
 def test_an_epoch_that_max_steps_ended_is_not_given_up_in_silence(loaders, tmp_path):
     fit(tmp_path, loaders(), max_steps=2)
     with pytest.warns(vd.VidlabelWarning, match="2 batches into epoch 0, but .* asks for epoch 1"):

@@ -117,7 +117,7 @@ def _add_shifted(planes: Tensor, weights: Floats, axis: int) -> Tensor:
     """On a CPU this beats a convolution of so few planes, and it can leave out what a float would not notice."""
     length = planes.shape[axis] - weights.shape[1] + 1
     (first, weight), *others = ((at, x) for at, x in enumerate(weights[0].tolist()) if x > 1e-8)
-    total = planes.narrow(axis, first, length) * weight
+    total: Tensor = planes.narrow(axis, first, length) * weight
     for at, weight in others:
         total.add_(planes.narrow(axis, at, length), alpha=weight)
     return total
