@@ -3,6 +3,7 @@
 import pickle
 from collections import namedtuple
 from dataclasses import dataclass
+from functools import partial
 
 import pytest
 import torch
@@ -146,7 +147,7 @@ def test_a_device_that_is_not_there_is_named(frames, name, words):
 
 @pytest.mark.cuda
 @pytest.mark.parametrize("workers", [0, 2])
-@pytest.mark.parametrize("collate_fn", [None, lambda samples: vd.collate(samples)], ids=["tail", "collate_fn"])
+@pytest.mark.parametrize("collate_fn", [None, partial(vd.collate)], ids=["tail", "collate_fn"])
 def test_a_gpu_that_lags_behind_the_loop_still_reads_each_batch_whole(augmented, workers, collate_fn):
     options = ORDER | {"num_workers": workers, "samples_per_epoch": 160, "collate_fn": collate_fn}
     expected, found = list(vd.make_loader(augmented, **options)), []

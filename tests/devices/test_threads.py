@@ -105,8 +105,9 @@ def test_order_labels_states_and_counts_are_those_of_processes(short, card, coun
         assert vd.to_detection(one)[1][0]["boxes"].device.type == card
         assert_same(labels(one), labels(other))
         assert on_card.state_dict() == on_cpu.state_dict()
-    for count in ("frames_used", "frames_decoded", "held_bytes"):
-        assert on_card.report()["measured"][count] == on_cpu.report()["measured"][count]
+    measured, of_processes = on_card.report()["measured"], on_cpu.report()["measured"]
+    assert (measured["frames_used"], measured["held_bytes"]) == (48, of_processes["held_bytes"])
+    assert 48 <= measured["frames_decoded"] <= 48 + 12 * bool(count)  # a cut between lanes splits a run
 
 
 def test_augmented_samples_repeat_and_leave_the_loops_generator_alone(short, card):
@@ -170,7 +171,8 @@ def test_a_peek_inside_the_loop_and_a_resume_lose_nothing(short, card):
 
 
 def test_unreadable_samples_stop_the_run_or_are_skipped(tmp_path, card):
-    frames = frames_of(make_dataset(tmp_path, {"a": [box(0)], "b": []}, frames={"a": 24, "b": 4}))
+    lengths = {"a": 24, "b": 4}
+    frames = frames_of(make_dataset(tmp_path, {x: [*map(box, range(n))] for x, n in lengths.items()}, frames=lengths))
     (tmp_path / "videos/b.mp4").write_bytes(b"no video")
     with pytest.raises(vd.VideoError, match="'b'"):
         list(vd.make_loader(frames, num_workers=2, **ORDER))

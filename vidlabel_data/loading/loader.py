@@ -24,7 +24,7 @@ from vidlabel_data.loading.position import Iteration
 from vidlabel_data.loading.probed import ProbedLoader, accelerate_hooks
 from vidlabel_data.loading.sampler import BatchSampler, uncounted
 from vidlabel_data.sampling.weights import take_sample_weights
-from vidlabel_data.video.sources import source_for
+from vidlabel_data.video.sources import source_named
 
 Collate = Callable[[list[Sample]], Any]
 
@@ -169,6 +169,10 @@ class Loader(ProbedLoader):
             finally:
                 order.iterations.end(iteration)
 
+    def check_worker_number_rationality(self) -> None:
+        if not self._has_threads:  # they mostly wait for the GPU, so there may be more of them than cores
+            super().check_worker_number_rationality()
+
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_idle_workers": [], "_idle_threads": [], "_streams": {}}
 
@@ -202,9 +206,9 @@ class Loader(ProbedLoader):
         return delivery._replace(batch=batch, finish=None)
 
     def _decoding_device(self, target: torch.device | None) -> torch.device:
-        selection = self._order.dataset.selection
-        device = torch.device(source_for(selection.videos[0], selection.options.backend).device())
-        return target if target is not None and target.type == device.type else numbered(device)
+        source = source_named(self._order.dataset.selection.options.backend)
+        with torch.cuda.device(target) if target is not None and target.type == "cuda" else nullcontext():
+            return torch.device(source.device())
 
     def _requests(self, iteration: Iteration, leaves: Leaves) -> Generator[Request, None, None]:
         wants_samples = self.collate_fn is not collate
