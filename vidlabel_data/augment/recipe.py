@@ -1,8 +1,8 @@
 """An `Augment` as a loader runs it: a head that is folded into reading, a middle for each sample, and a tail."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,70 +15,50 @@ from vidlabel_data.augment.head.head import split_head
 from vidlabel_data.augment.head.moves import Moves
 from vidlabel_data.augment.head.window_warp import WindowWarp
 from vidlabel_data.augment.labels import is_visible, move_labels, moving_names
+from vidlabel_data.augment.seeding import under_seeds
 from vidlabel_data.augment.steps import as_step
-from vidlabel_data.augment.tail import Draws, split_tail
-from vidlabel_data.batches.collation import Sample
+from vidlabel_data.augment.tail import Draws, Tail, split_tail
+from vidlabel_data.batches.collation import Batch, Sample, as_batch, as_samples, collate
 from vidlabel_data.batches.fields import FIELDS, Values
+from vidlabel_data.batches.memory import for_sending
 from vidlabel_data.batches.reader import BatchReader
 from vidlabel_data.batches.targets import Targets
 from vidlabel_data.intervals import Ints
 from vidlabel_data.sampling.plan import BatchPlan
 
 
-@dataclass(frozen=True)
-class Begun:
-    """Samples whose head is done."""
-
-    values: dict[str, Values]
-    targets: Targets
-    moves: Moves
-    tail_draws: Sequence[Draws] | None  # if they had to be taken before the samples were read
-
-
 class Recipe:
     def __init__(self, augment: Augment, image_sizes: Ints, has_masks: bool) -> None:
-        self._augment = augment
+        self.augment = augment
         self.head, rest = split_head(list(_flat(augment.transforms)), image_sizes)
         self.middle, self.tail = split_tail(rest)
-        self._steps = [as_step(transform) for transform in self.middle]
+        self.steps = [as_step(transform) for transform in self.middle]
         # Masks are resampled one sample at a time in any case.
         self.works_on_batches = not self.middle and not has_masks
 
-    def begin(self, reader: BatchReader, plan: BatchPlan, is_seeded: bool, as_one: bool) -> Begun:
-        """Read the plan through the head. Without seeds the draws are the global generator's, sample by sample."""
-        fold, tail_draws = self.head.draw, None
-        if not is_seeded and self.head.is_random:
-            parts, tail_draws = [], None if self.middle else []
-            for size in reader.image_sizes(plan.start):
-                parts.append(self.head.draw_next(size))
-                if tail_draws is not None:
-                    tail_draws.append(self._draw_tail(parts[-1].windows.size[0]))
-            fold = lambda sizes, seeds: Moves.joined(parts)  # noqa: E731
-        values, targets, moves = reader.read(plan, as_one, fold)
+    def begin(self, reader: BatchReader, plan: BatchPlan, is_seeded: bool, wants_samples: bool) -> tuple[Any, "Rest"]:
+        """The plan's samples after the head, as a batch if that will do, and what is left to do to them."""
+        as_one = self.works_on_batches and not wants_samples
+        drawn, tail_draws = (None, None) if is_seeded or not self.head.is_random else self._draw_next(reader, plan)
+        values, targets, moves = reader.read(plan, as_one, self.head.draw if drawn is None else lambda *_: drawn)
         assert moves is not None
         if self.works_on_batches and moves.has_moved.any():
             with reader.costs.transforming():
                 values = self._moved(values, targets, moves)
-        return Begun(values, targets, moves, tail_draws)
+        begun = (as_batch if as_one else as_samples)(values, targets, reader.is_clip)
+        return begun, Rest(self, moves, "video" if reader.is_clip else "image", tail_draws)
 
-    def go_on(self, begun: Begun, row: int, sample: Sample, key: str) -> tuple[Sample, Draws]:
-        """One sample through the middle, and its draws for the tail. The global generators must be at its seed."""
-        skip(int(begun.moves.words_owed[row]))
-        if not self.works_on_batches:
-            augmented = reduce(lambda x, step: step(x), self._steps, Augmented(sample, key, begun.moves.warp(row)))
-            sample = sample | augmented.labels(self._augment.min_visibility) | {key: augmented.pixels}
-        return sample, self.tail.draw(sample[key].shape) if begun.tail_draws is None else begun.tail_draws[row]
-
-    def tail_draws(self, begun: Begun, row: int) -> Draws:
-        """As from `go_on`, for a recipe that works on batches."""
-        skip(int(begun.moves.words_owed[row]))
-        return self._draw_tail(begun.moves.windows.size[row])
-
-    def _draw_tail(self, size: Ints) -> Draws:
-        return self.tail.draw((3, int(size[1]), int(size[0])))
+    def _draw_next(self, reader: BatchReader, plan: BatchPlan) -> tuple[Moves, list[Draws] | None]:
+        """From the global generator, which serves each sample's tail before the next one's head."""
+        parts, tail_draws = [], []
+        for size in reader.image_sizes(plan.start):
+            parts.append(self.head.draw_next(size))
+            if not self.middle:
+                tail_draws.append(self.tail.draw(parts[-1].shape(0)))
+        return Moves.joined(parts), tail_draws or None
 
     def _moved(self, values: dict[str, Values], targets: Targets, moves: Moves) -> dict[str, Values]:
-        length, min_visibility = targets.samples.length, self._augment.min_visibility
+        length, min_visibility = targets.samples.length, self.augment.min_visibility
         sample_of = {
             "sample": np.arange(len(targets.index)),
             "frame": np.arange(len(targets.keys)) // length,
@@ -94,6 +74,51 @@ class Recipe:
         keep = is_visible(shares, min_visibility) | ~moves.has_moved[sample_of["object"]]
         targets.keep_objects(keep)
         return {name: x[keep] if FIELDS[name].axis == "object" else x for name, x in (values | moved).items()}
+
+
+@dataclass(frozen=True)
+class Rest:
+    """The middle and the tail of some samples whose head is done."""
+
+    recipe: Recipe
+    moves: Moves
+    pixel_key: str
+    tail_draws: Sequence[Draws] | None  # if they had to be taken before the samples were read
+
+    def finished(self, sample: Sample, row: int) -> Sample:
+        """It draws from the global generators."""
+        sample, draws = self._up_to_the_tail(sample, row)
+        return sample | {self.pixel_key: self.recipe.tail.apply(sample[self.pixel_key][None], [draws])[0]}
+
+    def but_for_the_tail(self, begun: Any, seeds: Sequence[int]) -> tuple[Batch, Callable[[Batch], Batch] | None]:
+        """The batch, and its tail with each sample's draws, which can be sent to another process."""
+        tail, rows, draws = self.recipe.tail, range(len(seeds)), None
+        if not self.recipe.works_on_batches:
+            results = under_seeds(lambda row: self._up_to_the_tail(begun[row], row), rows, seeds)
+            begun, draws = collate([sample for sample, _ in results]), [drawn for _, drawn in results]
+        elif tail.is_random:
+            draws = under_seeds(lambda row: self._up_to_the_tail({}, row)[1], rows, seeds, torch_alone=True)
+        return begun, partial(_run_tail, tail, draws, self.pixel_key) if tail else None
+
+    def whole_batch(self, begun: Any, seeds: Sequence[int]) -> Batch:
+        batch, tail = self.but_for_the_tail(begun, seeds)
+        return tail(batch) if tail else batch
+
+    def _up_to_the_tail(self, sample: Sample, row: int) -> tuple[Sample, Draws]:
+        recipe, shape = self.recipe, self.moves.shape(row)
+        skip(int(self.moves.words_owed[row]))
+        if not recipe.works_on_batches:
+            augmented = Augmented(sample, self.pixel_key, self.moves.warp(row))
+            for step in recipe.steps:
+                augmented = step(augmented)
+            sample = sample | augmented.labels(recipe.augment.min_visibility) | {self.pixel_key: augmented.pixels}
+            shape = tuple(augmented.pixels.shape)
+        return sample, recipe.tail.draw(shape) if self.tail_draws is None else self.tail_draws[row]
+
+
+def _run_tail(tail: Tail, draws: Sequence[Draws] | None, key: str, batch: Batch) -> Batch:
+    batch[key] = tail.apply(batch[key], draws, for_sending)
+    return batch
 
 
 def _flat(transforms: Iterable[Any]) -> Iterator[Any]:

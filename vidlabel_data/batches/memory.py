@@ -43,4 +43,4 @@ class DeviceMemory(PixelMemory):
 
     def copy(self, pairs: Sequence[tuple[Any, Any]]) -> None:
         if pairs:  # a few launches for all of them
-            torch._foreach_copy_(*map(list, zip(*pairs, strict=True)))
+            torch._foreach_copy_([target for target, _ in pairs], [source for _, source in pairs])

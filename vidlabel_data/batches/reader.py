@@ -129,7 +129,7 @@ class BatchReader:
     def _fill(
         self, plan: BatchPlan, frames: CropKeys, pixels: Any, moves: Moves | None, later: Iterable[Patches] = ()
     ) -> dict[int, VideoError]:
-        patches, length = self._frames.patches(frames, moves and moves.windows), self._samples.length
+        patches, length = self._frames.patches(frames, moves.windows if moves else None), self._samples.length
         parts = pixels if isinstance(pixels, list) else [pixels.flatten(0, 1)]
         images, wholes = [image for part in parts for image in self._memory.frames(part)], {}
         if moves is not None:
@@ -164,7 +164,8 @@ class BatchReader:
     def _with_stand_ins(self, plan: BatchPlan, failed: Bools) -> BatchPlan:
         sound = int(failed.argmin())
         index, start = self._any_sound(int(plan.index[0])) if failed.all() else (plan.index[sound], plan.start[sound])
-        return replace(plan, index=np.where(failed, index, plan.index), start=np.where(failed, start, plan.start))
+        starts = CropKeys(np.where(failed, start, plan.start))
+        return replace(plan, index=np.where(failed, index, plan.index), start=starts)
 
     def _any_sound(self, seed: int) -> tuple[int, int]:
         """The index and start of a sample that can be read, for when a whole batch fails."""

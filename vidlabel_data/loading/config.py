@@ -3,10 +3,11 @@
 import os
 from typing import Any
 
+from vidlabel_data.augment.pipeline import Transform
 from vidlabel_data.config.options import Clip, DatasetOptions
 from vidlabel_data.config.text import ConfigText
 from vidlabel_data.errors import warn
-from vidlabel_data.loading.datasets import ClipDataset, FrameDataset, Transform, VideoDataset
+from vidlabel_data.loading.datasets import ClipDataset, FrameDataset, VideoDataset
 from vidlabel_data.loading.loader import Loader, make_loader
 from vidlabel_data.selection.pinning import choose_for
 from vidlabel_data.selection.selection import Selection

@@ -50,7 +50,7 @@ class Head:
 
 def split_head(transforms: Sequence[Any], sizes: Ints) -> tuple[Head, list[Any]]:
     """The longest start that folds for images of all these sizes, and the rest. A crop that may pad does not fold."""
-    folded, smallest = [], sizes.astype(np.int64)
+    folded, smallest = list[Any](), sizes.astype(np.int64)
     for at, transform in enumerate(transforms):
         if _changes_nothing(transform):
             continue

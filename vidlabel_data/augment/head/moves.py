@@ -25,7 +25,7 @@ class Moves:
     @classmethod
     def joined(cls, parts: Sequence["Moves"]) -> "Moves":
         by_transform = zip(*(part.moves for part in parts), strict=True)
-        moves = [Move(*map(np.concatenate, zip(*same, strict=True))) for same in by_transform]  # type: ignore[arg-type]
+        moves = [Move(*map(np.concatenate, zip(*same, strict=True))) for same in by_transform]
         sizes, words = np.concatenate([x.first_size for x in parts]), np.concatenate([x.words_owed for x in parts])
         return cls(parts[0].transforms, sizes, moves, words)
 
@@ -52,6 +52,10 @@ class Moves:
             was_shrunk |= (move.size < move.kept).any(axis=1)
             size, flips = move.size, flips ^ move.flips
         return Windows(np.stack([corner, corner + extent], axis=1), size, takes_any_filter)
+
+    def shape(self, row: int) -> tuple[int, ...]:
+        """Of one of this sample's frames, after the moves."""
+        return 3, *self.windows.size[row, ::-1].tolist()
 
     def finish(self, pixels: Any, wholes: Mapping[int, torch.Tensor]) -> None:
         flips = self.flips.copy()

@@ -27,9 +27,9 @@ class WindowWarp:
 
     def points(self, points: Floats) -> tuple[Floats, Bools]:
         flat, low, high = points.reshape(len(self._sample), -1, 2), self._window[:, :1], self._window[:, 1:]
-        is_seen = ((flat >= low - SLACK) & (flat <= high + SLACK)).all(axis=-1)
-        moved = np.where(self._flips, high - flat, flat - low) * self._scale
-        return moved.reshape(points.shape), is_seen.reshape(points.shape[:-1])
+        is_seen = np.asarray(((flat >= low - SLACK) & (flat <= high + SLACK)).all(axis=-1))
+        moved: Floats = np.where(self._flips, high - flat, flat - low) * self._scale
+        return moved.reshape(*points.shape), is_seen.reshape(*points.shape[:-1])
 
     def boxes(self, boxes: Floats) -> tuple[Floats, Floats]:
         corners = np.clip(boxes.reshape(-1, 2, 2), 0, self._moves.first_size[self._sample][:, None])
