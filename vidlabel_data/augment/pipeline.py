@@ -67,9 +67,10 @@ class Pipeline:
     ) -> tuple[list[Sample], Finish | None]:
         if not self.transforms or not len(plan):
             return reader.samples(plan), None
-        samples, rest = (
-            self.recipe.begin(reader, plan, is_seeded, True) if self.recipe else (reader.samples(plan), None)
-        )
+        if self.recipe is None:
+            samples, rest = reader.samples(plan), None
+        else:
+            samples, rest = self.recipe.begin(reader, plan, is_seeded, wants_samples=True)
         return samples, partial(self._finished, rest, plan.seed.tolist() if is_seeded else None)
 
     def _finished(self, rest: "Rest | None", seeds: list[int] | None, samples: list[Sample]) -> list[Sample]:
