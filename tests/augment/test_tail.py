@@ -4,6 +4,7 @@ import pickle
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 import torch
 from torchvision.transforms import v2
@@ -95,6 +96,19 @@ def test_a_sample_does_not_depend_on_its_batch(transforms, tolerance):
     tail, draws, _ = drawn(transforms, pixels)
     alone = [tail.apply(pixels[at : at + 1], draws[at : at + 1]) for at in range(6)]
     assert torch.equal(tail.apply(pixels, draws), torch.cat(alone))
+
+
+@pytest.mark.parametrize("name", ["floats", "blends", "hue", "jitter", "grey", "blur on floats", "nested", "erasing"])
+def test_draws_from_seeds_are_those_from_the_generator(name):
+    tail, seeds, used = split_tail(RECIPES[name][0])[1], [2**64 - 1 - 7**at for at in range(22)], np.arange(22) % 5
+    expected = []
+    for seed, words in zip(seeds, used.tolist(), strict=True):
+        torch.manual_seed(seed)
+        torch.rand(words)
+        expected.append(tail.draw((3, 8, 8)))
+    state = torch.get_rng_state()
+    assert tail.draw_seeded(seeds, used) == (None if name == "erasing" else expected)
+    assert torch.equal(state, torch.get_rng_state())
 
 
 def test_long_clips_go_block_by_block_into_the_memory_given():

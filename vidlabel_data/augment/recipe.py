@@ -96,7 +96,7 @@ class Rest:
         if not self.recipe.works_on_batches:
             results = under_seeds(lambda row: self._up_to_the_tail(begun[row], row), rows, seeds)
             begun, draws = collate([sample for sample, _ in results]), [drawn for _, drawn in results]
-        elif tail.is_random:
+        elif tail.is_random and (draws := tail.draw_seeded(seeds, self.moves.words_owed)) is None:
             draws = under_seeds(lambda row: self._up_to_the_tail({}, row)[1], rows, seeds, torch_alone=True)
         return begun, partial(_run_tail, tail, draws, self.pixel_key) if tail else None
 

@@ -1,5 +1,6 @@
 """Runs the calls that a batch's samples drew, each kind for all samples at once."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 import torch
@@ -10,8 +11,7 @@ from vidlabel_data.augment.tail.kernels import KERNELS, upload
 from vidlabel_data.augment.tail.tail import Call, Draws
 from vidlabel_data.errors import ConfigError
 
-# Within a transform, earlier kinds run first. Whatever order each sample drew, hue then takes a single round.
-_KIND = {"adjust_brightness": 0, "adjust_contrast": 0, "adjust_saturation": 0, "adjust_hue": 1}
+_BLENDS = ("adjust_brightness", "adjust_contrast", "adjust_saturation")
 
 
 def run(clips: Tensor, draws: Sequence[Draws]) -> tuple[Tensor, torch.dtype]:
@@ -33,17 +33,26 @@ def _working(dtype: torch.dtype) -> torch.dtype:
 
 
 def _rounds(place: Sequence[tuple[Call, ...]]) -> Iterator[tuple[list[int], list[Call]]]:
-    """Samples whose next calls one kernel can serve, with those calls."""
+    """Samples whose next calls one kernel can serve, with those calls.
+
+    Whatever order each sample drew, there are four phases: blends, hue, blends again, and at most one other call.
+    """
     if len(place) == 1:
         yield from (([0], [call]) for call in place[0])
         return
-    left = {sample: list(calls) for sample, calls in enumerate(place) if calls}
-    while left:
-        kinds = {sample: _KIND.get(calls[0][0], 2) for sample, calls in left.items()}
-        first = min(kinds.values())
-        samples = [sample for sample, kind in kinds.items() if kind == first]
-        yield samples, [left[sample].pop(0) for sample in samples]
-        left = {sample: calls for sample, calls in left.items() if calls}
+    rounds: defaultdict[tuple[int, int], tuple[list[int], list[Call]]] = defaultdict(lambda: ([], []))
+    for sample, calls in enumerate(place):
+        phase = turn = 0
+        for call in calls:
+            if call[0] not in _BLENDS:
+                phase, turn = 1 if call[0] == "adjust_hue" else 3, 0
+            elif phase == 1:
+                phase, turn = 2, 0
+            samples, chosen = rounds[phase, turn]
+            samples.append(sample)
+            chosen.append(call)
+            turn += 1
+    yield from (rounds[key] for key in sorted(rounds))
 
 
 def _call(values: Tensor, dtype: torch.dtype, calls: list[Call]) -> tuple[Tensor, torch.dtype]:

@@ -12,7 +12,7 @@ from vidlabel_data.augment.tail.tail import Call
 
 Shape = tuple[int, int, int]  # channels, height, width
 Calls = Callable[[Any, Shape], list[Call]]
-_COLOURS = ("brightness", "contrast", "saturation", "hue")  # as ColorJitter numbers them
+COLOURS = ("brightness", "contrast", "saturation", "hue")  # as ColorJitter numbers them
 
 
 @dataclass(frozen=True)
@@ -33,8 +33,8 @@ def stage_of(transform: Any) -> Stage | None:
         return _container(transform)
     if kind in _RANDOM:
         return Stage(lambda shape: [tuple(_RANDOM[kind](transform, shape))])
-    if kind in _SOMETIMES:
-        return Stage(lambda shape: [tuple(_SOMETIMES[kind](transform, shape)) if _happens(transform) else ()])
+    if kind in SOMETIMES:
+        return Stage(lambda shape: [tuple(SOMETIMES[kind](transform, shape)) if _happens(transform) else ()])
     if kind in (v2.Identity, v2.ToImage, v2.ToPureTensor, v2.PILToTensor):
         return Stage(lambda shape: [], places=0, is_random=False)
     if kind is v2.Normalize:
@@ -85,7 +85,7 @@ def _parameters(transform: Any, shape: Shape) -> dict[str, Any]:
 
 
 def _colours(drawn: dict[str, Any], order: list[int]) -> list[Call]:
-    factors = [(_COLOURS[at], drawn[f"{_COLOURS[at]}_factor"]) for at in order]
+    factors = [(COLOURS[at], drawn[f"{COLOURS[at]}_factor"]) for at in order]
     return [(f"adjust_{name}", (factor,)) for name, factor in factors if factor is not None]
 
 
@@ -118,7 +118,7 @@ _RANDOM: dict[type, Calls] = {
     ],
 }
 # These first draw whether to act at all.
-_SOMETIMES: dict[type, Calls] = {
+SOMETIMES: dict[type, Calls] = {
     v2.RandomErasing: _erasure,
     v2.RandomGrayscale: lambda x, shape: [("rgb_to_grayscale", (shape[0],))],
     v2.RandomInvert: lambda x, shape: [("invert", ())],

@@ -3,8 +3,11 @@
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import torch
 from torch import Tensor
+
+from vidlabel_data.intervals import Ints
 
 if TYPE_CHECKING:
     from vidlabel_data.augment.tail.stages import Stage
@@ -55,6 +58,21 @@ class Tail:
             draws += stage.draw((channels, height, width))
             channels = stage.channels or channels
         return tuple(draws)
+
+    def draw_seeded(self, seeds: Sequence[int], words_used: Ints) -> list[Draws] | None:
+        """What `draw` gives RGB samples under their seeds, once so many numbers have been taken from the generator.
+
+        It is many times quicker, and touches no global generator. None for a tail that cannot be drawn this way.
+        """
+        from vidlabel_data.augment.head.chance import Chance
+        from vidlabel_data.augment.tail.seeded import draw_places, most_words
+
+        if (words := most_words(self.transforms)) is None:
+            return None
+        chance = Chance.of_seeds(np.array(seeds, np.uint64), int(words_used.max(initial=0)) + words)
+        chance.used += words_used
+        places = draw_places(self.transforms, 3, chance, np.ones(len(seeds), bool))
+        return list(zip(*places, strict=True)) if places else [()] * len(seeds)
 
     def apply(self, pixels: Tensor, draws: Sequence[Draws] | None = None, allocate: Allocate | None = None) -> Tensor:
         """New pixels from (B, C, H, W) or (B, T, C, H, W), with one draw for each sample.
