@@ -157,7 +157,7 @@ def our_rows(make_samples, arguments, step=None) -> dict:
 def hd_rows(arguments, step=None) -> dict:
     footage = {"videos": arguments.videos, "frames": FRAMES, "size": (1280, 720), "keyframe_every": RUN}
     dataset = make_dataset(arguments.work / f"hd-{arguments.videos}", arguments.sources, **footage)
-    rows = our_rows(partial(vd.FrameDataset, dataset, release="latest"), arguments, step)
+    rows = our_rows(partial(vd.FrameDataset, dataset, release="latest", short_side=256), arguments, step)
     return rows | torchcodec_rows(paths_of(dataset), arguments.threads[0], step)
 
 

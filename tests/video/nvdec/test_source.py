@@ -14,6 +14,7 @@ from tests.video.kinds import packets_of
 from tests.video.nvdec.judging import judge
 from tests.video.test_sources import SIZE, WHOLE, found, numbers, whole
 from tests.videos import write_video
+from tests.web import web  # noqa: F401
 from vidlabel_data.video.nvdec.source import NvdecSource
 from vidlabel_data.video.source import Wanted
 
@@ -76,6 +77,17 @@ def test_the_card_gets_no_picture_whose_reference_has_vanished(any_card, tmp_pat
     with closing(NvdecSource(str(tmp_path / "b.mkv"), video.timeline, video.metadata, None)) as source:
         (image,) = source.images(whole([1]))
         assert isinstance(image, vd.VideoError) or source.frames_on_cpu == 1
+
+
+def test_a_remote_file_is_read_in_the_version_first_seen(any_card, web):  # noqa: F811
+    url = web.put_video("a.mp4", size=2 << 20)  # so large that its packets are checked only as they are read
+    with closing(NvdecSource(url, None, None, None)) as source:
+        assert numbers(source.images(whole([2, 9]))) == [2, 9]
+        assert (source.timeline.checked, source.frames_on_cpu) == ("keyframes", 0)
+        source.close()
+        web.put_video("a.mp4", first=100, size=2 << 20, time=2e9)
+        with pytest.raises(vd.VideoError, match="replaced"):
+            list(source.images(whole([3])))
 
 
 def test_reading_in_order_goes_on_where_it_stopped(any_card, made):
