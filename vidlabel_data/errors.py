@@ -6,12 +6,15 @@ import inspect
 import re
 import reprlib
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from types import ModuleType
 
 _LOGIN = re.compile(r"(https?://)[^\s/?#]*@|(://)[^\s/?#:]*:[^\s/?#]*@", re.IGNORECASE)
 _QUERY = re.compile(r"""(https?://[^\s?]*)\?[^\s'"]*[^\s'".,:;)]""", re.IGNORECASE)
+_held_warnings: ContextVar[list[str] | None] = ContextVar("held_warnings", default=None)
 
 
 def without_credentials(text: str) -> str:
@@ -63,10 +66,24 @@ class VidlabelWarning(UserWarning):
 
 def warn(message: str) -> None:
     """Issue a `VidlabelWarning` that points at the first caller outside this package."""
+    if (held := _held_warnings.get()) is not None:
+        held.append(without_credentials(message))
+        return
     package, frame, level = str(Path(__file__).parent), inspect.currentframe(), 1
     while frame is not None and frame.f_code.co_filename.startswith(package):
         frame, level = frame.f_back, level + 1
     warnings.warn(without_credentials(message), VidlabelWarning, stacklevel=level)
+
+
+@contextmanager
+def holding_warnings() -> Iterator[list[str]]:
+    """Collect this thread's `warn` messages in place of issuing them. `catch_warnings` would take all threads'."""
+    held: list[str] = []
+    token = _held_warnings.set(held)
+    try:
+        yield held
+    finally:
+        _held_warnings.reset(token)
 
 
 class _Brief(reprlib.Repr):

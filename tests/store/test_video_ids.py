@@ -8,7 +8,7 @@ from vidlabel_data.cli import main
 from vidlabel_data.interchange.formats.classification import recognises_list
 from vidlabel_data.interchange.options import ImportOptions
 from vidlabel_data.interchange.reading import LabelFile
-from vidlabel_data.interchange.videos import MEDIA_SUFFIXES
+from vidlabel_data.interchange.video_names import MEDIA_SUFFIXES
 from vidlabel_data.store import Dataset
 from vidlabel_data.store.ingest import VIDEO_SUFFIXES
 from vidlabel_data.store.video_ids import default_id

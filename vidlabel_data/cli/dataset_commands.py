@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Callable
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, BadParameter, Option
 
-from vidlabel_data.cli.console import print_json, print_table, progress_bar, say
+from vidlabel_data.cli.console import print_json, print_json_list, print_table, progress_bar, progress_bars, say
 from vidlabel_data.cli.inspect_commands import AsJson, DatasetPath, Roots, info, schema, validate
+
+if TYPE_CHECKING:
+    from vidlabel_data.spec.documents import VideoMetadata
 
 Workers = Annotated[int | None, Option(min=1, help="Videos to read at once.", show_default="one a core")]
 
@@ -31,10 +34,12 @@ def add_video(
     workers: Workers = None,
     as_json: AsJson = False,
 ) -> None:
-    """Register videos, with their size, true frame count, hash and frame index. The files stay put."""
+    """Register videos, with their size, true frame count, hash and frame index. The files stay put.
+
+    If it is stopped, the same command goes on from there.
+    """
     from vidlabel_data.errors import some
     from vidlabel_data.files.patterns import expand
-    from vidlabel_data.files.urls import shown
     from vidlabel_data.store import Dataset
     from vidlabel_data.store.ingest import VIDEO_SUFFIXES
 
@@ -47,18 +52,20 @@ def add_video(
         )
     if video_id is not None and len(paths) > 1:
         raise BadParameter(f"it names one video, but there are {len(paths)} files.", param_hint="--id")
-    with progress_bar("Reading videos") as progress:
-        added = Dataset.open(folder).add_videos(
+    with (
+        progress_bars("Reading videos", "Writing files") as (reading, writing),
+        Dataset.open(folder).transaction(progress=writing) as change,
+    ):
+        video_ids = change.register_videos(
             paths,
             video_ids=None if video_id is None else [video_id],
             workers=workers,
-            progress=progress,
+            progress=reading,
             skip_unreadable=skip_unreadable,
         )
-    for source in (source for video in added for source in video.sources):
-        source.uri = shown(source.uri)
+    added = (_without_secrets(change.metadata(each)) for each in video_ids)
     if as_json:
-        print_json([video.model_dump(mode="json") for video in added])
+        print_json_list(video.model_dump(mode="json") for video in added)
         return
     rows = (
         (x.video_id, "{}x{}".format(*x.display_size), x.frame_count, f"{float(x.fps):.4g}", x.sources[-1].uri)
@@ -78,8 +85,9 @@ def add_labels(
     from vidlabel_data.store import Dataset
 
     dataset = Dataset.open(folder)
-    new = dataset.add_labels(Label(name=name, parent=parent, description=description) for name in names)
-    listed = [(index, name) for index, name in enumerate(dataset.vocab.names) if name in names]
+    new = set(dataset.add_labels(Label(name=name, parent=parent, description=description) for name in names))
+    given = set(names)
+    listed = [(index, name) for index, name in enumerate(dataset.vocab.names) if name in given]
     print_table(["class", "label", ""], ((i, x, "added" if x in new else "was there") for i, x in listed))
 
 
@@ -175,6 +183,14 @@ def build(
         stderr=True,
     )
     say(release.release_id)
+
+
+def _without_secrets(video: "VideoMetadata") -> "VideoMetadata":
+    from vidlabel_data.files.urls import shown
+
+    for source in video.sources:
+        source.uri = shown(source.uri)
+    return video
 
 
 def _numbers(text: str, option: str, example: str) -> list[int]:

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from vidlabel_data.cli.console import print_json, print_table, say
+from vidlabel_data.cli.console import print_json, print_table, progress_bar, say
 from vidlabel_data.errors import ConfigError, suggest
 
 DatasetPath = Annotated[str, Argument(metavar="DIR", help="The dataset's folder.")]
@@ -34,7 +34,8 @@ def validate(
     """Check a dataset against the format's rules. Errors give exit status 1; warnings do not."""
     from vidlabel_data.store import Dataset
 
-    issues = Dataset.open(folder).validate(deep=deep)
+    with progress_bar("Validating") as progress:
+        issues = Dataset.open(folder).validate(deep=deep, progress=progress)
     errors = sum(issue.level == "error" for issue in issues)
     if as_json:
         print_json([issue._asdict() for issue in issues])
@@ -56,7 +57,8 @@ def info(
     from vidlabel_data.store import Dataset
     from vidlabel_data.store.summary import summarize
 
-    summary = summarize(Dataset.open(folder), root or (), allow_url or False)
+    with progress_bar("Looking at videos") as progress:
+        summary = summarize(Dataset.open(folder), root or (), allow_url or False, progress)
     if as_json:
         print_json(summary)
         return

@@ -31,7 +31,7 @@ def remembered_hash(location: str) -> str:
     content_hash = hash_file(version)
     require_unchanged(version)
     with suppress(OSError):  # a read-only cache only costs time
-        write_atomically(note, content_hash.encode())
+        write_atomically(note, content_hash.encode(), durable=False)
     return content_hash
 
 

@@ -19,7 +19,8 @@ from vidlabel_data.interchange.mosaic.coco_export import to_coco
 from vidlabel_data.interchange.mosaic.pose_document import FORMAT_NAME, PoseFrame
 from vidlabel_data.interchange.mosaic.pose_export import PoseBuilder
 from vidlabel_data.interchange.mosaic.pose_revisions import save_revision
-from vidlabel_data.interchange.videos import IMAGE_SUFFIXES, rows_by_video
+from vidlabel_data.interchange.video_names import IMAGE_SUFFIXES
+from vidlabel_data.interchange.videos import rows_by_video
 from vidlabel_data.spec.base import is_id
 from vidlabel_data.spec.documents import VideoMetadata
 from vidlabel_data.store import Dataset, VideoLocator, verify_video

@@ -2,11 +2,8 @@
 
 import os
 import re
-from collections import defaultdict
 from collections.abc import Sequence
-from functools import cache, cached_property
-from itertools import takewhile
-from operator import eq
+from functools import cache, cached_property, lru_cache
 from pathlib import Path, PureWindowsPath
 
 import numpy as np
@@ -15,16 +12,15 @@ import pyarrow as pa
 from vidlabel_data.errors import LabelFileError, VideoError, some, suggest
 from vidlabel_data.files.urls import shown
 from vidlabel_data.interchange.boxes import Floats
+from vidlabel_data.interchange.video_names import VideoNames, name_parts
 from vidlabel_data.limits import FRAMES, LABELLED_FRAMES
-from vidlabel_data.spec.documents import VideoMetadata
 from vidlabel_data.spec.keypoints import track_names
-from vidlabel_data.store.ingest import VIDEO_SUFFIXES, Progress
+from vidlabel_data.store.ingest import Progress
 from vidlabel_data.store.locator import VideoLocator
 from vidlabel_data.store.transaction import Transaction
 from vidlabel_data.store.video_ids import default_id
 
-IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp")
-MEDIA_SUFFIXES = (*sorted(VIDEO_SUFFIXES), ".gif", *IMAGE_SUFFIXES)
+_METADATA_HELD = 1024  # videos: a list of clips may name a million
 
 
 def frame_in_name(name: str) -> int | None:
@@ -40,16 +36,11 @@ def rows_by_video(rows: pa.Table) -> dict[str, pa.Table]:
     return {item["values"]: rows.slice(start, item["counts"]) for item, start in zip(counts, starts, strict=False)}
 
 
-def _parts(name: str) -> tuple[str, ...]:
-    """A path from any system, from the file's name up, without its media suffix or letter case."""
-    path = PureWindowsPath(name.strip().casefold())
-    return (path.stem if path.suffix in MEDIA_SUFFIXES else path.name, *reversed(path.parent.parts))
-
-
 class Videos:
     def __init__(self, change: Transaction, progress: Progress | None) -> None:
         self._change, self._progress = change, progress
-        self.metadata = cache(change.metadata)
+        self._locator = VideoLocator(change.root)  # one for all videos, since it may scan the dataset's folder
+        self.metadata = lru_cache(_METADATA_HELD)(change.metadata)
         self.frame_edges_s = cache(self._frame_edges_s)
         self._track_names = cache(lambda video_id: track_names(change.annotations(video_id=video_id)))
 
@@ -61,34 +52,27 @@ class Videos:
         return self.metadata(video_id).frame_count or FRAMES.most  # the format writes 0 for "unknown"
 
     @cached_property
-    def _by_name(self) -> dict[str, list[VideoMetadata]]:
-        found = defaultdict(list)
-        for video in map(self.metadata, self.ids):
-            for name in {video.video_id.casefold(), *(_parts(shown(source.uri))[0] for source in video.sources)}:
-                found[name].append(video)
-        return dict(found)
+    def _names(self) -> VideoNames:
+        return VideoNames(map(self.metadata, self.ids))
 
     def find(self, *names: str) -> str | None:
         """The video whose id or file has the first of these names that any has. Folders break a tie."""
         for name in filter(None, names):
-            wanted = _parts(name)
-            videos = self._by_name.get(wanted[0])
-            if not videos and wanted[0].isascii():  # an id has "_" where the name had a space
-                videos = self._by_name.get(default_id(f"{wanted[0]}.mp4").casefold())
-            if not videos:
-                continue
-            shared = {video.video_id: _shared_parts(wanted, video) for video in videos}
-            best = [video_id for video_id, count in shared.items() if count == max(shared.values())]
+            wanted = name_parts(name)
+            best = self._names.closest(wanted[0], wanted[1:])
+            if not best and wanted[0].isascii():  # an id has "_" where the name had a space
+                best = self._names.closest(default_id(f"{wanted[0]}.mp4").casefold(), wanted[1:])
             if len(best) > 1:
                 raise LabelFileError(f"The name {name!r} fits the videos {some(best)}. Pick one with --video.")
-            return best[0]
+            if best:
+                return best[0]
         return None
 
     def find_file(self, name: str) -> str | None:
         """Like `find`, but `cat/1.png` is not taken for a video registered from `dog/1.png`."""
-        video_id, wanted = self.find(name), _parts(name)
-        if video_id and len(wanted) > 1 and (video := self.metadata(video_id)).sources:
-            return video_id if _shared_parts(wanted, video) else None
+        video_id, folder = self.find(name), name_parts(name)[1:2]
+        if video_id and folder and (sources := self.metadata(video_id).sources):
+            return video_id if any(name_parts(shown(x.uri))[1:2] == folder for x in sources) else None
         return video_id
 
     def find_for(self, label_file: Path) -> str | None:
@@ -102,18 +86,17 @@ class Videos:
 
     def at(self, path: Path) -> str | None:
         """The video that was registered from this very file."""
-        real = os.path.realpath(path)
-        videos = self._by_name.get(_parts(real)[0], [])
-        return next((video.video_id for video in videos if any(x.uri == real for x in video.sources)), None)
+        return self._names.at(os.path.realpath(path))
 
     def register(self, paths: Sequence[Path]) -> list[str]:
         """The id of each file. Those that the dataset lacks are probed in parallel and added."""
         ids = {path: self.at(path) for path in paths}
         if new := [path for path, video_id in ids.items() if video_id is None]:
-            added = self._change.add_videos(new, progress=self._progress)
-            ids |= {path: video.video_id for path, video in zip(new, added, strict=True)}
+            added = self._change.register_videos(new, progress=self._progress)
+            ids |= dict(zip(new, added, strict=True))
             self.metadata.cache_clear()
-            del self._by_name
+            for video_id in added:
+                self._names.add(self.metadata(video_id))
         return [str(ids[path]) for path in paths]
 
     def track_id(self, video_id: str, track: int | str) -> int:
@@ -133,7 +116,7 @@ class Videos:
 
         metadata, index = self.metadata(video_id), self._change.frame_index(video_id)
         try:
-            location = VideoLocator(self._change.root).locate(metadata)
+            location = self._locator.locate(metadata)
         except VideoError:  # labels can be imported where the footage is not
             if index is not None and len(index.pts) == metadata.frame_count:
                 times = (np.array(index.pts) - index.pts[0]) * float(index.timebase)
@@ -147,9 +130,3 @@ class Videos:
             times = resolve_timeline(location, metadata, index).times_s
         last_duration = times[-1] - times[-2] if len(times) > 1 else 1 / (float(metadata.fps) or 1)
         return np.append(times, times[-1] + last_duration)
-
-
-def _shared_parts(wanted: tuple[str, ...], video: VideoMetadata) -> int:
-    """How many of the folders above the name are those of the video's file too."""
-    places = (_parts(shown(source.uri))[1:] for source in video.sources)
-    return max((sum(takewhile(bool, map(eq, wanted[1:], place))) for place in places), default=0)

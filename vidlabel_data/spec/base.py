@@ -1,9 +1,9 @@
 """What every document shares: strict keys, id and hash patterns, and errors that name the field."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Annotated, Any, ClassVar, Self, get_args
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints, ValidationError, WrapValidator
 
 from vidlabel_data.errors import DatasetError, brief, suggest
 
@@ -22,7 +22,17 @@ def _checked_id(text: str) -> str:
     return text
 
 
+def _checked_ids(ids: Any, check_each: Callable[[Any], Any]) -> Any:
+    """A million ids are checked as one text. Only a list with a fault goes id by id, to name it."""
+    if type(ids) is list and set(map(type, ids)) == {str} and {"", ".", ".."}.isdisjoint(ids):
+        text = "".join(ids)
+        if text.isascii() and not text.encode().translate(None, "".join(_ID_CHARACTERS).encode()):
+            return list(ids)
+    return check_each(ids)
+
+
 Id = Annotated[str, AfterValidator(_checked_id)]
+Ids = Annotated[list[Id], WrapValidator(_checked_ids)]
 Offset = Annotated[int, Field(ge=0, lt=2**31)]  # in pixels, like Size
 Size = Annotated[int, Field(gt=0, lt=2**31)]
 Hash = Annotated[str, StringConstraints(pattern=r"^[a-z0-9]+:[0-9a-f]+\n?$")]

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, field_validator, model_validator
 
 from vidlabel_data.errors import some
-from vidlabel_data.spec.base import SPEC_VERSION, Document, Hash, Id, Size
+from vidlabel_data.spec.base import SPEC_VERSION, Document, Hash, Id, Ids, Size
 
 
 class Rational(Document):
@@ -23,8 +23,8 @@ class Manifest(Document):
     """`manifest.json`: its presence makes a folder a dataset."""
 
     spec_version: str = SPEC_VERSION
-    videos: list[Id] = []
-    views: list[Id] = []
+    videos: Ids = []
+    views: Ids = []
     vocab_version: str | None = None
     extra: dict[str, Any] = {}
 

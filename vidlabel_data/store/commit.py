@@ -1,24 +1,26 @@
 """Changing several files of a dataset as one step, whenever the process may be killed.
 
 New files are written under `staged.tmp/`, in the dataset's own layout. Renaming that folder to
-`committed.tmp/` is the moment of the change; the files then move into place, one rename each.
+`committed.tmp/` is the moment of the change; the files then move into place, one rename for each file or new folder.
 Whoever takes the lock next throws away a staged folder and completes a committed one.
 """
 
 import os
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-import pyarrow as pa
-
 from vidlabel_data.files.locks import locked
 from vidlabel_data.store.folder import MANIFEST, TABLE
-from vidlabel_data.store.parquet import write_live_table
+from vidlabel_data.store.ingest.threads import Progress, in_parallel
+
+Content = bytes | Callable[[], bytes]  # made only when it is written, if it is large
 
 LOCK, STAGED, COMMITTED = ".writer.lock", "staged.tmp", "committed.tmp"
 REMOVED = b""  # the content that stands for "delete this file"
+_SYNCS_AT_ONCE = 16  # a file system serves those that wait together with one flush
+_FILES_PER_TURN = 4096
 
 
 @contextmanager
@@ -33,38 +35,74 @@ def writing(root: Path) -> Iterator[None]:
             _discard(root / STAGED)
 
 
-def commit(root: Path, files: Mapping[str, bytes | pa.Table]) -> None:
+def commit(root: Path, files: Mapping[str, Content], progress: Progress | None = None) -> None:
     """Replace these files, all or none. The caller is inside `writing`."""
     if not files:
         return
-    for name, content in files.items():
-        path = root / STAGED / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open("wb") as file:
-            if isinstance(content, bytes):
-                file.write(content)
-            else:
-                write_live_table(content, file)
-            file.flush()
-            os.fsync(file.fileno())
-    (root / STAGED).rename(root / COMMITTED)
+    names, staged = list(files), root / STAGED
+    for start in range(0, len(names), _FILES_PER_TURN):
+        turn = names[start : start + _FILES_PER_TURN]
+        paths = [_write(staged / name, files[name]) for name in turn]
+        shares = [paths[first::_SYNCS_AT_ONCE] for first in range(min(len(paths), _SYNCS_AT_ONCE))]
+        in_parallel(_sync, shares, _SYNCS_AT_ONCE, None)
+        if progress:
+            progress(start + len(turn), len(names))
+    staged.rename(root / COMMITTED)
     _complete(root)
+
+
+def _write(path: Path, content: Content) -> Path:
+    data = content if isinstance(content, bytes) else content()
+    try:
+        path.write_bytes(data)
+    except FileNotFoundError:
+        path.parent.mkdir(parents=True)
+        path.write_bytes(data)
+    return path
+
+
+def _sync(paths: list[Path]) -> None:
+    for path in paths:
+        with path.open("r+b", buffering=0) as file:  # Windows syncs only what is open for writing
+            os.fsync(file.fileno())
 
 
 def _complete(root: Path) -> None:
     committed = root / COMMITTED
     # Links are never ours, and following one would move files in from outside the dataset.
-    found = [] if committed.is_symlink() else committed.rglob("*")
-    files = [path for path in found if path.is_file() and not path.is_symlink()]
-    # Readers take no lock, so nothing arrives before what it refers to: the manifest, then rows, go last.
-    for path in sorted(files, key=lambda path: (path.name == TABLE, path == committed / MANIFEST)):
-        target = root / path.relative_to(committed)
-        if path.stat().st_size == len(REMOVED):
-            target.unlink(missing_ok=True)
-        else:
-            target.parent.mkdir(parents=True, exist_ok=True)
-            path.replace(target)
+    if committed.is_dir() and not committed.is_symlink():
+        # Readers take no lock, so nothing arrives before what it refers to: the manifest, then rows, go last.
+        moves = sorted(_moves(committed, root), key=lambda name: (name.endswith(f"/{TABLE}"), name == MANIFEST))
+        for name in moves:
+            source, target = committed / name, root / name
+            if source.is_file() and source.stat().st_size == len(REMOVED):
+                target.unlink(missing_ok=True)
+            else:
+                target.parent.mkdir(parents=True, exist_ok=True)
+                source.replace(target)
     _discard(committed)
+
+
+def _moves(source: Path, target: Path, prefix: str = "") -> Iterator[str]:
+    """The name of each file, or of its folder where that is new and can move whole."""
+    with os.scandir(source) as entries:
+        for entry in entries:
+            name = prefix + entry.name
+            if entry.is_file(follow_symlinks=False):
+                yield name
+            elif entry.is_dir(follow_symlinks=False):
+                if not os.path.lexists(target / entry.name) and _can_move_whole(entry):
+                    yield name
+                else:
+                    yield from _moves(source / entry.name, target / entry.name, f"{name}/")
+
+
+def _can_move_whole(entry: os.DirEntry[str]) -> bool:
+    """Whether it holds only new content: no link, no removal, and no rows, which have to come late."""
+    if entry.is_dir(follow_symlinks=False):
+        with os.scandir(entry) as entries:
+            return all(map(_can_move_whole, entries))
+    return entry.is_file(follow_symlinks=False) and entry.name != TABLE and entry.stat().st_size != len(REMOVED)
 
 
 def _discard(folder: Path) -> None:

@@ -55,9 +55,14 @@ class Dataset(Folder):
         """Point at a dataset by path or URL. Nothing is read yet, so a broken one can still be validated."""
         return cls(path)
 
-    def transaction(self, *, dry_run: bool = False) -> AbstractContextManager[Transaction]:
-        """Make several changes as one, under the lock. An exception, or `dry_run`, writes nothing."""
-        return transaction(self, dry_run=dry_run)
+    def transaction(
+        self, *, dry_run: bool = False, progress: Progress | None = None
+    ) -> AbstractContextManager[Transaction]:
+        """Make several changes as one, under the lock. An exception, or `dry_run`, writes nothing.
+
+        `progress(done, total)` is called as the files are written, when the block has ended.
+        """
+        return transaction(self, dry_run=dry_run, progress=progress)
 
     def add_video(self, path: PathLike, video_id: str | None = None) -> VideoMetadata:
         """Register a video with its size, rate, rotation, true frame count, hash and frame index."""
@@ -73,7 +78,7 @@ class Dataset(Folder):
         progress: Progress | None = None,
         skip_unreadable: bool = False,
     ) -> list[VideoMetadata]:
-        """Register many videos in parallel, all or none."""
+        """Register many videos in parallel, all or none. A call that was stopped goes on from there when repeated."""
         with self.transaction() as change:
             return change.add_videos(
                 paths,
@@ -140,9 +145,9 @@ class Dataset(Folder):
         with self.transaction() as change:
             return change.set_status(new_status, **filters)
 
-    def validate(self, *, deep: bool = False) -> list[Issue]:
+    def validate(self, *, deep: bool = False, progress: Progress | None = None) -> list[Issue]:
         """Everything that breaks the format's rules. `deep` also decodes every mask."""
-        return validate(self, deep=deep)
+        return validate(self, deep=deep, progress=progress)
 
     def build(
         self,

@@ -15,6 +15,7 @@ from vidlabel_data.store.parquet import convert_column
 
 Texts = str | Iterable[str | None] | None
 Numbers = int | Iterable[int | None] | None
+_VALUES_PER_ROW = 16  # Arrow hashes about so many in the time that Python looks up one
 
 
 class RowFilter(TypedDict, total=False):
@@ -48,6 +49,7 @@ class RowSelector:
         given = {name: value for name, value in filters.items() if value is not None}
         self.frames = _as_range(given.pop("frames")) if "frames" in given else None
         self.values = {name: _as_array(name, value) for name, value in given.items()}
+        self._sets: dict[str, set[Any]] = {}
         self.check_names("kind", KINDS)
         self.check_names("status", STATUSES)
         custom = [origin for origin in self.listed("origin") or [] if str(origin).startswith("x-")]
@@ -66,8 +68,8 @@ class RowSelector:
 
     def matches(self, table: pa.Table) -> NDArray[np.bool_]:
         chosen = np.ones(len(table), bool)
-        for name, values in self.values.items():
-            chosen &= np.asarray(pc.is_in(table[name], values), bool)
+        for name in self.values:
+            chosen &= np.asarray(pc.is_in(table[name], self._values_for(name, table[name])), bool)
         if self.frames is not None:
             first, last = self.frames
             chosen &= (table["end_frame"].to_numpy() >= first) & (table["start_frame"].to_numpy() <= last)
@@ -76,6 +78,14 @@ class RowSelector:
     def select(self, table: pa.Table) -> pa.Table:
         chosen = self.matches(table)
         return table if chosen.all() else table.filter(chosen)
+
+    def _values_for(self, name: str, column: pa.ChunkedArray) -> pa.Array:
+        """Arrow hashes all the values at each call. For a short column, those that it holds are picked out first."""
+        if len(values := self.values[name]) <= _VALUES_PER_ROW * (len(column) + 1):
+            return values
+        if name not in self._sets:
+            self._sets[name] = set(values.to_pylist())
+        return pa.array(self._sets[name].intersection(column.unique().to_pylist()), values.type)
 
 
 def _as_range(frames: Any) -> tuple[int, int]:

@@ -1,17 +1,19 @@
 """Reading a dataset's live files."""
 
+from collections.abc import Collection
+from contextlib import suppress
+from functools import lru_cache
 from typing import TypeVar, Unpack
 
 import pyarrow as pa
 
 from vidlabel_data.errors import DatasetError, StorageError, suggest, warn
-from vidlabel_data.files.locations import join, list_folder, read_bytes
+from vidlabel_data.files.locations import file_stamp, is_url, join, list_folder, read_bytes
 from vidlabel_data.spec.base import Document, is_id, version_problem
 from vidlabel_data.spec.documents import FrameIndex, Manifest, VideoMetadata, Vocabulary
-from vidlabel_data.spec.table import ANNOTATION_SCHEMA
 from vidlabel_data.spec.view import View
 from vidlabel_data.store.filters import RowFilter, RowSelector
-from vidlabel_data.store.parquet import conform, read_table
+from vidlabel_data.store.parquet import NO_ROWS, conform, read_table
 
 MANIFEST, VOCAB, TABLE = "manifest.json", "vocab.json", "annotations.parquet"
 METADATA, FRAME_INDEX = "metadata.json", "frame_index.json"
@@ -109,11 +111,31 @@ class Folder:
         """The live rows that meet the filters (see `RowFilter`), video by video."""
         selector = RowSelector(filters)
         tables = [selector.select(self.rows(video_id)) for video_id in self._videos_for(selector)]
-        return pa.concat_tables(tables) if tables else ANNOTATION_SCHEMA.empty_table()
+        return pa.concat_tables(tables) if tables else NO_ROWS
 
     def check_listed(self, video_id: str) -> None:
-        if video_id not in (known := self.manifest.videos):
-            raise DatasetError(f"{self.root} has no video {video_id!r}. {suggest(str(video_id), known)}")
+        if not self.lists([video_id]):
+            raise DatasetError(f"{self.root} has no video {video_id!r}. {suggest(str(video_id), self.video_ids)}")
+
+    def lists(self, video_ids: Collection[str]) -> bool:
+        """Whether the manifest has all these videos. For as long as it stays the same, it is read only once."""
+        if not all(isinstance(video_id, str) for video_id in video_ids):
+            return False
+        # Coarse file times can hide a change, so only a yes is taken from memory.
+        return self._listed_earlier().issuperset(video_ids) or set(self.manifest.videos).issuperset(video_ids)
+
+    def check_is_dataset(self) -> None:
+        """Refuse a folder that is no dataset, or one of another major version."""
+        if not self._listed_earlier():
+            _ = self.manifest
+
+    def _listed_earlier(self) -> frozenset[str]:
+        if not is_url(self.root):
+            with suppress(OSError):
+                listed = _listed_videos(self.root, file_stamp(self.location(MANIFEST)))
+                self._version_checked = True
+                return listed
+        return frozenset()
 
     def rows(self, video_id: str) -> pa.Table:
         """All of one video's rows. Unlike `annotations`, this does not read the manifest each time."""
@@ -121,16 +143,17 @@ class Folder:
         try:
             return conform(read_table(location), location)
         except FileNotFoundError:
-            return ANNOTATION_SCHEMA.empty_table()
+            return NO_ROWS
 
     def _videos_for(self, selector: RowSelector) -> list[str]:
         """The videos that can hold rows for this selector, once the names in it are known to exist."""
-        known = self.video_ids
-        selector.check_names("video_id", known)
+        wanted = selector.listed("video_id")
+        videos = self.video_ids if wanted is None else sorted(x for x in wanted if x is not None)
+        if wanted is not None and not self.lists(videos):
+            selector.check_names("video_id", self.video_ids)
         if selector.listed("label"):
             selector.check_names("label", self.vocab.names)
-        wanted = selector.listed("video_id")
-        return known if wanted is None else sorted(filter(None, wanted))
+        return videos
 
     def _video_file(self, video_id: str, name: str) -> str:
         self._check_version()
@@ -141,3 +164,8 @@ class Folder:
     def _check_version(self) -> None:
         if not self._version_checked:
             _ = self.manifest
+
+
+@lru_cache(maxsize=4)
+def _listed_videos(root: str, stamp: str) -> frozenset[str]:
+    return frozenset(Folder(root).manifest.videos)

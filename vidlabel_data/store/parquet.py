@@ -14,6 +14,8 @@ from vidlabel_data.spec.table import ANNOTATION_COLUMNS, ANNOTATION_SCHEMA, ROW_
 
 # Rows are checked in this schema, since a cast to the real one would stop at the first null.
 NULLABLE_SCHEMA = pa.schema([field.with_nullable(True) for field in ANNOTATION_SCHEMA])
+# Made once, since most videos may have no rows, and not by `empty_table`, which imports pandas.
+NO_ROWS = pa.Table.from_arrays([pa.nulls(0, field.type) for field in ANNOTATION_SCHEMA], schema=ANNOTATION_SCHEMA)
 
 
 @contextmanager
@@ -119,6 +121,7 @@ def parquet_writer(file: BinaryIO) -> pq.ParquetWriter:
     )
 
 
-def write_live_table(table: pa.Table, file: BinaryIO) -> None:
-    with parquet_writer(file) as writer:
+def live_table_bytes(table: pa.Table) -> bytes:
+    with parquet_writer(file := pa.BufferOutputStream()) as writer:
         writer.write_table(in_frame_order(table), row_group_size=ROW_GROUP_SIZE)
+    return bytes(file.getvalue())

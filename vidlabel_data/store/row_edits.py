@@ -1,7 +1,6 @@
 """The part of a transaction that adds, deletes and reviews rows."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, Unpack
 
 import numpy as np
@@ -10,15 +9,16 @@ import pyarrow.compute as pc
 
 from vidlabel_data.errors import DatasetError, brief, some, suggest, warn
 from vidlabel_data.spec.documents import Status
-from vidlabel_data.spec.table import ANNOTATION_SCHEMA, STATUSES
+from vidlabel_data.spec.table import ANNOTATION_SCHEMA, ROW_GROUP_SIZE, STATUSES
 from vidlabel_data.spec.view import View
 from vidlabel_data.store.draft import Draft
 from vidlabel_data.store.filters import RowFilter, RowSelector
 from vidlabel_data.store.folder import TABLE, video_file
 from vidlabel_data.store.issues import raise_errors
 from vidlabel_data.store.new_rows import NewRows, as_table, with_defaults
-from vidlabel_data.store.parquet import check_row_count, read_overlapping
-from vidlabel_data.store.validation.rows import Flags, Integers, Rows, group_positions, repeated
+from vidlabel_data.store.parquet import NO_ROWS, check_row_count, read_overlapping
+from vidlabel_data.store.used_ids import UsedIds
+from vidlabel_data.store.validation.rows import Flags, Integers, Rows, group_positions, positions_in, repeated
 from vidlabel_data.store.validation.rules import RULES, Rule, check_rows
 from vidlabel_data.store.view_coords import to_source_pixels
 
@@ -29,6 +29,12 @@ _TRACK_RULES = [rule for rule in RULES if rule.code == "duplicate_track_in_frame
 
 
 class RowEdits(Draft):
+    def __init__(self, root: str) -> None:
+        super().__init__(root)
+        self._was_given_ids = False
+        self._used_ids: UsedIds | None = None
+        self._grouped: tuple[str, pa.Table, dict[str, Integers]] | None = None  # a video, its rows, those of each view
+
     def add_annotations(
         self,
         rows: NewRows,
@@ -45,14 +51,14 @@ class RowEdits(Draft):
         """
         if coords not in ("source", "view"):
             raise DatasetError(f"coords is {coords!r}, but must be 'source' or 'view'.")
-        table = as_table(rows, self.vocab.labels).combine_chunks()
+        table = as_table(rows, self._vocab.labels).combine_chunks()
         table = _filled(_filled(table, "video_id", video_id), "view_id", view_id)
         views = self._views_named_in(table)
         table = _with_videos_of_views(table, views)
-        labels = self.vocab.names
+        labels = dict.fromkeys(self._vocab.names)
 
         ids, merged, warnings = np.zeros(len(table), np.int64), {}, []
-        for each_video, positions in _group_by_video(table):
+        for each_video, positions in _groups(table["video_id"]):
             self.check_listed(each_video)
             metadata = self.metadata(each_video)
             part = table if len(positions) == len(table) else table.take(positions)
@@ -71,6 +77,9 @@ class RowEdits(Draft):
         if len(warnings) > _MOST_WARNINGS:
             warn(f"There are {len(warnings) - _MOST_WARNINGS} more warnings. `vidlabel-data validate` lists them all.")
         self._stage_rows(merged)
+        if self._used_ids is not None:
+            for each_video, positions in _groups(table["video_id"]):
+                self._used_ids.add(each_video, ids[positions])
         return list(ids.tolist())
 
     def delete_annotations(self, **filters: Unpack[RowFilter]) -> int:
@@ -96,10 +105,31 @@ class RowEdits(Draft):
     def _with_stored(self, video_id: str, new: pa.Table) -> pa.Table:
         stored = self.rows(video_id)
         check_row_count(len(stored) + len(new), f"With the new ones, the video {video_id!r}")
-        frames = new["start_frame"].to_numpy()
-        if len(nearby := RowSelector({"frames": (frames.min(), frames.max())}).select(stored)):
-            self._check_again(video_id, pa.concat_tables([nearby, new]), _TRACK_RULES, _NOT_ADDED)
-        return pa.concat_tables([stored, new])
+        if not len(stored):
+            return new
+        if len(tracks := new["track_id"].unique().drop_null()):
+            frames = new["start_frame"].to_numpy()
+            rivals = RowSelector({"frames": (frames.min(), frames.max()), "track_id": tracks.to_pylist()}).select(
+                stored
+            )
+            if len(rivals):
+                self._check_again(video_id, pa.concat_tables([rivals, new]), _TRACK_RULES, _NOT_ADDED)
+        return _appended(stored, new)
+
+    def _rows_of_view(self, view: View) -> pa.Table:
+        """The rows that are tagged with it. A video's rows are grouped once for all its views."""
+        if not self.lists([view.video_id]):
+            return NO_ROWS
+        if self._grouped is None or self._grouped[0] != view.video_id:
+            table = self.rows(view.video_id).combine_chunks()
+            self._grouped = view.video_id, table, dict(_groups(table["view_id"]))
+        _, table, positions = self._grouped
+        return table.take(positions[view.view_id]) if view.view_id in positions else NO_ROWS
+
+    def _stage_rows(self, tables: dict[str, pa.Table]) -> None:
+        super()._stage_rows(tables)
+        if self._grouped is not None and self._grouped[0] in tables:
+            self._grouped = None
 
     def _matching(self, filters: Mapping[str, Any]) -> Iterator[tuple[str, pa.Table, Flags]]:
         selector = RowSelector(filters)
@@ -125,19 +155,53 @@ class RowEdits(Draft):
     def _check_ids_are_free(self, ids: Integers) -> None:
         if not len(ids):
             return
-        used = repeated(ids)
-        for video_id in self.video_ids:
-            with suppress(FileNotFoundError):
-                if (table := self._tables.get(video_id)) is None:
-                    bounds = {"annotation_id": (int(ids.min()), int(ids.max()))}
-                    table = read_overlapping(self.location(video_file(video_id, TABLE)), bounds, list(bounds))
-                if len(table):
-                    used |= np.asarray(pc.is_in(ids, table["annotation_id"].cast(pa.int64())), bool)
+        used, order = repeated(ids), np.argsort(ids)
+        ordered = ids[order]
+        for video_id in self._may_hold(ids):
+            if len(held := self._ids_in(video_id, (int(ids.min()), int(ids.max())))):
+                used[order[positions_in(ordered, held)]] = True
         if used.any():
             raise DatasetError(
                 f"{_NOT_ADDED}: the annotation ids {some(np.unique(ids[used]).tolist(), 3)} are "
                 "already in use. Leave annotation_id out to have new ones drawn."
             )
+
+    def _may_hold(self, ids: Integers) -> Iterable[str]:
+        """A lone call looks through all videos. From the second on, it pays to have all ids in memory."""
+        if not self._was_given_ids:
+            self._was_given_ids = True
+            return self.video_ids
+        if self._used_ids is None:
+            used = UsedIds()
+            for video_id in self.video_ids:
+                used.add(video_id, self._ids_in(video_id))
+            self._used_ids = used
+        return self._used_ids.holders(ids)
+
+    def _ids_in(self, video_id: str, bounds: tuple[int | None, int | None] = (None, None)) -> Integers:
+        """A video's ids: at least those within the bounds."""
+        location, column = self.location(video_file(video_id, TABLE)), "annotation_id"
+        try:
+            table = (
+                self.rows(video_id)
+                if video_id in self._tables
+                else read_overlapping(location, {column: bounds}, [column])
+            )
+        except FileNotFoundError:
+            table = NO_ROWS
+        return np.asarray(table[column].drop_null().cast(pa.int64()), np.int64)
+
+
+def _appended(stored: pa.Table, new: pa.Table) -> pa.Table:
+    """Short last chunks are joined, or after n calls every operation would go through n chunks."""
+    kept = stored.to_batches()
+    tail = new.to_batches()
+    length = len(new)
+    while kept and len(kept[-1]) <= 2 * length and length < ROW_GROUP_SIZE:
+        length += len(kept[-1])
+        tail.insert(0, kept.pop())
+    joined = pa.Table.from_batches(tail, ANNOTATION_SCHEMA).combine_chunks()
+    return pa.Table.from_batches([*kept, *joined.to_batches()], ANNOTATION_SCHEMA)
 
 
 def _filled(table: pa.Table, name: str, value: str | None) -> pa.Table:
@@ -161,7 +225,8 @@ def _with_videos_of_views(table: pa.Table, views: Mapping[str, View]) -> pa.Tabl
     return table.set_column(table.column_names.index("video_id"), "video_id", video_ids)
 
 
-def _group_by_video(table: pa.Table) -> Iterator[tuple[str, Integers]]:
-    if len(table):
-        encoded = table["video_id"].combine_chunks().dictionary_encode()
+def _groups(column: pa.ChunkedArray) -> Iterator[tuple[str, Integers]]:
+    """Each value, in the order of their first rows, with the positions of its rows."""
+    if len(column):
+        encoded = column.combine_chunks().dictionary_encode(null_encoding="encode")
         yield from zip(encoded.dictionary.to_pylist(), group_positions(encoded.indices.to_numpy()), strict=True)

@@ -14,22 +14,30 @@ from vidlabel_data.spec.documents import ReleaseInfo, VideoMetadata
 from vidlabel_data.spec.table import EXTRA_KEY
 from vidlabel_data.store.compiled import RELEASE, latest_release_id, release_ids
 from vidlabel_data.store.folder import FRAME_INDEX, Folder, video_file
+from vidlabel_data.store.ingest import Progress
 from vidlabel_data.store.locator import VideoLocator
 from vidlabel_data.video import resolve_timeline
 
 LONG_RUN = 1000  # frames; four times what common encoders leave between keyframes
 
 
-def summarize(folder: Folder, roots: Sequence[str] = (), allow_urls: Sequence[str] | bool = False) -> dict[str, Any]:
+def summarize(
+    folder: Folder,
+    roots: Sequence[str] = (),
+    allow_urls: Sequence[str] | bool = False,
+    progress: Progress | None = None,
+) -> dict[str, Any]:
     """The dataset's videos, labels, views and releases. A video that is missing is reported, not raised."""
     locator = VideoLocator(folder.root, roots, allow_urls)
     counts: dict[str, Counter[str]] = {name: Counter() for name in ("label", "kind", "status", "view_id")}
-    videos = []
-    for video_id in folder.video_ids:
+    videos, video_ids = [], folder.video_ids
+    for video_id in video_ids:
         rows = folder.rows(video_id)
-        for name, counter in counts.items():
+        for name, counter in counts.items() if len(rows) else ():
             counter.update({x["values"]: x["counts"] for x in rows[name].value_counts().to_pylist()})
         videos.append(_video(folder, folder.metadata(video_id), locator) | {"rows": len(rows)})
+        if progress:
+            progress(len(videos), len(video_ids))
     releases = (folder.read(f"compiled/{x}/{RELEASE}", ReleaseInfo) for x in release_ids(folder))
     return {
         "root": shown(folder.root),

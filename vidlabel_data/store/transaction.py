@@ -8,14 +8,15 @@ from vidlabel_data.files.locations import writable_path
 from vidlabel_data.limits import IMAGE_SIDE, check_nesting
 from vidlabel_data.spec.documents import Label, Vocabulary
 from vidlabel_data.spec.view import View
-from vidlabel_data.store.commit import commit, writing
+from vidlabel_data.store.commit import REMOVED, commit, writing
 from vidlabel_data.store.folder import VOCAB, Folder, view_file
-from vidlabel_data.store.ingest import check_new_id
+from vidlabel_data.store.ingest import Progress
 from vidlabel_data.store.issues import raise_errors
 from vidlabel_data.store.row_edits import RowEdits
 from vidlabel_data.store.validation.dataset import check_view
 from vidlabel_data.store.validation.rules import RULES
 from vidlabel_data.store.video_edits import VideoEdits
+from vidlabel_data.store.video_ids import check_new_id
 
 _VIEW_CODES = ("view_wrong_video", "box_outside_view", "frame_outside_view", "label_not_allowed_in_view")
 _VIEW_RULES = [rule for rule in RULES if rule.code in _VIEW_CODES]
@@ -52,36 +53,34 @@ class Transaction(VideoEdits, RowEdits):
         if size := view.output_size:
             IMAGE_SIDE.check(max(size), f"{outcome}: its output_size is {size}", "Give a smaller one.", DatasetError)
         check_nesting(view.extra, f"{outcome}: its extra", DatasetError)
-        raise_errors(check_view(view, metadata, self.vocab.names), outcome)
+        raise_errors(check_view(view, metadata, self._vocab.names if view.allowed_labels else ()), outcome)
         if view.windows and 0 < metadata.frame_count <= view.windows[-1][1]:
             raise DatasetError(
                 f"{outcome}: it ends at frame {view.windows[-1][1]}, but the last frame of {view.video_id!r} "
                 f"is {metadata.frame_count - 1}. Frame ranges count from 0 and include both ends."
             )
-        listed = self.manifest.views
-        if view.view_id not in listed and view.view_id.lower() in map(str.lower, listed):
+        listed = self._listing("views")
+        if view.view_id not in listed.ids and listed.namesake(view.view_id):
             raise DatasetError(f"{outcome}: its id differs only in case from another's. Choose another id.")
         if (old := self.find_view(view.view_id)) is not None and old != view:
             if not replace:
                 raise DatasetError(f"{outcome}: another view has that id. Choose a new id, or replace it.")
-            if old.video_id in self.manifest.videos:
-                self._check_again(old.video_id, self.rows(old.video_id), _VIEW_RULES, outcome, view)
+            if len(tagged := self._rows_of_view(old)):
+                self._check_again(old.video_id, tagged, _VIEW_RULES, outcome, view)
         self._stage(view_file(view.view_id), view.model_copy(deep=True))
-        self._stage_manifest(views=[*listed, view.view_id])
+        listed.add(view.view_id)
         return view
 
     def delete_view(self, view_id: str) -> None:
         """Remove a view that no row is tagged with."""
         if (view := self.find_view(view_id)) is None:
             raise DatasetError(f"Unknown view {view_id!r}. {suggest(view_id, self.views())}")
-        if view.video_id in self.manifest.videos and (
-            count := len(self.annotations(video_id=view.video_id, view_id=view_id))
-        ):
+        if count := len(self._rows_of_view(view)):
             raise DatasetError(
                 f"The view {view_id!r} was not deleted: {count} rows are tagged with it. Delete those first."
             )
-        self._stage(view_file(view_id), None)
-        self._stage_manifest(views=[other for other in self.manifest.views if other != view_id])
+        self._stage(view_file(view_id), REMOVED)
+        self._listing("views").remove(view_id)
 
     def _stage_labels(self, labels: Iterable[Label]) -> None:
         self._stage(VOCAB, Vocabulary(version=self.vocab.version, labels=list(labels)))
@@ -93,8 +92,8 @@ def _own_copy(label: Label) -> Label:
 
 
 @contextmanager
-def transaction(folder: Folder, *, dry_run: bool) -> Iterator[Transaction]:
-    _ = folder.manifest  # before a lock file is made in a folder that is no dataset of ours
+def transaction(folder: Folder, *, dry_run: bool, progress: Progress | None = None) -> Iterator[Transaction]:
+    folder.check_is_dataset()  # before a lock file is made in a folder that is no dataset of ours
     with nullcontext() if dry_run else writing(writable_path(folder.root)):
         change = Transaction(folder.root)
         try:
@@ -102,4 +101,4 @@ def transaction(folder: Folder, *, dry_run: bool) -> Iterator[Transaction]:
         finally:
             files = change.close()
         if not dry_run:
-            commit(writable_path(folder.root), files)
+            commit(writable_path(folder.root), files, progress)

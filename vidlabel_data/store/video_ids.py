@@ -7,6 +7,7 @@ import unicodedata
 from collections.abc import Callable, Iterator
 from pathlib import PurePath
 
+from vidlabel_data.errors import DatasetError
 from vidlabel_data.files.locations import as_location
 from vidlabel_data.files.urls import shown
 from vidlabel_data.limits import ID_LENGTH
@@ -15,6 +16,13 @@ from vidlabel_data.spec.base import is_id
 PathLike = str | os.PathLike[str]
 _DIGITS = 8  # of a hash in an id
 _LONE_GREEK = re.compile(r"(?<![\u0370-\u03ff])[\u0370-\u03ff](?![\u0370-\u03ff])")
+
+
+def check_new_id(text: str, noun: str) -> None:
+    if not isinstance(text, str) or not is_id(text) or len(text) > ID_LENGTH.most:
+        raise DatasetError(
+            f"{text!r:.80} cannot be a {noun} id. Use up to {ID_LENGTH.most} letters, digits, '.', '_' and '-'."
+        )
 
 
 def default_id(path: PathLike) -> str:

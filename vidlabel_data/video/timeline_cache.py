@@ -42,7 +42,7 @@ def save(path: Path, timeline: Timeline) -> None:
     buffer = io.BytesIO()
     np.savez(buffer, facts=json.dumps(facts), **arrays)
     with suppress(OSError):  # a read-only cache only costs time
-        write_atomically(path, buffer.getvalue())
+        write_atomically(path, buffer.getvalue(), durable=False)
 
 
 def load(path: Path) -> Timeline | None:

@@ -9,7 +9,7 @@ from vidlabel_data.errors import some
 from vidlabel_data.interchange.reading import Format, LabelFile, Reading
 from vidlabel_data.interchange.rows import marker
 from vidlabel_data.interchange.text import TEXT_SUFFIXES, TextTable, plain
-from vidlabel_data.interchange.videos import MEDIA_SUFFIXES
+from vidlabel_data.interchange.video_names import MEDIA_SUFFIXES
 
 # A suffix of digits counts only after a letter: 12.264 is a number, and cam1.264 a video.
 _ENDS = (rf"[^\W\d][^\s,;]{{0,255}}\{x}" if x[1:].isdecimal() else re.escape(x) for x in MEDIA_SUFFIXES)

@@ -1,7 +1,7 @@
 """Validation of a whole dataset, in one pass that a build can share."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 
 import numpy as np
@@ -15,16 +15,19 @@ from vidlabel_data.spec.documents import FrameIndex, Manifest, VideoMetadata, Vo
 from vidlabel_data.spec.view import View
 from vidlabel_data.store.commit import COMMITTED
 from vidlabel_data.store.folder import FRAME_INDEX, MANIFEST, METADATA, TABLE, VOCAB, D, Folder, video_file
+from vidlabel_data.store.ingest import Progress
 from vidlabel_data.store.issues import Issue
 from vidlabel_data.store.parquet import convert_column, read_table, with_format_types
 from vidlabel_data.store.validation.columns import check_columns
 from vidlabel_data.store.validation.repeats import RepeatFinder
-from vidlabel_data.store.validation.rows import Integers, Rows, flags
+from vidlabel_data.store.validation.rows import Integers, Rows, flags, positions_in
 from vidlabel_data.store.validation.rules import check_rows, rules_for
 
+OnVideo = Callable[[VideoMetadata, FrameIndex | None], None]
 
-def validate(folder: Folder, *, deep: bool) -> list[Issue]:
-    validation = Validation(folder, deep=deep)
+
+def validate(folder: Folder, *, deep: bool, progress: Progress | None = None) -> list[Issue]:
+    validation = Validation(folder, deep=deep, progress=progress)
     for _ in validation.run():
         pass
     return [issue._replace(message=without_credentials(issue.message)) for issue in validation.issues]
@@ -52,8 +55,11 @@ def check_view(view: View, metadata: VideoMetadata | None, labels: Collection[st
 class Validation:
     """Collects `issues` while `run` goes through the videos. No content of the folder makes it raise."""
 
-    def __init__(self, folder: Folder, *, deep: bool) -> None:
+    def __init__(
+        self, folder: Folder, *, deep: bool, on_video: OnVideo | None = None, progress: Progress | None = None
+    ) -> None:
         self.issues: list[Issue] = []
+        self._on_video, self._progress = on_video, progress
         self._folder = folder
         self._rules = rules_for(deep=deep)
         self._labels: Collection[str] | None = None
@@ -69,12 +75,18 @@ class Validation:
         views = self._read_views(manifest)
         videos = self._read_videos(manifest)
         for view in views:
-            self.issues += check_view(view, videos.get(view.video_id), self._labels)
+            text = videos.get(view.video_id)
+            self.issues += check_view(view, VideoMetadata.from_json(text, METADATA) if text else None, self._labels)
 
         sound, seen = True, 0
         with RepeatFinder() as finder:
-            for video_id, metadata in videos.items():
-                self._check_frame_index(video_id, metadata)
+            for done, (video_id, text) in enumerate(videos.items(), start=1):
+                metadata = VideoMetadata.from_json(text, METADATA)
+                index = self._check_frame_index(video_id, metadata)
+                if self._on_video:
+                    self._on_video(metadata, index)
+                if self._progress:
+                    self._progress(done, len(videos))
                 if (table := self._read_table(video_id)) is None:
                     continue
                 self._check_table(video_id, metadata, table)
@@ -124,7 +136,8 @@ class Validation:
             self._warning("manifest_views", f"the manifest and the valid files in views/ differ in {some(odd)}.")
         return views
 
-    def _read_videos(self, manifest: Manifest) -> dict[str, VideoMetadata]:
+    def _read_videos(self, manifest: Manifest) -> dict[str, bytes]:
+        """Each video's valid metadata, as JSON, which takes a fifth of the memory."""
         folders = {name for name, is_folder in list_folder(self._folder.location("videos")).items() if is_folder}
         for name in sorted(folders - set(manifest.videos)):
             self._warning("orphan_video_dir", f"the folder {name!r} in videos/ is not listed in the manifest.")
@@ -136,18 +149,19 @@ class Validation:
             elif metadata := self._read(name, VideoMetadata, "bad_metadata", absent="no_metadata"):
                 if metadata.video_id != video_id:
                     self._error("video_id_mismatch", f"{name} describes the video {metadata.video_id!r}.")
-                videos[video_id] = metadata.model_copy(update={"video_id": video_id})
+                videos[video_id] = metadata.model_copy(update={"video_id": video_id}).to_json()
         return videos
 
-    def _check_frame_index(self, video_id: str, metadata: VideoMetadata) -> None:
+    def _check_frame_index(self, video_id: str, metadata: VideoMetadata) -> FrameIndex | None:
         if (index := self._read(video_file(video_id, FRAME_INDEX), FrameIndex, "bad_frame_index")) is None:
-            return
+            return None
         where, fix = f"the frame index of video {video_id!r}", "Run `vidlabel-data index`."
         if metadata.frame_count not in (0, len(index.pts)):
             message = f"{where} lists {len(index.pts)} frames, but frame_count is {metadata.frame_count}. {fix}"
             self._error("frame_index_length", message)
         if index.content_hash and metadata.content_hash and index.content_hash != metadata.content_hash:
             self._warning("frame_index_stale", f"{where} was made from another file. {fix}")
+        return index
 
     def _read_table(self, video_id: str) -> pa.Table | None:
         try:
@@ -174,10 +188,10 @@ class Validation:
         self.issues += check_rows(rows, self._rules)
 
     def _report_repeats(self, repeats: Integers, video_ids: Collection[str]) -> None:
-        holders = []
+        holders, repeats = [], np.sort(repeats)
         for video_id in video_ids:
             with suppress(FileNotFoundError, DatasetError):
-                if np.isin(_ids(read_table(self._folder.location(video_file(video_id, TABLE)))), repeats).any():
+                if len(positions_in(repeats, _ids(read_table(self._folder.location(video_file(video_id, TABLE)))))):
                     holders.append(video_id)
         message = f"the annotation ids {some(repeats.tolist(), 3)} occur more than once, in {some(holders)}."
         self._error("duplicate_id_across_videos", message)

@@ -132,6 +132,12 @@ def repeated(keys: NDArray[Any]) -> Flags:
     return np.isin(keys, ordered[1:][ordered[1:] == ordered[:-1]])
 
 
+def positions_in(ordered: Integers, values: Integers) -> Integers:
+    """Where the sorted, non-empty `ordered` has one of these values."""
+    at = np.minimum(ordered.searchsorted(values), len(ordered) - 1)
+    return np.asarray(at[ordered[at] == values], np.int64)
+
+
 def group_positions(codes: Integers) -> list[Integers]:
     """For each code from 0 up, the positions that hold it."""
     return np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])

@@ -23,6 +23,7 @@ def probe_video(location: str, video_id: str, *, every_packet: bool = False) -> 
 
     The caller adds the content hash, the sources and the time. A still image is a video of one frame.
     With `every_packet`, a large MP4 on a server is read through, as any other file is, and not only sampled.
+    The store caches the result: a change to it needs a new version in `store/ingest/findings.py`.
     """
     name = name_video(location, video_id)
     timeline = resolve_timeline(location, every_packet=every_packet)
