@@ -100,3 +100,13 @@ def test_pinning_needs_no_torch(project, tmp_path):
     code = "import sys; sys.modules['torch'] = None; from vidlabel_data.cli import main; main(['pin', 'run.yaml'])"
     done = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0 and project.release("latest").release_id in done.stdout, done.stderr
+
+
+def test_check_says_what_mixing_many_ranks_reach(tmp_path, run):
+    make_dataset(tmp_path, {"a": [box(0)]}, frames=24 * 30, gop=30)
+    config = "frames: all\nloader: {shuffle: true, batch_size: 16, num_workers: 2"
+    (alone,), (shared,) = (run("check", config + "}", "--json", *x)[1]["splits"].values() for x in ([], ["--ranks=4"]))
+    assert (alone["ranks"], alone["shares_runs"], shared["ranks"], shared["shares_runs"]) == (1, False, 4, True)
+    assert shared["mixing"] > 0.8 * alone["uniform_mixing"] and 1.5 < shared["decoded_per_used"] <= 3
+    assert "workers share runs" in run("check", config + "}", "--ranks=4")[1]
+    assert "Leave out order_version" in run("check", config + ", order_version: 2}", "--ranks=4")[1]

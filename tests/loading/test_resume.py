@@ -121,6 +121,7 @@ def test_a_state_from_another_run_is_refused_with_the_difference(street, tmp_pat
         (frames(), {"seed": 4}, {}, "seed was the default and is now 4"),
         (frames(), {}, {"release": "r0"}, "release was 'r0'"),
         (frames(), {}, {"order version": 0}, "order version was 0 and is now 1"),
+        (frames(), {}, {"order version": 4}, "order version 4, but .* Upgrade"),
     ]:
         with pytest.raises(vd.ConfigError, match=message):
             loader_for(dataset, state | {"run": state["run"] | changes}, **options)

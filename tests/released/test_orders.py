@@ -106,6 +106,11 @@ SPLITTING = {  # batch size and memory, by the number of samples on each frame
     16: [(4, 3000), (4, 4500), (4, 7000), (8, 1300), (8, 2200), (8, 7000)],
     24: [(8, 1600)],
 }
+# Here the released order mixes under 60% of what a uniform shuffle does, so only `order_version` still gives it.
+POORLY_MIXED = {
+    ("frames", "seven ranks"),
+    *((name, "tight on ranks") for name in ("annotated", "objects", "strided", "follow", "jitter frames")),
+}
 PLANNED = [("frames", "tight"), ("overlapping", "shuffled"), ("long overlapping", "default"), ("views", "ranks")]
 
 
@@ -136,19 +141,19 @@ def content(batches):
     ]
 
 
-def indices(name, order):
+def indices(name, order, **options):
     """On each rank: its length, its first two epochs, and one that is named."""
     epochs = []
-    for sampler in on_each_rank(vd.BatchSampler, dataset_named(name), ORDERS[order]):
+    for sampler in on_each_rank(vd.BatchSampler, dataset_named(name), ORDERS[order] | options):
         epochs += [list(sampler), list(sampler), len(sampler)]
         sampler.set_epoch(7)
         epochs.append(list(sampler))
     return in_brief(epochs)
 
 
-def through_stock_loader(name, order):
+def through_stock_loader(name, order, **options):
     dataset = dataset_named(name)
-    samplers = on_each_rank(vd.BatchSampler, dataset, ORDERS[order])
+    samplers = on_each_rank(vd.BatchSampler, dataset, ORDERS[order] | options)
     loaders = [DataLoader(dataset, batch_sampler=sampler, collate_fn=vd.collate) for sampler in samplers]
     return in_brief([content(loader) for loader in loaders for _ in range(2)])
 
@@ -207,12 +212,29 @@ def record():
 
 @pytest.mark.parametrize(("name", "order"), BY_INDEX)
 def test_indices_come_in_the_released_order(name, order):
-    assert indices(name, order) == recorded("orders")[f"indices: {name}, {order}"]
+    then = recorded("orders")[f"indices: {name}, {order}"]
+    assert indices(name, order, order_version=1) == then
+    assert (indices(name, order) == then) == ((name, order) not in POORLY_MIXED)
+
+
+@pytest.mark.parametrize(("name", "order"), sorted(POORLY_MIXED))
+def test_only_epochs_that_mix_poorly_leave_the_released_order(name, order):
+    def share_of_uniform(epoch, **options):
+        samplers = on_each_rank(vd.BatchSampler, dataset_named(name), ORDERS[order] | options)
+        for sampler in samplers:
+            sampler.set_epoch(epoch)
+        reports = [sampler.report() for sampler in samplers]
+        return np.mean([x.mixing / x.uniform_mixing for x in reports]), [list(x) for x in samplers]
+
+    for epoch in (0, 1, 7):
+        (before, released), (now, batches) = share_of_uniform(epoch, order_version=1), share_of_uniform(epoch)
+        assert batches == released or before < min(0.6, now)
 
 
 @pytest.mark.parametrize(("name", "order"), BY_CONTENT)
 def test_a_stock_loader_gives_the_released_starts_padding_and_draws(name, order):
-    assert through_stock_loader(name, order) == recorded("orders")[f"content: {name}, {order}"]
+    options = {"order_version": 1} if (name, order) in POORLY_MIXED else {}
+    assert through_stock_loader(name, order, **options) == recorded("orders")[f"content: {name}, {order}"]
 
 
 @pytest.mark.parametrize("order", ["default", "shuffled", "short epochs", "sample weights"])
@@ -222,7 +244,10 @@ def test_our_loader_gives_them_too(order):
 
 @pytest.mark.parametrize(("name", "order"), PLANNED)
 def test_the_planned_mixing_and_decoding_are_as_released(name, order):
-    assert_holds(planned(name, order), recorded("orders")[f"planned: {name}, {order}"])
+    then = dict(recorded("orders")[f"planned: {name}, {order}"])
+    if "world_size" in ORDERS[order]:
+        del then["uniform_mixing"]  # it was that of the rank's share, and is that of the whole epoch
+    assert_holds(planned(name, order), then)
 
 
 @pytest.mark.parametrize("repeats", SPLITTING)

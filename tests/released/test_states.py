@@ -121,6 +121,15 @@ def test_a_resumed_epoch_can_be_saved_and_resumed_again(run):
     assert in_brief(ranks) == then["same"]["rest"]
 
 
+@pytest.mark.parametrize("run", CORRECTED)
+def test_order_version_1_repeats_a_released_run_and_its_state(run):
+    state = None
+    for layout, steps in ALL[run][2]:
+        _, state = saved_after(loaders_of(run, layout | {"order_version": 1}, state)[0], steps)
+    then = recorded("states")[run]
+    assert state == then["state"] and resumed(run, state, False) == then["same"]
+
+
 def test_a_released_state_of_a_pinned_config_goes_on():
     then, loader = recorded("states")["config"], config_loader()
     loader.load_state_dict(then["state"])

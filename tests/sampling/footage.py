@@ -8,7 +8,9 @@ from vidlabel_data.sampling.samples import Footage
 from vidlabel_data.sampling.spacing import Stride
 
 
-def place(lengths, gop=10, views=1, frame_bytes=1, windows=None, annotated=None, spacing=None, **options):
+def place(
+    lengths, gop=10, views=1, frame_bytes=1, pixels=1280 * 720, windows=None, annotated=None, spacing=None, **options
+):
     """The samples of videos with these lengths. `windows` and `annotated` are frames of the first crop."""
     clip = Clip(**{"length": 1} | {key: options.pop(key) for key in Clip.model_fields if key in options})
     video = np.repeat(np.arange(len(lengths)), views)
@@ -23,4 +25,4 @@ def place(lengths, gop=10, views=1, frame_bytes=1, windows=None, annotated=None,
         whole if windows is None else Intervals(*np.array(windows).T),
         Intervals.union(marked, marked),
         marker_spans=None,
-    ).samples(Footage(video, np.full(len(video), frame_bytes), runs))
+    ).samples(Footage(video, np.full(len(video), frame_bytes), runs, np.full(len(lengths), pixels)))

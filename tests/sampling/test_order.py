@@ -17,11 +17,11 @@ GIB, SMALL, HD = 2**30, 3 * 224 * 224, 3 * 1280 * 720
 
 def plan(samples, layout, shuffle=True, rank=0, number=0):
     epoch = Epoch(samples, OrderOptions(shuffle=shuffle), None, number)
-    return list(epoch.lanes(layout, epoch.line(layout), rank))
+    return list(epoch.line(layout).lanes(rank))
 
 
 def report(samples, workers=2, memory=GIB):
-    return report_on(plan(samples, Layout(1, workers, 32, memory, False)), samples.footage, 32)
+    return report_on(Epoch(samples, OrderOptions(shuffle=True), None, 0).line(Layout(1, workers, 32, memory, False)), 0)
 
 
 def test_a_known_order():
@@ -62,7 +62,7 @@ def test_each_draw_comes_once_and_ranks_take_equal_steps(samples, layout, shuffl
 @given(footage, layouts, st.booleans())
 def test_the_frames_held_fit_in_the_memory(samples, layout, shuffle):
     epoch = Epoch(samples, OrderOptions(shuffle=shuffle), None, 0)
-    for lane in epoch.lanes(layout, epoch.line(layout), 0):
+    for lane in epoch.line(layout).lanes(0):
         frames = samples.frames(epoch.index[lane.draw], epoch.start[lane.draw])[0]
         for turn in range(1, len(frames)):
             is_open = np.isin(lane.visit[turn:], lane.visit[:turn])
@@ -75,11 +75,11 @@ def test_a_new_layout_deals_exactly_what_is_left(samples, before, after, steps):
     done = [
         draw
         for rank in range(before.ranks)
-        for worker, lane in enumerate(epoch.lanes(before, epoch.line(before), rank))
+        for worker, lane in enumerate(epoch.line(before).lanes(rank))
         for at, draw in enumerate(lane.draw)
         if at // before.batch_size * before.workers + worker < steps and not lane.is_padding[at]
     ]
-    assert sorted([*done, *epoch.line(after, [EpochPart(before, steps)])]) == list(range(len(samples)))
+    assert sorted([*done, *epoch.line(after, [EpochPart(before, steps)]).draw]) == list(range(len(samples)))
 
 
 def test_small_frames_mix_well_at_one_decode_each():

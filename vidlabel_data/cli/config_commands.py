@@ -44,6 +44,7 @@ def pin(
 def check(
     config: ConfigPath,
     decode: Annotated[bool, typer.Option("--decode", help="Read every frame that the run uses.")] = False,
+    ranks: Annotated[int | None, typer.Option(min=1, help="Plan the order for this many ranks.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """A dry run: what each split holds and costs. Fails on a leak, or a missing, changed or damaged file."""
@@ -52,7 +53,7 @@ def check(
     text = ConfigText(config)
     from vidlabel_data.tools import check as checking
 
-    result = checking.check(text, progress_bar, decode)
+    result = checking.check(text, progress_bar, decode, ranks)
     if as_json:
         print_json(asdict(result) | {"ok": not result.errors})
     else:
@@ -69,9 +70,11 @@ def _print_split(name: str, report: "SplitReport") -> None:
     from vidlabel_data.limits import readable
 
     views = f", {report.views:,} views" if report.views else ""
+    ranks = f" on each of {report.ranks:,} ranks" if report.ranks > 1 else ""
+    shared = ", since workers share runs to mix better" if report.shares_runs else ""
     rows = {
-        "samples": f"{report.samples:,} in {report.steps:,} steps, from {report.videos:,} videos{views}",
-        "decode cost": f"at most {report.decoded_per_used:g} frames decoded for each frame used",
+        "samples": f"{report.samples:,} in {report.steps:,} steps{ranks}, from {report.videos:,} videos{views}",
+        "decode cost": f"at most {report.decoded_per_used:g} frames decoded for each frame used{shared}",
         "mixing": f"{report.mixing:g} distinct runs in a batch ({report.uniform_mixing:g} if shuffled uniformly)",
         "memory": f"{readable(report.held_bytes)} of held frames",
         "shared memory": readable(report.shared_memory_bytes),

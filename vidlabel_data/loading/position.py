@@ -37,7 +37,7 @@ class Position:
     finished: bool = False
     # `begun`: iterated since. `loaded`: from a state. `set`: the caller has named this epoch.
     origin: Literal["begun", "loaded", "set"] = "set"
-    order_version: int | None = None  # a loaded epoch is finished in its own order
+    order_version: int | None = None  # a loaded epoch is finished in its own order, whatever the option says
     is_resumed: bool = False
 
     @classmethod
@@ -49,6 +49,11 @@ class Position:
             )
         state = State.parse(values, "This is not the state of a loader")
         version = state.run.get(VERSION_KEY)
+        if isinstance(version, int) and version > ORDER_VERSION:
+            raise ConfigError(
+                f"The loader state has order version {version}, but this vidlabel_data knows only up to "
+                f"{ORDER_VERSION}. Upgrade it, or start without the state."
+            )
         if found := differences(
             state.run, run | {VERSION_KEY: version} if version in range(1, ORDER_VERSION + 1) else run
         ):

@@ -6,6 +6,7 @@ import os
 import secrets
 from collections.abc import Iterable, Iterator, Mapping
 from contextvars import ContextVar
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -20,9 +21,9 @@ from vidlabel_data.loading.datasets import VideoDataset
 from vidlabel_data.loading.indices import ReaderKey, as_indices
 from vidlabel_data.loading.position import VERSION_KEY, Iteration, Iterations, Position
 from vidlabel_data.loading.probed import EpochRelay, accelerate_hooks
-from vidlabel_data.sampling.epoch import ORDER_VERSION, Epoch, order_version
+from vidlabel_data.sampling.epoch import ORDER_VERSION, SHARES_RUNS, Epoch, version_of_draws
 from vidlabel_data.sampling.lanes import EpochPart, Layout
-from vidlabel_data.sampling.plan import plan
+from vidlabel_data.sampling.plan import BatchPlan, plan
 from vidlabel_data.sampling.report import OrderReport, report_on
 from vidlabel_data.sampling.weights import resolve_weights, take_sample_weights
 
@@ -69,6 +70,7 @@ class BatchSampler:
         if by_class or per_sample is not None:
             classes = dataset.sample_classes if by_class else None
             self._weights = resolve_weights(dataset.selection, dataset.samples, classes, self.options, per_sample)
+        self._shares_runs: dict[tuple[int, Layout, tuple[EpochPart, ...]], bool] = {}
         self.iterations = Iterations(Position())
         self.sampler = EpochRelay(self)
         if not len(self):
@@ -108,7 +110,7 @@ class BatchSampler:
         draws = self.options.model_dump(include={"shuffle", "seed", "samples_per_epoch"}, exclude_defaults=True)
         if self._weights is not None:
             draws["weights"] = hashlib.sha256(self._weights.values.tobytes()).hexdigest()[:12]
-        version = order_version(self.dataset.samples, self.options, self._weights)
+        version = version_of_draws(self.dataset.samples, self.options, self._weights)
         return {VERSION_KEY: version} | self.dataset.fingerprint | draws
 
     def set_epoch(self, epoch: int) -> None:
@@ -131,7 +133,7 @@ class BatchSampler:
 
         torchdata's `StatefulDataLoader` and `make_loader` make up for that; elsewhere those batches would be skipped.
         """
-        return self.iterations.position.to_state(self.fingerprint)
+        return self._state(self.iterations.position)
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Go on from a state. Under other numbers of ranks or workers, the samples left are dealt anew."""
@@ -139,9 +141,7 @@ class BatchSampler:
 
     def report(self) -> OrderReport:
         """How well this rank's share of the current epoch mixes, and what it costs to decode."""
-        epoch, layout = self._epoch(self.iterations.position), self.layout
-        lanes = list(epoch.lanes(layout, epoch.line(layout), self.rank))
-        return report_on(lanes, self.dataset.samples.footage, layout.batch_size)
+        return report_on(self._epoch(self.iterations.position).line(self.layout), self.rank)
 
     def __len__(self) -> int:
         return self.layout.steps(self.samples_per_epoch)
@@ -158,7 +158,7 @@ class BatchSampler:
     def _planned(self, iteration: Iteration) -> Iterator[list[int]]:
         if (position := iteration.position).finished:
             return
-        iteration.steps_left, plans = plan(self._epoch(position), self.rank, position.delivered)
+        iteration.steps_left, plans = self._plans(position)
         if (beyond := position.steps + iteration.steps_left - len(self)) > 0:
             warn(
                 f"After the change of ranks or batch size, this epoch takes {beyond} more steps than len(loader). "
@@ -174,9 +174,34 @@ class BatchSampler:
         finally:
             self.iterations.end(iteration)
 
+    def _plans(self, position: Position) -> tuple[int, Iterator[BatchPlan]]:
+        epoch, (*earlier, last) = self._epoch(position), position.delivered
+        line = epoch.line(last.layout, earlier)
+        self._shares_runs[position.epoch, last.layout, tuple(earlier)] = line.stretches is not None
+        return plan(epoch, line, self.rank, last.steps)
+
+    def _version(self, position: Position) -> int:
+        return position.order_version or self.options.order_version or ORDER_VERSION
+
     def _epoch(self, position: Position) -> Epoch:
-        version = position.order_version or ORDER_VERSION
-        return Epoch(self.dataset.samples, self.options, self._weights, position.epoch, version)
+        return Epoch(self.dataset.samples, self.options, self._weights, position.epoch, self._version(position))
+
+    def _state(self, position: Position) -> dict[str, Any]:
+        """It names the first version that gives its order, so older releases read it wherever they can."""
+        if position.order_version is None and self._needs_sharing(position):
+            position = replace(position, order_version=SHARES_RUNS)
+        return position.to_state(self.fingerprint)
+
+    def _needs_sharing(self, position: Position) -> bool:
+        if self.options.shuffle is not True or self._version(position) < SHARES_RUNS:
+            return False
+        parts = position.delivered or (EpochPart(self.layout, 0),)
+        for at, part in enumerate(parts):
+            if (key := (position.epoch, part.layout, parts[:at])) not in self._shares_runs:
+                self._shares_runs[key] = self._epoch(position).line(part.layout, parts[:at]).stretches is not None
+            if self._shares_runs[key]:
+                return True
+        return False
 
 
 def uncounted(batch_sampler: Iterable[list[int]], iteration: Iteration) -> Iterator[list[int]]:
@@ -216,7 +241,7 @@ class _Batches:
     def state_dict(self) -> dict[str, Any]:
         """torchdata keeps this with each batch that it takes, and saves the one of the last batch used."""
         position = self._iteration.position if self._iteration else self._order.iterations.position.upcoming()
-        return position.to_state(self._order.fingerprint)
+        return self._order._state(position)
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Go on with that iteration. If it was over, so is this one, and the next is a new epoch."""

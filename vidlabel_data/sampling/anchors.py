@@ -25,8 +25,9 @@ def make_samples(selection: Selection, clip: Clip | None) -> Samples:
     if clip.fps is not None:
         spacing = Rate(clip.fps, [videos.times_s[number] for number in range(len(videos))], crops.video)
     anchors = Anchors(selection.options, clip, spacing, crops.windows, crops.annotated, selection.marker_spans)
+    footage = Footage(crops.video, 3 * crops.image_size.prod(axis=1), videos.run_keys(), videos.display_sizes.prod(1))
     try:
-        return anchors.samples(Footage(crops.video, 3 * crops.image_size.prod(axis=1), videos.run_keys()))
+        return anchors.samples(footage)
     except NoSamplesError as reason:
         raise no_samples(f"{reason}{selection.why_no_rows()}") from None
 

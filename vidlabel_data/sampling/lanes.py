@@ -8,6 +8,10 @@ The samples lie on a line, which is cut at batch boundaries. A rank's batches go
 
 from dataclasses import dataclass
 
+import numpy as np
+
+from vidlabel_data.intervals import Ints
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -39,6 +43,11 @@ class Layout:
         sizes[(steps - 1) % self.workers] -= steps * self.batch_size - share
         begin = rank * share + sum(sizes[:worker])
         return range(begin, begin + sizes[worker])
+
+    def lane_starts(self, count: int) -> Ints:
+        """The first place of every lane of every rank."""
+        in_rank = [self.lane(count, 0, worker).start for worker in range(self.workers)]
+        return np.add.outer(np.arange(self.ranks) * self.samples_per_rank(count), in_rank).ravel()
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from vidlabel_data.frame_keys import CropKeys
 from vidlabel_data.intervals import Bools, Ints, expand
 from vidlabel_data.sampling.epoch import Epoch
-from vidlabel_data.sampling.lanes import EpochPart
+from vidlabel_data.sampling.line import Line
+from vidlabel_data.sampling.warm_up import warm_up
 
 _OF_LATER_DRAWS = ("later_index", "later_start", "later_seed")
 
@@ -52,16 +53,16 @@ class BatchPlan:
         return len(self.index)
 
 
-def plan(epoch: Epoch, rank: int, delivered: Sequence[EpochPart]) -> tuple[int, Iterator[BatchPlan]]:
-    """The batches still to come under the layout of `delivered[-1]`: their number, and their plans."""
-    layout, done = delivered[-1].layout, delivered[-1].steps
-    line = epoch.line(layout, delivered[:-1])
+def plan(epoch: Epoch, line: Line, rank: int, done: int) -> tuple[int, Iterator[BatchPlan]]:
+    """The rank's batches after the first `done` of the line: their number, and their plans."""
+    layout = line.layout
     # One block, taken first: small arrays made between a lane's temporary ones would pin those in the heap.
     kept, lanes = np.empty((4, layout.samples_per_rank(len(line))), np.int32), []
-    for worker, lane in enumerate(epoch.lanes(layout, line, rank)):
+    for worker, lane in enumerate(line.lanes(rank)):
         left = slice(layout.taken(done, worker), None)
-        own, kept = np.split(kept, [len(lane.draw[left])], axis=1)
-        own[:] = lane.draw[left], lane.is_padding[left], lane.visit[left], np.argsort(lane.visit[left], kind="stable")
+        visit = warm_up(line, lane, left.start).visit
+        own, kept = np.split(kept, [len(visit)], axis=1)
+        own[:] = lane.draw[left], lane.is_padding[left], visit, np.argsort(visit, kind="stable")
         lanes.append(_batches(epoch, layout.batch_size, *own))
     steps = range(done, layout.steps(len(line)))
     return len(steps), (next(lanes[step % layout.workers]) for step in steps)

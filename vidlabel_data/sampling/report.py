@@ -1,15 +1,13 @@
 """What an order costs and how well it mixes, worked out without decoding."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from vidlabel_data.intervals import group_starts
-from vidlabel_data.sampling.chance import permutation
-from vidlabel_data.sampling.epoch import Lane
-from vidlabel_data.sampling.samples import Footage
+from vidlabel_data.sampling.line import Lane, Line
 from vidlabel_data.sampling.visits import mixing, peak_bytes
+from vidlabel_data.sampling.warm_up import warm_up
 
 
 @dataclass(frozen=True)
@@ -17,32 +15,39 @@ class OrderReport:
     mixing: float
     """Distinct runs in a batch, on average."""
     uniform_mixing: float
-    """The same under a uniform shuffle of all the rank's samples."""
+    """The same under a uniform shuffle of the whole epoch, that of all ranks."""
     decoded_per_used: float
     """Frames decoded for each frame used, without a cache. Skipping unneeded frames makes it less."""
     held_bytes: int
     """The most decoded frames that a worker holds at once."""
+    shares_runs: bool
+    """Whether runs are dealt to the workers in stretches, since whole ones would mix too little."""
 
 
-def report_on(lanes: Sequence[Lane], footage: Footage, batch_size: int) -> OrderReport:
-    if not lanes:
-        return OrderReport(0, 0, 0, 0)
-    runs = np.concatenate([lane.samples.run for lane in lanes])
-    mixed = sum(mixing(lane.samples.run[lane.turns.order], batch_size) * len(lane.draw) for lane in lanes)
+def report_on(line: Line, rank: int) -> OrderReport:
+    if not line.workers:
+        return OrderReport(0, 0, 0, 0, False)
+    samples, count, mixed, decoded, held = line.drawn.samples, 0, 0.0, 0, 0
+    for lane in line.lanes(rank):
+        count += len(lane.draw)
+        mixed += mixing(lane.samples.run[lane.turns.order], line.layout.batch_size) * len(lane.draw)
+        decoded += _decoded(lane) + warm_up(line, lane, 0).extra_decoded
+        held = max(held, peak_bytes(lane.samples, lane.turns))
     return OrderReport(
-        mixing=round(mixed / len(runs), 2),
-        uniform_mixing=round(mixing(runs[permutation(0, len(runs))], batch_size), 2),
-        decoded_per_used=round(sum(_decoded(x, footage) for x in lanes) / (len(runs) * lanes[0].samples.length), 2),
-        held_bytes=max(peak_bytes(lane.samples, lane.turns) for lane in lanes),
+        mixing=round(mixed / count, 2),
+        uniform_mixing=round(line.uniform_mixing(), 2),
+        decoded_per_used=round(decoded / (count * samples.length), 2),
+        held_bytes=held,
+        shares_runs=line.stretches is not None,
     )
 
 
-def _decoded(lane: Lane, footage: Footage) -> int:
+def _decoded(lane: Lane) -> int:
     """Each visit decodes from its keyframe, or reads on from where the visit before it stopped."""
     samples, visit = lane.samples, lane.turns.visit
     starts = group_starts(visit)
     in_turn = np.argsort(np.unique(visit[lane.turns.order], return_index=True)[1])
     first, last = samples.first[starts][in_turn], np.maximum.reduceat(samples.last, starts)[in_turn]
-    begin = footage.run_starts[samples.run[starts][in_turn]]
+    begin = samples.run_starts[samples.run[starts][in_turn]]
     stopped = np.append(-1, last[:-1])
     return int((last - np.where((begin <= stopped) & (stopped <= first), stopped, begin - 1)).sum())

@@ -19,6 +19,7 @@ class Footage:
     crop_video: Ints
     frame_bytes: Ints  # of one image of each crop
     run_starts: VideoKeys
+    video_pixels: Ints  # of one frame of each video
 
     def video_keys(self, keys: CropKeys) -> VideoKeys:
         return video_key(self.crop_video[crop_of(keys)], frame_of(keys))

@@ -5,6 +5,7 @@ are laid end to end; each sample's turn is `the start of its visit + uniform(0, 
 as the memory allows. Where that mixes too little, runs are split into more and shorter visits.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -16,7 +17,7 @@ from vidlabel_data.sampling.chance import derive_seed, permutation, uniform
 MIXING_FLOOR = 0.7  # of the distinct runs in a batch that a uniform shuffle of the lane gives
 MAX_VISITS = 32  # to a run, for each view that shares it; only the memory bound can ask for more
 _VISIT_COUNTS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512)
-_TRIAL_SAMPLES = 200_000  # the visit count is chosen on this many samples of a longer lane
+TRIAL_SAMPLES = 200_000  # the visit count is chosen on this many samples of a longer lane
 _OPEN_VISITS_PER_BATCH_SAMPLE = 8  # a wider window mixes no better, and delays the first batch
 
 
@@ -32,10 +33,11 @@ class LaneSamples:
     frame_bytes: Ints
     length: int  # frames in a sample
     pitch: int  # clips that overlap take only every so many frames between them
+    run_starts: VideoKeys  # of all runs, by their number
 
     def head(self, count: int) -> "LaneSamples":
-        columns = {name: value[:count] for name, value in vars(self).items() if isinstance(value, np.ndarray)}
-        return replace(self, **columns)  # type: ignore[arg-type]
+        columns = ("block", "run", "crop", "first", "last", "frame_bytes")
+        return replace(self, **{name: getattr(self, name)[:count] for name in columns})
 
 
 @dataclass(frozen=True)
@@ -46,24 +48,24 @@ class Turns:
 
 def in_sequence(lane: LaneSamples, memory: int) -> Turns:
     """No shuffle: visits follow one another."""
-    return Turns(np.arange(len(lane.block)), _visits(lane, 1, memory))
+    return Turns(np.arange(len(lane.block)), split_blocks(lane, 1, memory))
 
 
 def shuffled(lane: LaneSamples, batch_size: int, memory: int, seed: int) -> Turns:
-    trial = lane.head(_TRIAL_SAMPLES)
+    trial = lane.head(TRIAL_SAMPLES)
     goal = MIXING_FLOOR * mixing(trial.run[permutation(seed, len(trial.run))], batch_size)
     tried: list[tuple[float, int, Turns, float]] = []
     views = len(trial.first) // len(group_starts(trial.first))
     for count in (count for count in _VISIT_COUNTS if count <= MAX_VISITS * views):
-        turns, window = _widest(trial, _visits(trial, count, memory), batch_size, memory, seed)
+        turns, window = _widest(trial, split_blocks(trial, count, memory), batch_size, memory, seed)
         tried.append((mixing(trial.run[turns.order], batch_size), count, turns, window))
         if tried[-1][0] >= goal:
             break
     # Where the floor is out of reach, more visits are not worth their decoding for the last few per cent.
     enough = goal if tried[-1][0] >= goal else 0.9 * max(score for score, *_ in tried)
     _, count, turns, window = next(attempt for attempt in tried if attempt[0] >= enough)
-    if len(lane.block) > _TRIAL_SAMPLES:
-        turns, _ = _widest(lane, _visits(lane, count, memory), batch_size, memory, seed, 0.97 * window)
+    if len(lane.block) > TRIAL_SAMPLES:
+        turns, _ = _widest(lane, split_blocks(lane, count, memory), batch_size, memory, seed, 0.97 * window)
     return turns
 
 
@@ -77,29 +79,29 @@ def mixing(runs: Ints, batch_size: int) -> float:
 def peak_bytes(lane: LaneSamples, turns: Turns) -> int:
     """A bound on the frames held at once."""
     starts = group_starts(turns.visit)
-    return _peak(lane, turns, _bytes_of(lane, starts))
+    return _peak(lane, turns, bytes_of(lane, starts))
 
 
-def _visits(lane: LaneSamples, count: int, memory: int) -> Ints:
-    """Split blocks into stretches of time: about `count` for a typical block, and none over half the memory."""
+def split_blocks(lane: LaneSamples, count: int, memory: int, at_once: int = 2) -> Ints:
+    """Split blocks into stretches of time: about `count` for a typical block, and `at_once` fit in the memory."""
     starts = group_starts(lane.block)
-    sizes, held = np.diff(starts, append=len(lane.block)), _bytes_of(lane, starts)
+    sizes, held = np.diff(starts, append=len(lane.block)), bytes_of(lane, starts)
     typical = int((sizes * sizes).sum()) / len(lane.block)
     parts = np.clip(np.rint(sizes * count / typical), 1, count).astype(np.int64)
-    parts = np.minimum(np.maximum(parts, -(-2 * held // memory)), sizes)
+    parts = np.minimum(np.maximum(parts, -(-at_once * held // memory)), sizes)
     block, position = expand(np.zeros_like(sizes), sizes)
     while True:
         visit: Ints = (np.cumsum(parts) - parts)[block] + position * parts[block] // sizes[block]
         visit_starts = group_starts(visit)
         # Clips that overlap share frames, so their parts can each be larger than their share of the block.
-        too_large = np.unique(block[visit_starts[_bytes_of(lane, visit_starts) > memory]])
+        too_large = np.unique(block[visit_starts[bytes_of(lane, visit_starts) > memory]])
         too_large = too_large[parts[too_large] < sizes[too_large]]
         if not len(too_large):
             return visit
         parts[too_large] = np.minimum(2 * parts[too_large], sizes[too_large])
 
 
-def _bytes_of(lane: LaneSamples, starts: Ints) -> Ints:
+def bytes_of(lane: LaneSamples, starts: Ints) -> Ints:
     """A bound on the distinct frames of each stretch of samples, in bytes."""
     separate: Ints = np.add.reduceat(lane.frame_bytes, starts) * lane.length
     if lane.length == 1:
@@ -118,17 +120,36 @@ def _widest(
 ) -> tuple[Turns, float]:
     """Shuffle within the widest window, up to `window`, whose held frames fit in the memory."""
     starts, count = group_starts(visit), len(visit)
-    sizes, held = np.diff(starts, append=count), _bytes_of(lane, starts)
-    line = permutation(derive_seed("visits", seed), len(starts))
+    sizes, held = np.diff(starts, append=count), bytes_of(lane, starts)
+    begins, chance = laid_at_random(sizes, seed), uniform(derive_seed("turns", seed), np.arange(count))
+    if window is None:
+        window = min(wide_enough(sizes, batch_size), 4 * count, 4 * memory * count / int(held.sum()))
+
+    def within(window: float) -> Turns:
+        return Turns(np.argsort(begins[visit] + chance * window, kind="stable"), visit)
+
+    return fitted(lane, within, held, memory, window)
+
+
+def laid_at_random(sizes: Ints, seed: int) -> Ints:
+    """Where visits of these sizes begin, when they are laid end to end at random."""
+    line = permutation(derive_seed("visits", seed), len(sizes))
     begins = np.empty_like(sizes)
     begins[line] = np.cumsum(sizes[line]) - sizes[line]
-    chance = uniform(derive_seed("turns", seed), np.arange(count))
-    if window is None:
-        enough = _OPEN_VISITS_PER_BATCH_SAMPLE * max(batch_size, 32) * int((sizes * sizes).sum()) / count
-        window = min(enough, 4 * count, 4 * memory * count / int(held.sum()))
+    return begins
+
+
+def wide_enough(sizes: Ints, batch_size: int) -> float:
+    return _OPEN_VISITS_PER_BATCH_SAMPLE * max(batch_size, 32) * int((sizes * sizes).sum()) / int(sizes.sum())
+
+
+def fitted(
+    lane: LaneSamples, within: Callable[[float], Turns], held: Ints, memory: int, window: float
+) -> tuple[Turns, float]:
+    """Narrow the window until the held frames fit in the memory."""
     while True:
         # Below a window of 1, visits follow one another, and each one fits.
-        turns = Turns(np.argsort(begins[visit] + chance * window, kind="stable"), visit)
+        turns = within(window)
         peak = _peak(lane, turns, held)
         if peak <= memory or window < 1:
             return turns, window

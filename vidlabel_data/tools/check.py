@@ -17,6 +17,7 @@ from vidlabel_data.limits import readable
 from vidlabel_data.loading.config import dataset_of
 from vidlabel_data.loading.datasets import VideoDataset
 from vidlabel_data.loading.loader import make_loader
+from vidlabel_data.sampling.epoch import SHARES_RUNS
 from vidlabel_data.selection.choice import Choice
 from vidlabel_data.selection.pinning import choose_for
 from vidlabel_data.selection.selection import Selection
@@ -29,6 +30,7 @@ from vidlabel_data.video.source import Video
 
 ProgressBar = Callable[[str], AbstractContextManager[OnProgress]]
 _SIZES_TRIED = 16
+_POOR_MIXING = 0.5  # of a uniform shuffle's
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,7 @@ class SplitReport:
     release: str
     samples: int
     steps: int
+    ranks: int
     videos: int
     views: int
     classes: dict[str, dict[str, int]]
@@ -46,6 +49,7 @@ class SplitReport:
     decoded_per_used: float
     mixing: float
     uniform_mixing: float
+    shares_runs: bool
     held_bytes: int  # by all the workers of one rank
     shared_memory_bytes: int
     cache_bytes: int
@@ -60,8 +64,11 @@ class Check:
     warnings: list[str] = field(default_factory=list)
 
 
-def check(config: ConfigText, bar: ProgressBar, decode: bool = False) -> Check:
-    """Examine every split. A fault in one is an entry of `errors`, and the rest is still examined."""
+def check(config: ConfigText, bar: ProgressBar, decode: bool = False, ranks: int | None = None) -> Check:
+    """Examine every split. A fault in one is an entry of `errors`, and the rest is still examined.
+
+    The order is that of the first of `ranks`, or by default that of this process.
+    """
     result, footage = Check(pinned=config.lock_path.exists()), {}
     if not result.pinned:
         result.warnings.append(
@@ -78,7 +85,7 @@ def check(config: ConfigText, bar: ProgressBar, decode: bool = False) -> Check:
                 choice, videos = _sound_videos(choose_for(config, name, split), split, errors, bar)
                 if videos:
                     dataset = dataset_of(Selection(choice, split.options, videos), split.clip)
-                    result.splits[name] = report = _report(dataset, split, bar if decode else None)
+                    result.splits[name] = report = _report(dataset, split, ranks, bar if decode else None)
                     footage[name] = SplitFootage(dataset)
                     errors += _errors(dataset, split, report)
                     notes = _warnings(choice, split, report)
@@ -109,8 +116,9 @@ def _sound_videos(choice: Choice, split: Split, errors: list[str], bar: Progress
     return replace(choice, videos=[video.metadata for video in videos], views=views), videos
 
 
-def _report(dataset: VideoDataset, split: Split, decode_bar: ProgressBar | None) -> SplitReport:
-    loader, selection = make_loader(dataset, **split.loader | {"device": None}), dataset.selection
+def _report(dataset: VideoDataset, split: Split, ranks: int | None, decode_bar: ProgressBar | None) -> SplitReport:
+    rank, selection = None if ranks is None else 0, dataset.selection
+    loader = make_loader(dataset, rank=rank, world_size=ranks, **split.loader | {"device": None})
     order, classes, damaged = loader.batch_sampler.report(), coverage.class_counts(dataset), None
     if decode_bar is not None:
         with decode_bar("Decoding") as progress:
@@ -119,6 +127,7 @@ def _report(dataset: VideoDataset, split: Split, decode_bar: ProgressBar | None)
         release=dataset.release_id,
         samples=len(dataset),
         steps=len(loader),
+        ranks=loader.batch_sampler.layout.ranks,
         videos=len(selection.videos),
         views=len(selection.views.ids or ()),
         classes=classes,
@@ -129,6 +138,7 @@ def _report(dataset: VideoDataset, split: Split, decode_bar: ProgressBar | None)
         decoded_per_used=order.decoded_per_used,
         mixing=order.mixing,
         uniform_mixing=order.uniform_mixing,
+        shares_runs=order.shares_runs,
         held_bytes=order.held_bytes * max(loader.num_workers, 1),
         shared_memory_bytes=shared_bytes(loader.batch_sampler.batch_bytes, len(loader), loader.options),
         cache_bytes=cache_bytes(selection, dataset.samples),
@@ -169,6 +179,13 @@ def _warnings(choice: Choice, split: Split, report: SplitReport) -> list[str]:
     notes = [f"{what}: {some(names)}." for what, names in found.items() if names]
     if twice := coverage.labelled_twice(choice, split.options):
         notes.append(f"Model rows and human rows label the same {twice} frames. Choose with `origins`.")
+    if split.loader.get("shuffle") is True and report.mixing < _POOR_MIXING * report.uniform_mixing:
+        is_older = (split.loader.get("order_version") or SHARES_RUNS) < SHARES_RUNS
+        notes.append(
+            f"A batch mixes {report.mixing:g} runs, against {report.uniform_mixing:g} in a uniform shuffle. "
+            f"{'Leave out order_version, or use' if is_older else 'Use'} fewer workers, more `memory`, or a cache "
+            "with `shuffle: uniform`."
+        )
     if split.options.cache and report.cache_bytes > split.options.cache_size:
         notes.append(f"The cache needs {readable(report.cache_bytes)}, more than cache_size. Raise it.")
     return notes
