@@ -59,7 +59,10 @@ def _blend(values: Tensor, levels: bool, calls: Sequence[Call]) -> Tensor:
             other = _mean(grey)
         if len(names) > 1:
             other = grey.mul(of_grey).addcmul_(other, of_mean)
-        values.mul_(own).addcmul_(other, others)
+        if len(calls) == 1 and values.is_cpu:  # there, a product of two single numbers is not vectorised
+            values.mul_(own).add_(other, alpha=rows[0][1])
+        else:
+            values.mul_(own).addcmul_(other, others)
     return values.clamp_(0, 255).floor_() if levels else values.clamp_(0, 1)
 
 
