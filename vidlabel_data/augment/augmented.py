@@ -1,13 +1,15 @@
 """A sample's pixels on their way through the transforms, and its labels at the end."""
 
+from itertools import compress
+
 import numpy as np
 import torch
 from torch import Tensor
 
 from vidlabel_data.augment.labels import is_visible, move_labels, moving_names
 from vidlabel_data.augment.warp import Warp
-from vidlabel_data.batches.collation import OBJECT_KEYS, Sample
-from vidlabel_data.batches.fields import names_where
+from vidlabel_data.batches.collation import Sample
+from vidlabel_data.batches.fields import axis_of, names_where
 
 
 class Augmented:
@@ -38,7 +40,9 @@ class Augmented:
                 keep[cut] = after | ~before
         if not keep.all():
             changed |= {
-                x: values[torch.from_numpy(keep)] for x, values in (sample | changed).items() if x in OBJECT_KEYS
+                name: list(compress(values, keep)) if isinstance(values, list) else values[torch.from_numpy(keep)]
+                for name, values in (sample | changed).items()
+                if axis_of(name) == "object"
             }
         return changed
 

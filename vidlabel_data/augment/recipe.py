@@ -19,7 +19,7 @@ from vidlabel_data.augment.seeding import under_seeds
 from vidlabel_data.augment.steps import as_step
 from vidlabel_data.augment.tail import Draws, Tail, split_tail
 from vidlabel_data.batches.collation import Batch, Sample, as_batch, as_samples, collate
-from vidlabel_data.batches.fields import FIELDS, Values
+from vidlabel_data.batches.fields import FIELDS, Values, axis_of
 from vidlabel_data.batches.memory import for_sending
 from vidlabel_data.batches.reader import BatchReader
 from vidlabel_data.batches.targets import Targets
@@ -73,7 +73,7 @@ class Recipe:
             after[is_still] = labels[name][is_still]
         keep = is_visible(shares, min_visibility) | ~moves.has_moved[sample_of["object"]]
         targets.keep_objects(keep)
-        return {name: x[keep] if FIELDS[name].axis == "object" else x for name, x in (values | moved).items()}
+        return {name: x[keep] if axis_of(name) == "object" else x for name, x in (values | moved).items()}
 
 
 @dataclass(frozen=True)

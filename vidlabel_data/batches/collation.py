@@ -9,15 +9,15 @@ import torch
 from torch.utils.data import default_collate
 from torch.utils.data._utils.collate import default_collate_fn_map  # the extension point that torch documents
 
-from vidlabel_data.batches.fields import FIELDS, Values, names_where
+from vidlabel_data.batches.fields import Values, axis_of, field_named, is_extra, names_where
 from vidlabel_data.batches.nested import map_tensors
 from vidlabel_data.batches.targets import Targets
 from vidlabel_data.errors import ConfigError
 
 Sample = dict[str, Any]
-OBJECT_KEYS = names_where(axis="object")
 PIXEL_KEYS = names_where(moves="pixels")
 _DATASET_KEYS = names_where(axis="dataset")
+_INDEX_KEYS = {"object": "sample_index", "segment": "segment_sample_index"}  # of the axes that are concatenated
 _SMALL_BYTES = 1 << 17
 
 
@@ -30,9 +30,10 @@ class Batch(dict[str, Any]):
 
 
 def collate(samples: Sequence[Sample]) -> Batch:
-    """Stack pixels and per-sample fields, and concatenate the object fields.
+    """Stack pixels and per-sample fields, and concatenate the fields of objects and of segments.
 
-    `sample_index` (N,) says which sample each object is from. Keys that a transform added are stacked too.
+    `sample_index` (N,) says which sample each object is from, and `segment_sample_index` (M,) each segment.
+    Keys that a transform added are stacked too.
     """
     if not isinstance(samples[0], Mapping):
         raise ConfigError(
@@ -42,15 +43,21 @@ def collate(samples: Sequence[Sample]) -> Batch:
     batch = Batch()
     for key in samples[0]:
         values = [sample[key] for sample in samples]
-        if key in OBJECT_KEYS:
-            batch[key] = torch.cat([_plain(torch.as_tensor(value)) for value in values])
+        is_listed = is_extra(key) and not isinstance(values[0], torch.Tensor | np.ndarray)
+        if (axis := axis_of(key)) in _INDEX_KEYS:
+            if is_listed:
+                batch[key] = [item for value in values for item in value]
+            else:
+                batch[key] = torch.cat([_plain(torch.as_tensor(value)) for value in values])
             owners = torch.repeat_interleave(torch.tensor([len(x) for x in values]))
-            if not batch.setdefault("sample_index", owners).equal(owners):
-                first = next(name for name in batch if name in OBJECT_KEYS)
+            if not batch.setdefault(_INDEX_KEYS[axis], owners).equal(owners):
+                keys = [name for name in samples[0] if axis_of(name) == axis]
                 raise ConfigError(
-                    f"A sample's {first!r} and {key!r} have different numbers of objects. A transform that drops "
-                    f"objects must drop them from each of {', '.join(x for x in samples[0] if x in OBJECT_KEYS)}."
+                    f"A sample's {keys[0]!r} and {key!r} have different numbers of {axis}s. A transform that drops "
+                    f"{axis}s must drop them from each of {', '.join(keys)}."
                 )
+        elif is_listed:
+            batch[key] = values
         elif key in _DATASET_KEYS:
             if any(value != values[0] for value in values):
                 raise ConfigError(
@@ -72,9 +79,11 @@ def collate(samples: Sequence[Sample]) -> Batch:
 def as_batch(values: Mapping[str, Values], targets: Targets, is_clip: bool) -> Batch:
     batch = Batch()
     for name, value in values.items():
-        is_in_parts = FIELDS[name].axis == "object" and isinstance(value, list)
+        is_in_parts = axis_of(name) == "object" and isinstance(value, list)
         batch[name] = _tensor(name, np.concatenate(value) if is_in_parts else value, targets, is_clip)
     batch["sample_index"] = torch.from_numpy(targets.object_frame // targets.samples.length)
+    if "segments" in values:
+        batch["segment_sample_index"] = torch.from_numpy(targets.segments.sample)
     return batch
 
 
@@ -82,31 +91,36 @@ def as_samples(values: Mapping[str, Values], targets: Targets, is_clip: bool) ->
     columns: dict[str, Sequence[Any]] = {}
     objects = targets.objects_by_sample()
     for name, value in values.items():
-        field = FIELDS[name]
+        field = field_named(name)
         if field.axis == "dataset":
             columns[name] = [value] * len(objects)
-        elif field.dtype is None:
+        elif field.dtype is None and isinstance(value, list):
             columns[name] = value
         elif isinstance(value, list):
             columns[name] = [torch.as_tensor(x[0] if field.axis == "frame" and not is_clip else x) for x in value]
         else:
             # Cut as arrays: the slice of a tensor would take the whole batch's storage along when it is saved or sent.
-            array = _tensor(name, value, targets, is_clip).numpy()
+            whole = _tensor(name, value, targets, is_clip)
             parts = objects if field.axis == "object" else range(len(objects))
-            columns[name] = [torch.from_numpy(array[part, ...]) for part in parts]
+            parts = targets.segments_by_sample() if field.axis == "segment" else parts
+            if isinstance(whole, list):
+                columns[name] = [whole[part] for part in parts]
+            else:
+                array = whole.numpy()
+                columns[name] = [torch.from_numpy(array[part, ...]) for part in parts]
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
 def _tensor(name: str, value: Values, targets: Targets, is_clip: bool) -> Any:
-    field = FIELDS[name]
-    if field.dtype is None:
+    field = field_named(name)
+    if field.dtype is None and not isinstance(value, np.ndarray):
         return value
     if isinstance(value, torch.Tensor):
         return value if is_clip else value[:, 0]
     array = np.asarray(value, field.dtype)
     if field.axis == "frame" and is_clip:
         array = array.reshape(*targets.frames.shape, *array.shape[1:])
-    return torch.from_numpy(array)
+    return array.tolist() if array.dtype == object else torch.from_numpy(array)
 
 
 def require_one_size(shapes: Sequence[Sequence[int]], name_of: Callable[[int], object]) -> None:

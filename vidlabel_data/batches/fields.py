@@ -6,21 +6,23 @@ with the pixels. Its function makes the values for a whole batch, and its docstr
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import DTypeLike
 
+from vidlabel_data.batches.markers import classes_on_tracks, marker_with, segment_times
 from vidlabel_data.batches.targets import Targets
 from vidlabel_data.config.options import DatasetOptions
 from vidlabel_data.frame_keys import frame_of
 from vidlabel_data.sampling.sample_class import marker_class
 
-Axis = Literal["sample", "frame", "object", "dataset"]
+Axis = Literal["sample", "frame", "object", "segment", "dataset"]
 Movement = Literal["pixels", "boxes", "points", "keypoints", "masks", "matrix"]
 """`points` end in x, y and go wherever the pixels do. `keypoints` also have a visibility, and mirror twins."""
 Values = Any
-"""An array with a row for each sample, frame or object of the batch; or a list with an entry for each sample."""
+"""An array with a row for each sample, frame, object or segment; or a list with an entry for each sample."""
 
 
 @dataclass(frozen=True)
@@ -34,11 +36,34 @@ class Field:
 
 
 FIELDS: dict[str, Field] = {}
+_EXTRA_AXES: dict[str, Axis] = {
+    "marker": "sample",
+    "video": "sample",
+    "object": "object",
+    "segment": "segment",
+    "frame": "frame",
+}
 
 
 def fields_of(options: DatasetOptions, is_clip: bool) -> dict[str, Field]:
     has = {None: True, "FrameDataset": not is_clip, "ClipDataset": is_clip} | vars(options)
-    return {name: field for name, field in FIELDS.items() if has[field.needs]}
+    has["anchor: marker"] = options.anchor == "marker"
+    fields = {name: field for name, field in FIELDS.items() if has[field.needs]}
+    return fields | {name: field_named(name) for name in options.extra}
+
+
+def field_named(name: str) -> Field:
+    """A key of `extra` has the type of its values: float64, or an array of Python objects that ends as lists."""
+    return FIELDS.get(name) or Field(_EXTRA_AXES[name.partition(".")[0]], None, (), "extra", None, partial(_extra, name))
+
+
+def is_extra(key: object) -> bool:
+    return isinstance(key, str) and "." in key and key.partition(".")[0] in _EXTRA_AXES
+
+
+def axis_of(key: Any) -> Axis | None:
+    """None for a key that a transform has added."""
+    return field_named(key).axis if key in FIELDS or is_extra(key) else None
 
 
 def names_where(**facts: str) -> list[str]:
@@ -117,6 +142,12 @@ def label(batch: Targets) -> Values:
     return marker_class(batch.selection, batch.samples, batch.index, batch.frames[:, 0], batch.frames[:, -1])
 
 
+@_field("sample", np.int64, needs="anchor: marker")
+def marker_id(batch: Targets) -> Values:
+    """The `annotation_id` of the marker at which the sample lies; -1 for background"""
+    return np.where(batch.marker_row >= 0, batch.selection.labels.markers.id[batch.marker_row], -1)
+
+
 @_field("sample", np.int64, 2)
 def source_size(batch: Targets) -> Values:
     """The video's displayed width and height"""
@@ -156,7 +187,7 @@ def boxes(batch: Targets) -> Values:
 
 @_field("object", np.int64)
 def labels(batch: Targets) -> Values:
-    """Each object's class"""
+    """Each object's class; -1 for one that has none"""
     return batch.selection.classes.of_label[batch.selection.labels.objects.label[batch.object_row]]
 
 
@@ -202,7 +233,51 @@ def masks(batch: Targets) -> Values:
     return batch.masks()
 
 
+@_field("object", np.float32, "C", needs="track_labels")
+def track_labels(batch: Targets) -> Values:
+    """1 for each class with a marker on the object's track and frame"""
+    return classes_on_tracks(batch.selection, batch.keys[batch.object_frame], batch.object_row)
+
+
+@_field("object", np.bool_, needs="ignored")
+def is_ignored(batch: Targets) -> Values:
+    """True for a crowd, a distractor or the like"""
+    return batch.selection.labels.objects.is_ignored[batch.object_row]
+
+
+@_field("segment", np.float32, 2, needs="segments")
+def segments(batch: Targets) -> Values:
+    """Each marker's start and end, uncut, in seconds from the sample's first frame"""
+    return segment_times(batch.selection, batch.frames, batch.segments)
+
+
+@_field("segment", np.int64, needs="segments")
+def segment_labels(batch: Targets) -> Values:
+    """Each segment's class"""
+    return batch.selection.classes.of_label[batch.selection.labels.markers.label[batch.segments.row]]
+
+
+@_field("segment", np.int64, needs="segments")
+def segment_ids(batch: Targets) -> Values:
+    """The ids of the segments' rows"""
+    return batch.selection.labels.markers.id[batch.segments.row]
+
+
 @_field("dataset", None)
 def class_names(batch: Targets) -> Values:
     """A tuple of what the class indices stand for"""
     return batch.selection.classes.names
+
+
+def _extra(name: str, batch: Targets) -> Values:
+    column = batch.selection.extras[name]
+    match name.partition(".")[0]:
+        case "marker":
+            return column.take(batch.marker_row)
+        case "video":
+            return column.take(batch.video)
+        case "object":
+            return column.take(batch.object_row)
+        case "segment":
+            return column.take(batch.segments.row)
+    return column.take(marker_with(column, batch.selection, batch.keys))

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from vidlabel_data.batches.fields import fields_of
+from vidlabel_data.batches.fields import field_named, fields_of
+from vidlabel_data.batches.markers import segments_of
 from vidlabel_data.config.options import LoaderOptions
 from vidlabel_data.errors import warn
 from vidlabel_data.limits import readable, total_memory
@@ -22,8 +23,10 @@ _SAMPLES_COUNTED = 256
 def sample_bytes(selection: Selection, samples: Samples, is_clip: bool) -> int:
     """The tensors of one sample of the largest size, with the mean number of objects, before any transform."""
     index = evenly(len(samples), min(len(samples), _SAMPLES_COUNTED, max(FRAMES_AT_ONCE // samples.length, 1)))
-    objects = len(selection.crops.objects_at(samples.frames(index, samples.start[index])[0].ravel())[0])
+    frames = samples.frames(index, samples.start[index])[0]
+    objects = len(selection.crops.objects_at(frames.ravel())[0])
     counts = {"dataset": 0, "sample": 1, "frame": samples.length, "object": objects / len(index)}
+    counts["segment"] = len(segments_of(selection, frames).row) / len(index) if selection.options.segments else 0
     width, height = selection.crops.image_size[samples.footage.frame_bytes.argmax()].tolist()
     sizes = {"H": height, "W": width, "C": len(selection.classes.names), "K": selection.flip_orders.shape[1]}
     return round(
@@ -32,6 +35,7 @@ def sample_bytes(selection: Selection, samples: Samples, is_clip: bool) -> int:
             for x in fields_of(selection.options, is_clip).values()
             if x.dtype is not None
         )
+        + sum(counts[field_named(name).axis] * column.bytes_each for name, column in selection.extras.items())
     )
 
 

@@ -1,11 +1,13 @@
 """What the fields of a batch are made from, looked up once for all its frames."""
 
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from vidlabel_data.batches.markers import Segments, segments_of
 from vidlabel_data.errors import DatasetError
 from vidlabel_data.frame_keys import CropKeys, crop_of
 from vidlabel_data.intervals import Bools, Floats, Ints
@@ -42,6 +44,20 @@ class Targets:
     def objects_by_sample(self) -> list[slice]:
         bounds = np.searchsorted(self.object_frame, np.arange(len(self.index) + 1) * self.samples.length)
         return [slice(*pair) for pair in pairwise(bounds.tolist())]
+
+    @cached_property
+    def segments(self) -> Segments:
+        return segments_of(self.selection, self.frames)
+
+    def segments_by_sample(self) -> list[slice]:
+        bounds = np.searchsorted(self.segments.sample, np.arange(len(self.index) + 1))
+        return [slice(*pair) for pair in pairwise(bounds.tolist())]
+
+    @property
+    def marker_row(self) -> Ints:
+        """Of the marker at which each sample lies; -1 for background."""
+        assert self.samples.marker_row is not None
+        return self.samples.marker_row[self.index]
 
     def keep_objects(self, keep: Bools) -> None:
         """For fields that are already made, and have lost the other objects."""

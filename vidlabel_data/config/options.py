@@ -70,6 +70,13 @@ def _has_a_unit(size: ByteSize) -> ByteSize:
     return size
 
 
+def _have_prefixes(names: list[str]) -> list[str]:
+    for name in names:
+        if not re.match(r"(marker|video|object|segment|frame)\..", name):
+            raise ValueError(f"{name!r} must be a key after marker., video., object., segment. or frame.")
+    return list(dict.fromkeys(names))
+
+
 Bytes = Annotated[ByteSize, AfterValidator(_has_a_unit)]
 Text = Annotated[str, BeforeValidator(_as_text)]
 Texts = Annotated[list[Text], BeforeValidator(_as_list, json_schema_input_type=str | list[str])]
@@ -207,6 +214,14 @@ class DatasetOptions(Options):
     """Add `masks` and `has_mask` to each sample."""
     keypoints: bool = False
     """Add `keypoints` to each sample."""
+    segments: bool = False
+    """Add the markers that touch each sample, as `segments` in seconds."""
+    track_labels: bool = False
+    """Add `track_labels`: the markers on each object's track. Objects that are no class then stay."""
+    ignored: bool = False
+    """Include the objects marked "ignore", such as crowds, and add `is_ignored`."""
+    extra: Annotated[Texts, AfterValidator(_have_prefixes)] = []
+    """[Keys of `extra`](targets.md#extra) to add, each after `marker.`, `video.`, `object.`, `segment.` or `frame.`."""
     augment: Annotated[list[str | dict[str, dict[str, Any] | None]], BeforeValidator(_as_named_transforms)] = []
     """torchvision v2 transforms by name, each with its arguments. They run before `transform`."""
 
@@ -251,12 +266,32 @@ class DatasetOptions(Options):
             "cache_format 'compact' needs a folder as `cache`": self.cache_format == "compact" and self.cache is None,
             "backend 'nvdec' keeps frames on the GPU, and a cache is read by the CPU: use one of them": self.cache
             and self.backend == "nvdec",
+            **self._without_their_rows(),
             "group_by needs fraction": self.group_by and not self.fraction,
             "fraction is (from, to), with from below to": self.fraction and self.fraction[0] >= self.fraction[1],
         }
         if found := [message for message, holds in conflicts.items() if holds]:
             raise ValueError("; ".join(found))
         return self
+
+    def _without_their_rows(self) -> dict[str, object]:
+        """Keys of a sample that other options would leave with nothing to hold."""
+        extra = {name.partition(".")[0] for name in self.extra}
+        has_markers = self.classes != "objects" and "marker" in (self.kinds or ["marker"])
+        of_markers = {"segments": self.segments, "track_labels": self.track_labels, "extra frame.*": "frame" in extra}
+        of_objects = {"track_labels": self.track_labels, "ignored": self.ignored, "extra object.*": "object" in extra}
+        return {
+            "extra marker.* needs anchor 'marker'": "marker" in extra and self.anchor != "marker",
+            "extra segment.* needs segments: true": "segment" in extra and not self.segments,
+            **{
+                f"{name} needs markers, but classes or kinds leaves only objects": is_set and not has_markers
+                for name, is_set in of_markers.items()
+            },
+            **{
+                f"{name} needs boxes or masks, but kinds leaves only markers": is_set and self.kinds == ["marker"]
+                for name, is_set in of_objects.items()
+            },
+        }
 
 
 class OrderOptions(Options):

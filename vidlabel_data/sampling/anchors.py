@@ -27,9 +27,13 @@ def make_samples(selection: Selection, clip: Clip | None) -> Samples:
     anchors = Anchors(selection.options, clip, spacing, crops.windows, crops.annotated, selection.marker_spans)
     footage = Footage(crops.video, 3 * crops.image_size.prod(axis=1), videos.run_keys(), videos.display_sizes.prod(1))
     try:
-        return anchors.samples(footage)
+        samples = anchors.samples(footage)
     except NoSamplesError as reason:
         raise no_samples(f"{reason}{selection.why_no_rows()}") from None
+    if (rows := samples.marker_row) is None:
+        return samples
+    classes = selection.classes.of_label[selection.labels.markers.label[rows]]
+    return replace(samples, marker_class=np.where(rows >= 0, classes, -1))
 
 
 class NoSamplesError(ConfigError):
@@ -41,7 +45,7 @@ class _Placed:
     starts: Starts
     pool: FrameSet  # the starts among which jitter chooses
     spread: FrameSet | None = None
-    marker_class: Ints | None = None
+    marker_row: Ints | None = None
 
 
 @dataclass(frozen=True)
@@ -74,7 +78,8 @@ class Anchors:
             starts.start[order],
             jitter,
             None if placed.spread is None else placed.spread.take(order),
-            None if placed.marker_class is None else placed.marker_class[order],
+            marker_class=None,
+            marker_row=None if placed.marker_row is None else placed.marker_row[order],
         )
         return replace(samples, overlap=_typical_overlap(samples), pitch=self._pitch())
 
@@ -110,7 +115,7 @@ class Anchors:
         if self.options.frames == "annotated":
             windows = windows.take(np.unique(self.annotated.cut(windows.first, windows.last)[0]))
             _require(len(windows), _NOT_ANNOTATED)
-        return self._spread(windows, np.full(len(windows), -1), self.options.count, keep_classes=False)
+        return self._spread(windows, np.full(len(windows), -1), self.options.count, keep_rows=False)
 
     def _at_markers(self) -> _Placed:
         markers = self.marker_spans(self.windows.first, self.windows.last)
@@ -120,7 +125,7 @@ class Anchors:
         _require(len(markers.first), "anchor is 'marker', but no marker of the classes is in a time window")
         _limit(int(len(markers.first) * count / (1 - self.options.background)))
         if self.clip.spread:
-            placed = self._spread(Intervals(markers.first, markers.last), markers.classes, count)
+            placed = self._spread(Intervals(markers.first, markers.last), markers.rows, count)
             return self._with_spread_background(placed, Intervals.union(markers.first, markers.last))
 
         starts = self._starts()
@@ -129,23 +134,23 @@ class Anchors:
         _require(len(fits), _TOO_SHORT)
         first, last = markers.first[fits], markers.last[fits]
         found = kinds.at_markers(first, last, starts, window[fits], self.spacing, length, count)
-        classes = markers.classes[fits][found.origin]
-        if wanted := self._background_count(len(classes)):
+        rows = markers.rows[fits][found.origin]
+        if wanted := self._background_count(len(rows)):
             touching = Intervals.union(self.spacing.last_start(markers.first - 1, length - 1) + 1, markers.last)
             found = found + kinds.between_markers(_free(starts.without(touching)), wanted)
-        return _Placed(found, starts, None, np.append(classes, np.full(wanted, -1)))
+        return _Placed(found, starts, None, np.append(rows, np.full(wanted, -1)))
 
-    def _spread(self, ranges: FrameSet, classes: Ints, count: int, keep_classes: bool = True) -> _Placed:
+    def _spread(self, ranges: FrameSet, rows: Ints, count: int, keep_rows: bool = True) -> _Placed:
         fits = (ranges.sizes >= self.clip.length) | (self.clip.short == "pad")
-        ranges, classes = ranges.take(fits), classes[fits]
+        ranges, rows = ranges.take(fits), rows[fits]
         _require(len(ranges), _TOO_SHORT)
         found = kinds.spread_over(ranges.first, ranges.last, self.windows, self.clip.length, count)
-        return _Placed(found, self.windows, ranges.take(found.origin), classes[found.origin] if keep_classes else None)
+        return _Placed(found, self.windows, ranges.take(found.origin), rows[found.origin] if keep_rows else None)
 
     def _with_spread_background(self, placed: _Placed, marked: FrameSet) -> _Placed:
         """Add background stretches as long as the median marker, or as the gap that they lie in."""
-        assert placed.spread is not None and placed.marker_class is not None
-        if not (wanted := self._background_count(len(placed.marker_class))):
+        assert placed.spread is not None and placed.marker_row is not None
+        if not (wanted := self._background_count(len(placed.marker_row))):
             return placed
         gaps = self.windows.without(marked)
         gaps = _free(gaps.take((gaps.sizes >= self.clip.length) | (self.clip.short == "pad")))
@@ -157,7 +162,7 @@ class Anchors:
             placed.starts + found,
             self.windows,
             placed.spread.followed_by(ranges),
-            np.append(placed.marker_class, np.full(wanted, -1)),
+            np.append(placed.marker_row, np.full(wanted, -1)),
         )
 
     def _background_count(self, marked: int) -> int:

@@ -56,6 +56,7 @@ class Samples:
     marker_class: Ints | None  # the class of the marker at which each sample lies; -1 for background
     overlap: int = 0  # frames that a clip typically shares in time with the next one of its crop
     pitch: int = 1  # overlapping clips take only every so many frames between them
+    marker_row: Ints | None = None  # of the marker of `marker_class`, in `Labels.markers`; -1 for background
 
     def __len__(self) -> int:
         return len(self.start)

@@ -31,12 +31,20 @@ class Labels:
         is_marker = rows.kind == MARKER
         markers, shapes = rows.take(is_marker), rows.take(~is_marker)
 
-        only_markers = not len(shapes) or options.classes == "markers"
-        self.annotated = self._frames_with(markers if only_markers else shapes)
-
         objects, aliases = _one_row_per_object(shapes)
-        # A followed object need not be a class: a behaviour classifier follows animals.
-        self.objects = objects if options.follow else objects.take((classes.of_label >= 0)[objects.label])
+        only_markers = not len(shapes) or (options.classes == "markers" and not options.track_labels)
+        self.annotated = self._frames_with(markers if only_markers else shapes)
+        if not options.ignored and objects.is_ignored.any():
+            hidden, objects = objects.take(objects.is_ignored), objects.take(~objects.is_ignored)
+            if not only_markers:
+                self.annotated = self.annotated.without(self._frames_with(hidden, False)).union_with(
+                    self._frames_with(objects, False)
+                )
+
+        # An object need not be a class if its track's markers are what is learnt, or if it is to be ignored.
+        if not (options.follow or options.track_labels):
+            objects = objects.take((classes.of_label >= 0)[objects.label] | objects.is_ignored)
+        self.objects = objects
         self.markers = markers.take((classes.of_label >= 0)[markers.label])
         self._markers_by_length = _by_length(self.markers)
 
@@ -92,7 +100,7 @@ class Labels:
         taken: Bools = inherited | (tagged_with == view)
         return taken
 
-    def _frames_with(self, rows: Rows) -> Intervals[ViewKeys]:
+    def _frames_with(self, rows: Rows, or_vouched: bool = True) -> Intervals[ViewKeys]:
         """The frames in which each view takes a row, whatever its label or place, or is fully labelled."""
         views, last = self._views, rows.key + rows.length - 1
         if views.ids is None:  # each has the number of its video
@@ -104,7 +112,7 @@ class Labels:
         own = (rows.view >= 0) & (rows.view < len(views))
         own[own] = views.video[rows.view[own]] == video_of(rows.key[own])
         tagged = Intervals.union(*(view_key(rows.view[own], frame_of(x[own])) for x in (rows.key, last)))
-        vouched = views.windows.take(views.is_fully_labelled[view_of(views.windows.first)])
+        vouched = views.windows.take(views.is_fully_labelled[view_of(views.windows.first)] & or_vouched)
         return inherited.union_with(tagged).union_with(vouched)
 
 
@@ -120,6 +128,7 @@ def _one_row_per_object(shapes: Rows) -> tuple[Rows, tuple[Ints, Ints]]:
         is_pair &= column[box] == column[mask]
     box, mask = box[is_pair], mask[is_pair]
     shapes.mask_row[box] = shapes.mask_row[mask]
+    shapes.is_ignored[box] |= shapes.is_ignored[mask]
     keep = np.ones(len(shapes), bool)
     keep[mask] = False
     return shapes.take(keep), (shapes.id[mask], shapes.id[box])

@@ -19,6 +19,7 @@ from vidlabel_data.files.locations import open_binary
 from vidlabel_data.frame_keys import VideoKeys, video_key
 from vidlabel_data.intervals import Bools, Ints, narrowed
 from vidlabel_data.selection.choice import Choice
+from vidlabel_data.spec.ignored import HAS_IGNORED, read_ignored
 from vidlabel_data.spec.keypoints import read_keypoints
 from vidlabel_data.spec.table import BOX_COLUMNS
 
@@ -44,6 +45,7 @@ class Rows:
     box: NDArray[np.float32]  # (n, 4)
     mask_row: Narrow  # the row of the release that holds the mask; -1 for none
     keypoints: NDArray[np.float32]  # (n, K, 3); K is 0 unless they are asked for
+    is_ignored: Bools
 
     def __len__(self) -> int:
         return len(self.key)
@@ -74,8 +76,9 @@ def read_rows(
     views = {view.view_id: code for code, view in enumerate(choice.views or [])}
     columns: dict[str, Any] = {}
     copies, tagged, removed = [np.zeros((0, 3), np.int64)], set(), Counter[str]()
+    with_extra = keypoint_count > 0 or choice.release.info.extra.get(HAS_IGNORED) is not False
 
-    for first_row, table in _row_groups(choice, keypoints=keypoint_count > 0):
+    for first_row, table in _row_groups(choice, with_extra):
         for view_id in table["view_id"].dictionary.to_pylist():
             views.setdefault(view_id, len(views))
         video, view = _codes(table["video_id"], videos), _codes(table["view_id"], views)
@@ -108,6 +111,7 @@ def read_rows(
             keypoints=read_keypoints(pc.if_else(posed[label], table["extra"], None), keypoint_count)
             if keypoint_count and posed is not None
             else np.zeros((len(row), 0, 3), np.float32),
+            is_ignored=read_ignored(table["extra"]) if "extra" in table.schema.names else np.zeros(len(row), bool),
         )
         _extend(columns, group)
         if (view != WHOLE_FRAME).any():
@@ -127,7 +131,7 @@ def _extend(columns: dict[str, NDArray[Any]], group: Rows) -> None:
         column[filled:] = values
 
 
-def _row_groups(choice: Choice, keypoints: bool) -> Iterator[tuple[int, pa.RecordBatch]]:
+def _row_groups(choice: Choice, with_extra: bool) -> Iterator[tuple[int, pa.RecordBatch]]:
     """An empty batch, then each row group that may hold a chosen video, with the number of its first row."""
     video_ids = [video.video_id for video in choice.videos]
     with open_binary(choice.release.table_location) as file:
@@ -144,7 +148,7 @@ def _row_groups(choice: Choice, keypoints: bool) -> Iterator[tuple[int, pa.Recor
                 if nearest == len(video_ids) or video_ids[nearest] > span.max:
                     continue
             tags = group.column(position("view_id")).statistics
-            needs_extra = keypoints or tags is None or tags.null_count != group.num_rows
+            needs_extra = with_extra or tags is None or tags.null_count != group.num_rows
             names = _NAMES + _NUMBERS + ["extra"] * needs_extra
             for batch in parquet.read_row_group(number, names, use_threads=False).combine_chunks().to_batches():
                 yield first_row - group.num_rows, batch

@@ -13,6 +13,7 @@ from vidlabel_data.intervals import Bools, Ints
 from vidlabel_data.selection.choice import Choice, no_samples
 from vidlabel_data.selection.classes import check_labels, resolve_classes
 from vidlabel_data.selection.crops import Crops, FixedCrops, FollowedCrops
+from vidlabel_data.selection.extras.sources import read_extras
 from vidlabel_data.selection.labels import Labels
 from vidlabel_data.selection.mask_bytes import MaskBytes
 from vidlabel_data.selection.rows import Rows, read_rows
@@ -29,6 +30,7 @@ class MarkerSpans(NamedTuple):
     first: CropKeys
     last: CropKeys
     classes: Ints
+    rows: Ints  # in `Labels.markers`
 
 
 class Selection:
@@ -41,7 +43,7 @@ class Selection:
         self.videos = VideoTable(videos or require_videos(find_videos(choice, options)))
 
         followed = self._followed_labels()
-        in_use = (self.classes.of_label >= 0) | followed
+        in_use = (self.classes.of_label >= 0) | followed | options.track_labels
         keypoint_count = self._keypoint_count(in_use) if options.keypoints else 0
         self.flip_orders = self.classes.flip_orders(keypoint_count)
         self.class_flip_orders = self.classes.flip_orders_by_class(self.flip_orders)
@@ -50,6 +52,7 @@ class Selection:
         self._row_count, self._removed = len(read.rows), read.removed
         self.views = make_views(choice, options, self.videos.lengths, read.tagged_views)
         self.labels = Labels(read, self.views, self.classes, options)
+        self.extras = read_extras(choice, options.extra, self.labels)
         self.masks = MaskBytes(choice.release) if options.masks else None
         self._views_digest = digest([view.model_dump(exclude={"name", "extra"}) for view in choice.views or []])
 
@@ -66,7 +69,7 @@ class Selection:
         markers = self.labels.markers
         begin = crop_key(crop_of(first[within]), frame_of(markers.key[row]))
         low, high = np.maximum(begin, first[within]), np.minimum(begin + markers.length[row] - 1, last[within])
-        return MarkerSpans(within, CropKeys(low), CropKeys(high), self.classes.of_label[markers.label[row]])
+        return MarkerSpans(within, CropKeys(low), CropKeys(high), self.classes.of_label[markers.label[row]], row)
 
     def fingerprint(self) -> dict[str, Any]:
         """What decides the samples, apart from the options. It holds no path."""

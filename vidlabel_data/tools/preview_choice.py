@@ -50,8 +50,8 @@ def _have_a_class(dataset: VideoDataset, index: Ints, classes: list[int]) -> Boo
     selection, samples = dataset.selection, dataset.samples
     keys = samples.frames(index, samples.start[index])[0]
     found = np.isin(marker_class(selection, samples, index, keys[:, 0], keys[:, -1]), classes)
-    frame, _, _, markers = selection.marker_spans(keys.ravel(), keys.ravel())
-    found[frame[np.isin(markers, classes)] // samples.length] = True
+    markers = selection.marker_spans(keys.ravel(), keys.ravel())
+    found[markers.within[np.isin(markers.classes, classes)] // samples.length] = True
     frame, row, _ = selection.crops.objects_at(keys.ravel())
     objects = selection.classes.of_label[selection.labels.objects.label[row]]
     found[frame[np.isin(objects, classes)] // samples.length] = True

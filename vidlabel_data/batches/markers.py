@@ -1,0 +1,77 @@
+"""Which markers belong to a batch's samples, frames and objects."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from vidlabel_data.frame_keys import CropKeys, VideoKeys, crop_of, frame_of, video_key, video_of
+from vidlabel_data.intervals import Bools, Floats, Ints, group_starts
+from vidlabel_data.selection.extras.column import ExtraColumn
+from vidlabel_data.selection.selection import Selection
+
+
+class Segments(NamedTuple):
+    """The markers that touch some samples, in the order of sample, start and end."""
+
+    sample: Ints
+    row: Ints
+
+
+def segments_of(selection: Selection, frames: CropKeys) -> Segments:
+    """`frames` is (samples, length). A marker between two frames of a strided clip touches it too."""
+    sample, row = selection.crops.markers_over(frames[:, 0], frames[:, -1])
+    markers = selection.labels.markers
+    order = np.lexsort((row, markers.label[row], markers.length[row], markers.key[row], sample))
+    return Segments(sample[order], row[order])
+
+
+def segment_times(selection: Selection, frames: CropKeys, segments: Segments) -> Floats:
+    """(segments, 2): seconds from each one's sample to its first frame's start and its last frame's end."""
+    markers, videos = selection.labels.markers, selection.videos
+    first = markers.key[segments.row]
+    origin = videos.times_at(selection.crops.video_keys(frames[segments.sample, 0]))
+    bounds = videos.times_at(first), _ends(selection, first + markers.length[segments.row] - 1)
+    return np.asarray(np.column_stack(bounds) - origin[:, None])
+
+
+def _ends(selection: Selection, keys: VideoKeys) -> Floats:
+    """A frame ends where the next begins. A video's last is shown as long as the one before it."""
+    videos, video = selection.videos, video_of(keys)
+    last = videos.lengths[video] - 1
+    following = np.minimum(frame_of(keys) + 1, last)
+    times = videos.times_at(video_key(video, following))
+    durations = times - videos.times_at(video_key(video, np.maximum(last - 1, 0)))
+    for at in np.flatnonzero(last == 0).tolist():
+        rate = videos[int(video[at])].metadata.fps
+        durations[at] = rate.den / rate.num if rate.num > 0 else 0
+    return np.where(frame_of(keys) < last, times, times + durations)
+
+
+def marker_with(column: ExtraColumn, selection: Selection, keys: CropKeys) -> Ints:
+    """For each frame, the shortest of its markers that have a value, then the latest; -1 if there is none."""
+    frame, row = selection.crops.markers_over(keys, keys)
+    has_value, markers = column.has(row), selection.labels.markers
+    frame, row = frame[has_value], row[has_value]
+    order = np.lexsort((-row, markers.length[row], frame))
+    best, found = order[group_starts(frame[order])], np.full(len(keys), -1)
+    found[frame[best]] = row[best]
+    return found
+
+
+def classes_on_tracks(selection: Selection, keys: CropKeys, rows: Ints) -> Bools:
+    """(objects, classes): which have a marker on each object's track, at the frame in `keys`."""
+    labels = selection.labels
+    objects, markers = labels.objects, labels.markers
+    # Each frame is asked once, since each of its objects would otherwise meet the markers of all the others.
+    frames, frame = np.unique(keys, return_inverse=True)
+    frames = CropKeys(frames)
+    at, marker = labels.markers_over(selection.crops.view[crop_of(frames)], frame_of(frames), frame_of(frames))
+    at, marker = at[markers.track[marker] >= 0], marker[markers.track[marker] >= 0]
+    of_markers, of_objects = (
+        np.column_stack([place, each.view[row], each.track[row]])
+        for place, each, row in ((at, markers, marker), (frame, objects, rows))
+    )
+    tracks, track = np.unique(np.vstack([of_markers, of_objects]), axis=0, return_inverse=True)
+    by_track = np.zeros((len(tracks), len(selection.classes.names)), bool)
+    by_track[track.ravel()[: len(marker)], selection.classes.of_label[markers.label[marker]]] = True
+    return np.asarray(by_track[track.ravel()[len(marker) :]])

@@ -1,0 +1,1 @@
+"""The values that the option `extra` asks for, from the JSON of rows and videos."""

@@ -1,0 +1,22 @@
+"""Objects to ignore, such as crowds and distractors: `{"vidlabel_data": {"ignore": true}}` in a row's `extra`."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from vidlabel_data.intervals import Bools
+from vidlabel_data.spec.keypoints import read_field
+
+IGNORE = "ignore"
+HAS_IGNORED = "vidlabel_data.has_ignored"
+"""In the `extra` of `release.json`. False spares a reader the rows' `extra`, which can be most of the table."""
+
+
+def read_ignored(extra: pa.Array | pa.ChunkedArray) -> Bools:
+    """For each text in a column of `extra`, whether it marks its row so."""
+    flags = np.zeros(len(extra), bool)
+    # A plain regular expression is searched for several times faster than a substring.
+    rows = np.flatnonzero(np.asarray(pc.match_substring_regex(extra, f'"{IGNORE}"').fill_null(False)))
+    if len(rows):
+        flags[rows] = np.asarray(read_field(extra.take(rows), IGNORE, pa.bool_()).fill_null(False))
+    return flags
