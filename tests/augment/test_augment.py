@@ -15,10 +15,12 @@ from torchvision.transforms import v2
 
 import vidlabel_data as vd
 from tests.datasets import assert_same, box, make_dataset, mask
-from vidlabel_data.batches.collation import OBJECT_KEYS
+from vidlabel_data.batches.fields import names_where
 
 FLOATS = {"ToDtype": {"dtype": "float32", "scale": True}}
 NORMALISE = {"Normalize": {"mean": [0.5] * 3, "std": [0.25] * 3}}
+
+OBJECT_KEYS = [x for x in names_where(axis="object") if x not in ("track_labels", "is_ignored")]
 
 
 @pytest.fixture(scope="module")

@@ -5,12 +5,13 @@ import pytest
 import torch
 
 import vidlabel_data as vd
-from tests.datasets import box, make_dataset, mask
+from tests.datasets import box, make_dataset, marker, mask
 from vidlabel_data.batches import sizes
 from vidlabel_data.batches.fields import FIELDS, Field
 
 MIB = 2**20
 EVERYTHING = {"masks": True, "keypoints": True, "follow": True, "output_size": (20, 10)}
+EVERYTHING |= {"segments": True, "track_labels": True, "ignored": True, "anchor": "marker"}
 
 
 @pytest.fixture(scope="module")
@@ -20,6 +21,7 @@ def crowd(tmp_path_factory):
     pixels[40:50, :8] = True
     rows = [mask(n, np.roll(pixels, 3 * k, 1)) for n in range(8) for k in range(24)]
     rows += [box(n, label="person", track_id=0, keypoints=[(12, 40, 2)] * 5) for n in range(8)]
+    rows.append(marker(0, 7, "person", track_id=0))
     person = vd.Skeleton(names=tuple("abcde")).on("person")
     return make_dataset(tmp_path_factory.mktemp("crowd"), {"a": rows}, labels=["car", person], frames=8)
 
@@ -31,14 +33,14 @@ def test_every_field_has_its_declared_type_and_shape(crowd):
     assert FIELDS.keys() - clips[0].keys() == {"image"}
     for dataset, time in ((frames, ()), (clips, (6,))):
         sample, known = dataset[0], {"H": 10, "W": 20, "C": 2, "K": 5}
-        axes = {"sample": (), "frame": time, "object": (len(sample["boxes"]),)}
+        axes = {"sample": (), "frame": time, "object": (len(sample["boxes"]),), "segment": (1,)}
         for name, value in sample.items():
             if (field := FIELDS[name]).dtype is not None:
                 assert value.numpy().dtype == field.dtype, name
                 assert value.shape == (*axes[field.axis], *(known.get(x, x) for x in field.shape)), name
 
 
-@pytest.mark.parametrize("options", [{}, {"masks": True, "keypoints": True}])
+@pytest.mark.parametrize("options", [{}, {"masks": True, "keypoints": True, "segments": True, "track_labels": True}])
 def test_the_estimate_of_a_sample_is_what_it_takes(crowd, options):
     clips = vd.ClipDataset(crowd, release="latest", length=4, **options)
     assert clips.sample_bytes == sum(x.nbytes for x in clips[0].values() if torch.is_tensor(x))

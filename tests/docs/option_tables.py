@@ -24,7 +24,9 @@ def default_of(field):
 def key_table():
     rows = ""
     for name, field in FIELDS.items():
-        axis = {"frame": [] if field.needs == "FrameDataset" else ["T"], "object": ["N"], "segment": ["M"]}.get(field.axis, [])
+        axis = {"frame": [] if field.needs == "FrameDataset" else ["T"], "object": ["N"], "segment": ["M"]}.get(
+            field.axis, []
+        )
         kind = field.dtype and f"{np.dtype(field.dtype)} ({', '.join(map(str, [*axis, *field.shape]))})"
         rows += f"| `{name}` | {kind or ''} | {f'`{field.needs}`' if field.needs else ''} | {field.make.__doc__} |\n"
     return f"<!-- FIELDS -->\n\n| Key | Tensor | Only with | Meaning |\n|---|---|---|---|\n{rows}\n<!-- end -->"

@@ -21,8 +21,9 @@ def test_mot_ground_truth_has_flags_classes_and_a_size(tmp_path):
     dataset = dataset_of(tmp_path, "seq")
     write(tmp_path / "seq/gt/gt.txt", "1,1,5,5,9,9,1,3,0.5\n1,2,5,5,9,9,0,7,1\n2,3,5,5,0,9,1,1,1\n")
     summary = import_labels(dataset, tmp_path / "seq")
-    assert pick(rows_of(dataset), "label", "visibility", "confidence") == [("car", 0.5, None)]
-    assert summary.left_out == {"flagged to be ignored": 1, "box without area": 1}
+    found = sorted(pick(rows_of(dataset), "label", "visibility", "confidence", "ignore"))
+    assert found == [("car", 0.5, None, None), ("static_person", None, None, True)]
+    assert summary.left_out == {"box without area": 1}
     write(tmp_path / "seq/seqinfo.ini", "[Sequence]\nimWidth=1920\nimHeight=1080\n")
     with pytest.raises(LabelFileError, match="1920x1080, but the video 'seq' is 640x480"):
         import_labels(dataset, tmp_path / "seq")
@@ -82,7 +83,7 @@ def save_images(folder):
 def test_coco_images_become_videos_with_boxes_masks_and_keypoints(tmp_path, segmentation):
     dataset = dataset_of(tmp_path)
     cat = {"bbox": [2, 1, 3.5, 2], "segmentation": segmentation, "keypoints": [3, 2, 1, 7, 7, 0]}
-    path = coco(tmp_path, [cat, {"bbox": [0, 0, 8, 6], "iscrowd": 1}])
+    path = coco(tmp_path, [cat])
     with pytest.raises(LabelFileError, match=r"'img1\.png'.*--root"):
         import_labels(dataset, path)
     save_images(tmp_path / "val")
@@ -92,7 +93,7 @@ def test_coco_images_become_videos_with_boxes_masks_and_keypoints(tmp_path, segm
     assert box["track_id"] == mask["track_id"] is not None
     np.testing.assert_array_equal(decode_mask(mask["mask"]), np.pad(np.ones((2, 3)), ((1, 3), (2, 3))))
     assert Skeleton.of(dataset.vocab.labels[0]) == Skeleton(("left_eye", "right_eye"), ((0, 1),), ((0, 1),))
-    assert (dataset.video_ids, dataset.views(), summary.left_out) == (["img1", "img2"], {}, {"crowd region": 1})
+    assert (dataset.video_ids, dataset.views(), summary.left_out) == (["img1", "img2"], {}, {})
     assert summary.negative_frames == 1 and 'load with frames="all"' in str(summary)
     assert import_labels(dataset, path).rows_added == 0
 

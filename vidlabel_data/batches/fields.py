@@ -54,7 +54,9 @@ def fields_of(options: DatasetOptions, is_clip: bool) -> dict[str, Field]:
 
 def field_named(name: str) -> Field:
     """A key of `extra` has the type of its values: float64, or an array of Python objects that ends as lists."""
-    return FIELDS.get(name) or Field(_EXTRA_AXES[name.partition(".")[0]], None, (), "extra", None, partial(_extra, name))
+    return FIELDS.get(name) or Field(
+        _EXTRA_AXES[name.partition(".")[0]], None, (), "extra", None, partial(_extra, name)
+    )
 
 
 def is_extra(key: object) -> bool:

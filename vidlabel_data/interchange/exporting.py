@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from PIL import Image
@@ -23,6 +24,7 @@ from vidlabel_data.interchange.video_names import IMAGE_SUFFIXES
 from vidlabel_data.interchange.videos import rows_by_video
 from vidlabel_data.spec.base import is_id
 from vidlabel_data.spec.documents import VideoMetadata
+from vidlabel_data.spec.ignored import read_ignored
 from vidlabel_data.store import Dataset, VideoLocator, verify_video
 from vidlabel_data.store.ingest import PathLike, Progress
 from vidlabel_data.store.parquet import read_table
@@ -82,12 +84,15 @@ def export_labels(
     compiled = None if release is None else folder.release(release)
     video_ids = _matching(compiled.video_ids if compiled else folder.video_ids, videos)
     rows = read_table(compiled.table_location) if compiled else folder.annotations(video_id=video_ids)
-    rows, left_out = _exportable(rows.filter(pc.field("video_id").isin(pa.array(video_ids, pa.string()))))
+    rows = rows.filter(pc.field("video_id").isin(pa.array(video_ids, pa.string())))
+    is_ignored = read_ignored(rows["extra"]) & np.asarray(pc.not_equal(rows["status"], "rejected"))
+    ignored_of, (rows, left_out) = rows_by_video(rows.filter(is_ignored)), _exportable(rows.filter(~is_ignored))
+    left_out += Counter({'marked "ignore"': int(is_ignored.sum())})
     builder = PoseBuilder((compiled or folder).vocab.labels, set(rows["label"].unique().to_pylist()))
     rows_of, to_save = rows_by_video(rows), []
     for video_id in video_ids:
         metadata, own = folder.metadata(video_id), rows_of.get(video_id, rows.slice(0, 0))
-        if numbers := _labelled_frames(folder, metadata, own):
+        if numbers := _labelled_frames(folder, metadata, own, ignored_of.get(video_id, own)):
             still = _still_image(metadata, locator)
             frames = {number: _frame(metadata, number, still, root) for number in numbers}
             builder.add_frames(frames, own)
@@ -135,11 +140,11 @@ def _exportable(rows: pa.Table) -> tuple[pa.Table, Counter[str]]:
     return rows, +left_out
 
 
-def _labelled_frames(folder: Dataset, metadata: VideoMetadata, rows: pa.Table) -> list[int]:
+def _labelled_frames(folder: Dataset, metadata: VideoMetadata, rows: pa.Table, ignored: pa.Table) -> list[int]:
     """Those with rows, and the true negatives: a still image without rows, or what an import's view lists."""
     view = folder.find_view(metadata.video_id + SUFFIX)
     complete = {0} if metadata.frame_count == 1 else frames_in(view.windows or []) if view else set()
-    return sorted(complete.union(rows["start_frame"].to_pylist()))
+    return sorted(complete.difference(ignored["start_frame"].to_pylist()).union(rows["start_frame"].to_pylist()))
 
 
 def _still_image(metadata: VideoMetadata, locator: VideoLocator) -> Path | None:

@@ -213,6 +213,8 @@ class Reading:
         self.leave_out("all keypoints outside the picture", (~kept & has_points).sum())
         self.leave_out("box without area", (~kept & ~has_points & has_box).sum())
         self.leave_out("no position", (~kept & ~has_points & ~has_box).sum())
+        if objects.is_ignored is not None and objects.is_ignored[kept].any():
+            self.summary.note('Crowds and distractors are marked "ignore": samples have them only with ignored=True.')
         self.drafts[video_id].append(objects.table(boxes, points, counts).filter(kept))
 
     def _keypoint_count(self, label: str) -> int:

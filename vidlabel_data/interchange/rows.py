@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from vidlabel_data.interchange.boxes import Floats
 from vidlabel_data.limits import check_fits_in_memory
+from vidlabel_data.spec.ignored import IGNORE
 from vidlabel_data.spec.masks import read_mask_header
 from vidlabel_data.spec.table import BOX_COLUMNS
 
@@ -45,6 +46,7 @@ class Shape:
     confidence: float | None = None
     origin: str | None = None
     details: Mapping[str, Any] = field(default_factory=dict)
+    is_ignored: bool = False
 
 
 @dataclass
@@ -61,6 +63,7 @@ class Objects:
     confidence: Floats | None = None
     origins: Sequence[str | None] | None = None
     details: Sequence[str | None] | None = None  # from `members`
+    is_ignored: NDArray[np.bool_] | None = None
 
     @classmethod
     def of(cls, shapes: Sequence[Shape]) -> Self:
@@ -82,6 +85,7 @@ class Objects:
             confidence=np.array([shape.confidence for shape in shapes], np.float64),
             origins=[shape.origin for shape in shapes],
             details=[members(shape.details) for shape in shapes],
+            is_ignored=np.array([shape.is_ignored for shape in shapes], bool),
         )
 
     def placed_points(self, min_score: float | None) -> Floats:
@@ -101,6 +105,8 @@ class Objects:
         placed = ~np.isnan(points[..., 0])
         confidence = np.full(len(boxes), np.nan) if self.confidence is None else self.confidence
         parts = [pa.array(self.details or [None] * len(boxes), pa.string())]
+        if self.is_ignored is not None and self.is_ignored.any():
+            parts.append(pc.if_else(self.is_ignored, members({IGNORE: True}), None))
         if self.keypoints is not None:
             triples = np.where(placed[..., None], np.dstack([points, self.keypoints[..., 2]]), 0)
             parts.append(_list_member("keypoints", triples, counts))
@@ -154,6 +160,7 @@ def mask_row(shape: Shape, mask: bytes) -> dict[str, Any]:
         "track_id": shape.track,
         "mask": mask,
         "origin": shape.origin,
+        "members": members({IGNORE: True}) if shape.is_ignored else None,
         **dict(zip(BOX_COLUMNS, read_mask_header(mask).box, strict=True)),
     }
 

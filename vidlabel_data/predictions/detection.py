@@ -20,12 +20,17 @@ def to_detection(batch: Mapping[str, Any], style: Style = "torchvision") -> tupl
     - `detr`: one (B, 3, H, W) tensor; `boxes` as centre x, centre y, width, height from 0 to 1; `labels`
       (also as `class_labels`) from 0.
 
-    Boxes are cut to the image, and one that has no area there is left out. `masks` and `keypoints` come along.
+    Boxes are cut to the image, and one that has no area there is left out. `masks`, `keypoints` and
+    `track_labels` come along. With `ignored=True`, the ignored objects are only in `ignored_boxes`.
     """
     first_class, pixels = _first_class(style), _images(batch)
-    if (batch["labels"] < 0).any():
-        raise ConfigError("A followed object has no class, so it is no detection target. Add its label to the classes.")
     batch = Batch(batch).to(pixels.device)  # decoded on a GPU, the pixels may be there without their labels
+    is_ignored = batch.get("is_ignored", torch.zeros_like(batch["labels"], dtype=torch.bool))
+    if (batch["labels"][~is_ignored] < 0).any():
+        raise ConfigError(
+            "An object that `follow` or `track_labels` has kept has no class, so it is no detection target. "
+            "Add its label to the classes."
+        )
     images = pixels / 255 if pixels.dtype == torch.uint8 else pixels
     size = _size(images).repeat(2)
     boxes = batch["boxes"].clamp(min=torch.zeros_like(size), max=size)
@@ -34,13 +39,17 @@ def to_detection(batch: Mapping[str, Any], style: Style = "torchvision") -> tupl
     if style == "detr":
         centred = torch.cat([(boxes[:, :2] + boxes[:, 2:]) / 2, boxes[:, 2:] - boxes[:, :2]], dim=1)
         fields |= {"boxes": centred / size, "class_labels": fields["labels"]}
-    fields |= {key: batch[key] for key in ("masks", "keypoints") if key in batch}
+    fields |= {key: batch[key] for key in ("masks", "keypoints", "track_labels") if key in batch}
 
     image = batch["sample_index"]
     if "video" in batch:
         image = image * batch["video"].shape[1] + batch["clip_position"]
-    rows = (has_area & (image == at) for at in range(len(images)))
-    targets = [{key: value[keep] for key, value in fields.items()} for keep in rows]
+    targets = []
+    for own in (has_area & (image == at) for at in range(len(images))):
+        keep = own & ~is_ignored
+        targets.append({key: value[keep] for key, value in fields.items()})
+        if "is_ignored" in batch:
+            targets[-1]["ignored_boxes"] = fields["boxes"][own & is_ignored]
     return images if style == "detr" else list(images), targets
 
 

@@ -19,7 +19,7 @@ from vidlabel_data.files.locations import open_binary
 from vidlabel_data.frame_keys import VideoKeys, video_key
 from vidlabel_data.intervals import Bools, Ints, narrowed
 from vidlabel_data.selection.choice import Choice
-from vidlabel_data.spec.ignored import HAS_IGNORED, read_ignored
+from vidlabel_data.spec.ignored import read_ignored
 from vidlabel_data.spec.keypoints import read_keypoints
 from vidlabel_data.spec.table import BOX_COLUMNS
 
@@ -76,9 +76,8 @@ def read_rows(
     views = {view.view_id: code for code, view in enumerate(choice.views or [])}
     columns: dict[str, Any] = {}
     copies, tagged, removed = [np.zeros((0, 3), np.int64)], set(), Counter[str]()
-    with_extra = keypoint_count > 0 or choice.release.info.extra.get(HAS_IGNORED) is not False
 
-    for first_row, table in _row_groups(choice, with_extra):
+    for first_row, table in _row_groups(choice, keypoints=keypoint_count > 0):
         for view_id in table["view_id"].dictionary.to_pylist():
             views.setdefault(view_id, len(views))
         video, view = _codes(table["video_id"], videos), _codes(table["view_id"], views)
@@ -114,7 +113,7 @@ def read_rows(
             is_ignored=read_ignored(table["extra"]) if "extra" in table.schema.names else np.zeros(len(row), bool),
         )
         _extend(columns, group)
-        if (view != WHOLE_FRAME).any():
+        if (view != WHOLE_FRAME).any() and "extra" in table.schema.names:
             copies.append(_copies(table["extra"], ids, view))
 
     for name in ("length", "label", "track", "view", "mask_row"):
@@ -131,7 +130,7 @@ def _extend(columns: dict[str, NDArray[Any]], group: Rows) -> None:
         column[filled:] = values
 
 
-def _row_groups(choice: Choice, with_extra: bool) -> Iterator[tuple[int, pa.RecordBatch]]:
+def _row_groups(choice: Choice, keypoints: bool) -> Iterator[tuple[int, pa.RecordBatch]]:
     """An empty batch, then each row group that may hold a chosen video, with the number of its first row."""
     video_ids = [video.video_id for video in choice.videos]
     with open_binary(choice.release.table_location) as file:
@@ -147,8 +146,8 @@ def _row_groups(choice: Choice, with_extra: bool) -> Iterator[tuple[int, pa.Reco
                 nearest = bisect_left(video_ids, span.min)
                 if nearest == len(video_ids) or video_ids[nearest] > span.max:
                     continue
-            tags = group.column(position("view_id")).statistics
-            needs_extra = with_extra or tags is None or tags.null_count != group.num_rows
+            texts = group.column(position("extra")).statistics
+            needs_extra = keypoints or texts is None or texts.null_count != group.num_rows
             names = _NAMES + _NUMBERS + ["extra"] * needs_extra
             for batch in parquet.read_row_group(number, names, use_threads=False).combine_chunks().to_batches():
                 yield first_row - group.num_rows, batch

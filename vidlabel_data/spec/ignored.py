@@ -8,8 +8,6 @@ from vidlabel_data.intervals import Bools
 from vidlabel_data.spec.keypoints import read_field
 
 IGNORE = "ignore"
-HAS_IGNORED = "vidlabel_data.has_ignored"
-"""In the `extra` of `release.json`. False spares a reader the rows' `extra`, which can be most of the table."""
 
 
 def read_ignored(extra: pa.Array | pa.ChunkedArray) -> Bools:

@@ -1,8 +1,8 @@
 """A dataset's folder: the one object through which it is read, changed, validated and released."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from typing import NoReturn, Self, Unpack
+from typing import Any, NoReturn, Self, Unpack
 
 from vidlabel_data.errors import DatasetError, NotSamplesError
 from vidlabel_data.files.locations import as_location, writable_path
@@ -99,6 +99,11 @@ class Dataset(Folder):
         """Make frame indexes anew; by default those that are missing, invalid or stale."""
         with self.transaction() as change:
             return change.index_videos(video_ids, roots=roots, workers=workers, progress=progress)
+
+    def set_video_extra(self, video_id: str, attributes: Mapping[str, Any]) -> None:
+        """Set some attributes of a video, such as `{"site": "north"}`. None removes one."""
+        with self.transaction() as change:
+            change.set_video_extra(video_id, attributes)
 
     def add_labels(self, labels: Iterable[str | Label]) -> list[str]:
         """Append labels to the vocabulary, and return the names that were new."""

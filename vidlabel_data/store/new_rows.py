@@ -14,22 +14,28 @@ from numpy.typing import NDArray
 from vidlabel_data.errors import DatasetError, brief, suggest
 from vidlabel_data.limits import check_nesting
 from vidlabel_data.spec.documents import Label
+from vidlabel_data.spec.ignored import IGNORE
 from vidlabel_data.spec.keypoints import Skeleton
 from vidlabel_data.spec.masks import MASK_CODEC, encode_mask, read_mask_header
 from vidlabel_data.spec.table import ANNOTATION_COLUMNS, BOX_COLUMNS, EXTRA_KEY
 from vidlabel_data.store.parquet import NULLABLE_SCHEMA, convert_column
+from vidlabel_data.store.row_times import TIME_KEYS
 
 NewRows: TypeAlias = Iterable[Mapping[str, Any]] | pa.Table
 Columns = dict[str, Any]  # name -> Arrow array
-_ROW_KEYS = frozenset({*ANNOTATION_COLUMNS, "box", "keypoints"})
+_OTHER_COLUMNS = {**dict.fromkeys(TIME_KEYS, pa.float64()), IGNORE: pa.bool_()}
+_ROW_KEYS = frozenset({*ANNOTATION_COLUMNS, *_OTHER_COLUMNS, "box", "keypoints"})
 
 
 def as_table(rows: NewRows, labels: Iterable[Label]) -> pa.Table:
-    """All 21 columns, null where not given. Boxes stay float64, so that mapping them rounds only once."""
+    """All 21 columns, null where not given, and the times if any row has one.
+
+    Boxes stay float64, so that mapping them rounds only once.
+    """
     if isinstance(rows, pa.Table | pa.RecordBatch):
         # pandas adds the index of a data frame that was filtered or sorted.
         rows = rows.select([name for name in rows.column_names if not name.startswith("__index_level_")])
-        _check_names(rows.column_names, ANNOTATION_COLUMNS, "column")
+        _check_names(rows.column_names, [*ANNOTATION_COLUMNS, *_OTHER_COLUMNS], "column")
         count, given = len(rows), dict(zip(rows.column_names, rows.columns, strict=True))
     elif isinstance(rows, Mapping | str) or not isinstance(rows, Iterable) or hasattr(rows, "columns"):
         raise DatasetError(
@@ -42,7 +48,25 @@ def as_table(rows: NewRows, labels: Iterable[Label]) -> pa.Table:
     for field in NULLABLE_SCHEMA:
         kind = pa.float64() if field.name in BOX_COLUMNS else field.type
         columns[field.name] = convert_column(field.name, given.get(field.name, pa.nulls(count)), kind)
+    if IGNORE in given:
+        columns["extra"] = _with_ignored(columns, convert_column(IGNORE, given[IGNORE], pa.bool_()))
+    if given.keys() & TIME_KEYS:
+        columns |= {key: convert_column(key, given.get(key, pa.nulls(count)), pa.float64()) for key in TIME_KEYS}
     return pa.table(columns)
+
+
+def _with_ignored(columns: Columns, flags: pa.Array) -> pa.Array:
+    texts = columns["extra"].to_pylist()
+    is_marker = np.asarray(pc.and_(columns["x0"].is_null(), columns["mask"].is_null()))
+    for row in np.flatnonzero(np.asarray(flags.fill_null(False))).tolist():
+        if is_marker[row]:
+            raise DatasetError(f"Row {row} is a marker, but {IGNORE!r} is for boxes and masks.")
+        try:
+            extra = json.loads(texts[row] or "{}")
+            texts[row] = extra_text(extra | {EXTRA_KEY: extra.get(EXTRA_KEY, {}) | {IGNORE: True}})
+        except (ValueError, TypeError, AttributeError, RecursionError):
+            raise DatasetError(f"Row {row} is not valid: its 'extra' must be a JSON object.") from None
+    return pa.array(texts, pa.string())
 
 
 def with_defaults(table: pa.Table) -> pa.Table:
@@ -116,7 +140,7 @@ def _dicts_to_columns(rows: Iterable[Mapping[str, Any]], labels: Mapping[str, La
         try:
             columns[name] = pa.array([_scalar(row.get(name)) for row in flat], from_pandas=name not in BOX_COLUMNS)
         except (pa.ArrowException, OverflowError) as error:
-            wanted = NULLABLE_SCHEMA.field(name).type
+            wanted = _OTHER_COLUMNS.get(name) or NULLABLE_SCHEMA.field(name).type
             raise DatasetError(f"{name!r} must hold {wanted} in every row: {error}.") from None
     return len(flat), columns
 
@@ -133,6 +157,8 @@ def _flattened(given: Mapping[str, Any]) -> dict[str, Any]:
     if not _ROW_KEYS.issuperset(given):
         _check_names(given, _ROW_KEYS, "key")
     row = dict(given)
+    if (flag := _scalar(row.get(IGNORE))) in (0, 1):
+        row[IGNORE] = bool(flag)
     if (box := row.pop("box", None)) is not None:
         if isinstance(box, str) or np.shape(box) != (4,):
             raise ValueError(f"'box' must be (x0, y0, x1, y1), not {brief(box)}")

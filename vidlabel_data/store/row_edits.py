@@ -17,6 +17,7 @@ from vidlabel_data.store.folder import TABLE, video_file
 from vidlabel_data.store.issues import raise_errors
 from vidlabel_data.store.new_rows import NewRows, as_table, with_defaults
 from vidlabel_data.store.parquet import NO_ROWS, check_row_count, read_overlapping
+from vidlabel_data.store.row_times import with_frames
 from vidlabel_data.store.used_ids import UsedIds
 from vidlabel_data.store.validation.rows import Flags, Integers, Rows, group_positions, positions_in, repeated
 from vidlabel_data.store.validation.rules import RULES, Rule, check_rows
@@ -46,8 +47,9 @@ class RowEdits(Draft):
         """Append rows, all or none, and return their ids in order.
 
         A row needs `label`, `start_frame` and `origin`. A dict may hold any column, and also `box`
-        (x0, y0, x1, y1), `mask` as a 2-D array, `keypoints` (K, 3) and `extra` as a dict. `video_id` and
-        `view_id` apply to every row. With `coords="view"`, geometry is in the pixels of each row's view.
+        (x0, y0, x1, y1), `mask` as a 2-D array, `keypoints` (K, 3), `extra` as a dict, `ignore` for a crowd or the
+        like, and `start_s` and `end_s` in the place of frames. `video_id` and `view_id` apply to every row.
+        With `coords="view"`, geometry is in the pixels of each row's view.
         """
         if coords not in ("source", "view"):
             raise DatasetError(f"coords is {coords!r}, but must be 'source' or 'view'.")
@@ -62,12 +64,13 @@ class RowEdits(Draft):
             self.check_listed(each_video)
             metadata = self.metadata(each_video)
             part = table if len(positions) == len(table) else table.take(positions)
+            part, notes = with_frames(part, self, metadata)
             if coords == "view":
                 part = to_source_pixels(part, views, metadata.display_size)
             part = with_defaults(part)
             issues = list(check_rows(Rows(part, metadata, labels, views), RULES, new=True))
             raise_errors(issues, _NOT_ADDED)
-            warnings += [issue.message for issue in issues]
+            warnings += [*notes, *(issue.message for issue in issues)]
             ids[positions] = part["annotation_id"].to_numpy()
             merged[each_video] = self._with_stored(each_video, part.cast(ANNOTATION_SCHEMA))
         # Drawn ids have 63 random bits, so only the caller's own can collide.

@@ -1,17 +1,21 @@
 """Changes to a dataset that are checked as they are made, and written together or not at all."""
 
-from collections.abc import Iterable, Iterator
+import json
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
+from typing import Any
 
 from vidlabel_data.errors import DatasetError, brief, suggest
 from vidlabel_data.files.locations import writable_path
 from vidlabel_data.limits import IMAGE_SIDE, check_nesting
 from vidlabel_data.spec.documents import Label, Vocabulary
+from vidlabel_data.spec.table import EXTRA_KEY
 from vidlabel_data.spec.view import View
 from vidlabel_data.store.commit import REMOVED, commit, writing
-from vidlabel_data.store.folder import VOCAB, Folder, view_file
+from vidlabel_data.store.folder import METADATA, VOCAB, Folder, video_file, view_file
 from vidlabel_data.store.ingest import Progress
 from vidlabel_data.store.issues import raise_errors
+from vidlabel_data.store.new_rows import extra_text
 from vidlabel_data.store.row_edits import RowEdits
 from vidlabel_data.store.validation.dataset import check_view
 from vidlabel_data.store.validation.rules import RULES
@@ -44,6 +48,24 @@ class Transaction(VideoEdits, RowEdits):
         if label.name not in known:
             raise DatasetError(f"Unknown label {label.name!r}. {suggest(label.name, known)}")
         self._stage_labels((known | {label.name: _own_copy(label)}).values())
+
+    def set_video_extra(self, video_id: str, attributes: Mapping[str, Any]) -> None:
+        """Set these attributes of a video, which `extra=["video.site"]` reads. Others stay, and None removes one."""
+        metadata, outcome = self.metadata(video_id), f"The attributes of video {video_id!r} were not set"
+        self.check_listed(video_id)
+        if not isinstance(attributes, Mapping) or not all(isinstance(key, str) for key in attributes):
+            raise DatasetError(f"{outcome}: give a dict from names to values, not {brief(attributes)}.")
+        if EXTRA_KEY in attributes:
+            raise DatasetError(f"{outcome}: {EXTRA_KEY!r} holds this package's own notes. Choose another name.")
+        check_nesting(dict(attributes), f"{outcome}: one of them", DatasetError)
+        try:
+            new = json.loads(extra_text(dict(attributes)))
+            extra = {key: x for key, x in (metadata.extra | new).items() if x is not None or key not in new}
+            document = metadata.model_copy(update={"extra": extra}).to_json()
+        except (TypeError, ValueError) as error:
+            raise DatasetError(f"{outcome}: {error}.") from None
+        if document != metadata.to_json():
+            self._stage(video_file(video_id, METADATA), document)
 
     def add_view(self, view: View, *, replace: bool = False) -> View:
         """Store a view. With `replace`, another of its id gives way, provided that its rows still fit."""

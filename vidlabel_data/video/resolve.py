@@ -51,6 +51,11 @@ def resolve_timeline(
     return timeline
 
 
+def indexed_timeline(name: str, metadata: VideoMetadata, index: FrameIndex) -> Timeline | None:
+    """What `resolve_timeline` gives for a file of this name, if that takes no look at the file."""
+    return None if _is_stale(index, metadata) else _from_sound_index(name, metadata, index)
+
+
 def index_file(
     location: str, *, decode_because: str | None = None, every_packet: bool = False, remember: bool = False
 ) -> Timeline:

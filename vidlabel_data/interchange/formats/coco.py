@@ -49,6 +49,7 @@ class Annotation(BaseModel):
     keypoints: list[float] | None = None
     segmentation: list[list[float]] | RunLengths | None = None
     iscrowd: bool | None = None
+    ignore: bool | None = None  # of MMDetection and the tracking datasets
     score: float | None = None
     track_id: Key | None = None
     instance_id: Key | None = None
@@ -96,8 +97,6 @@ def read(reading: Reading) -> None:
                 raise reading.error(f"an annotation refers to the {what} {key!r}, which the file does not list.")
         if (place := place_of[str(item.image_id)]) is None:
             reading.leave_out("of another video")
-        elif item.iscrowd:
-            reading.leave_out("crowd region")
         else:
             found[place[0]].append((place[1], item))
     for video_id, items in found.items():
@@ -134,7 +133,7 @@ def _add_video(
     number_of, shapes, mask_rows = track_numbers(keys), [], []
     for (frame, item), key, mask in zip(items, keys, masks, strict=True):
         category, label = categories[str(item.category_id)]
-        shape = Shape(frame, label, number_of[key], confidence=item.score)
+        shape = Shape(frame, label, number_of[key], confidence=item.score, is_ignored=bool(item.iscrowd or item.ignore))
         shape.keypoints = _keypoints(reading, item, category)
         if name := item.attribute("alias") or (item.track != str(shape.track) and item.track):
             shape.details = {"name": str(name)}

@@ -47,11 +47,9 @@ def read(reading: Reading) -> None:
     is_named_truth = "gt" in (path.stem.lower(), path.parent.name)
     # In ground truth the seventh field is a flag, and 0 means "ignore". Elsewhere it is a score.
     is_truth = is_named_truth or bool(np.isin(values[:, 6], (0, 1)).all() and values[:, 6].any())
-    if is_truth:
-        reading.leave_out("flagged to be ignored", (values[:, 6] == 0).sum())
-        values = values[values[:, 6] != 0]
+    is_ignored = (values[:, 6] == 0) & is_truth
     scores, visibility = values[:, 6], values[:, 8]
-    has_classes = width in (8, 9) and (values[:, 7] >= 0).all()  # with ten fields, the eighth is a position
+    has_classes = width in (8, 9) and (values[~is_ignored, 7] >= 0).all()  # with ten fields, the eighth is a position
     is_probability = not is_truth and ((scores >= 0) & (scores <= 1)).all() and scores.any()
     details = None
     if is_truth and has_classes:
@@ -65,6 +63,7 @@ def read(reading: Reading) -> None:
         boxes=np.hstack([values[:, 2:4], values[:, 2:4] + values[:, 4:6]]),
         confidence=scores if is_probability else None,
         details=details,
+        is_ignored=is_ignored,
     )
     reading.add_objects(video_id, objects)
 
@@ -122,7 +121,7 @@ def _labels(reading: Reading, classes: Floats | None, is_truth: bool, count: int
     listed = reading.path.with_name("labels.txt")  # CVAT writes one beside gt.txt
     names = read_text(listed).splitlines() if listed.is_file() else CLASSES if is_truth else ()
     name_of = dict(enumerate((name.strip() for name in names if name.strip()), start=1))
-    numbers = classes.astype(np.int64).tolist()
+    numbers = np.nan_to_num(classes, nan=-1).astype(np.int64).tolist()
     label_of = {n: reading.label(name_of.get(n, f"class_{n}")) for n in sorted(set(numbers))}
     return [label_of[number] for number in numbers]
 

@@ -39,6 +39,10 @@ def colour_of(label: int) -> Colour:
     return round(255 * red), round(255 * green), round(255 * blue)
 
 
+def _colour(thing: Thing) -> Colour:
+    return GREY if thing.is_ignored else colour_of(thing.label)
+
+
 class Painter:
     """Draws the frames of some scenes, all with one range of values, so that a dark sample looks dark."""
 
@@ -54,7 +58,7 @@ class Painter:
             self._black, self._white = min(low, 0), max(high, 1)
 
     def name_of(self, label: int) -> str:
-        """A followed object that is no class has the label -1, and no name."""
+        """An object that is no class has the label -1, and no name."""
         if label < 0:
             return ""
         return self._class_names[label] if label < len(self._class_names) else f"class {label}"
@@ -67,7 +71,7 @@ class Painter:
         scale = np.array(size) / scene.size
         for thing in frame.things:
             if thing.mask is not None:
-                _tint(image, thing.mask, colour_of(thing.label))
+                _tint(image, thing.mask, _colour(thing))
         shapes = Image.new("RGBA", (size[0] * _FINE, size[1] * _FINE))
         pen, is_crowded = ImageDraw.Draw(shapes), len(frame.things) > 15
         for thing in frame.things:
@@ -79,11 +83,15 @@ class Painter:
         self._tag(image, frame.things, np.tile(scale, 2))
         return image.point(lambda level: level // 3) if frame.is_padding else image
 
+    def _words_for(self, thing: Thing) -> str:
+        names = ", ".join(filter(None, map(self.name_of, (thing.label, *thing.actions))))
+        return f"ignored {names}".strip() if thing.is_ignored else names
+
     def _tag(self, image: Image.Image, things: list[Thing], scale: np.ndarray) -> None:
         """Name the largest objects first. Where a name has no room the track id stands alone, or the colour."""
         pen, (width, height) = ImageDraw.Draw(image), image.size
         room = max(_TAGGED_SHARE * width * height / LINE, 0.9 * width)
-        names = [shortened(self.name_of(thing.label), min(0.55 * width, 170)) for thing in things]
+        names = [shortened(self._words_for(thing), min(0.55 * width, 170)) for thing in things]
         tracks = [f"#{thing.track}" if thing.track >= 0 else "" for thing in things]
         texts = [f"{name} {track}".strip() for name, track in zip(names, tracks, strict=True)]
         if sum(map(tag_width, texts)) > room:
@@ -100,7 +108,7 @@ class Painter:
             ]
             free = [x for x in places if x[1] >= 0 and x[3] <= height and not any(_meet(x, y) for y in taken)]
             if text and free and length <= min(room, width):
-                write_tag(pen, *free[0][:2], text, colour_of(thing.label))
+                write_tag(pen, *free[0][:2], text, _colour(thing))
                 taken.append(free[0])
                 room -= length
 
@@ -122,7 +130,10 @@ def _outline(pen: ImageDraw.ImageDraw, thing: Thing, scale: np.ndarray, width: i
     corners = thing.box.reshape(2, 2) * scale
     (x0, y0), (x1, y1) = corners.min(axis=0), np.maximum(corners.max(axis=0) - 1, corners.min(axis=0))
     pen.rectangle((x0 - _FINE, y0 - _FINE, x1 + _FINE, y1 + _FINE), outline=_SHADOW, width=_FINE)
-    pen.rectangle((x0, y0, x1, y1), outline=colour_of(thing.label), width=width)
+    pen.rectangle((x0, y0, x1, y1), outline=_colour(thing), width=width)
+    if thing.is_ignored:
+        pen.line((x0, y0, x1, y1), GREY, _FINE)
+        pen.line((x0, y1, x1, y0), GREY, _FINE)
 
 
 def _pose(pen: ImageDraw.ImageDraw, thing: Thing, scale: np.ndarray) -> None:
@@ -134,7 +145,7 @@ def _pose(pen: ImageDraw.ImageDraw, thing: Thing, scale: np.ndarray) -> None:
     skeleton = thing.skeleton
     for one, other in skeleton.edges if skeleton else ():
         if max(one, other) < len(points) and visibility[one] > 0 and visibility[other] > 0:
-            pen.line([*points[one], *points[other]], colour_of(thing.label), round(radius * 0.6))
+            pen.line([*points[one], *points[other]], _colour(thing), round(radius * 0.6))
     sides = {point: side for pair in (skeleton.symmetries if skeleton else ()) for side, point in enumerate(pair, 1)}
     for at, ((x, y), seen) in enumerate(zip(points, visibility, strict=True)):
         if seen > 0:

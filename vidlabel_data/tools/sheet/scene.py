@@ -27,6 +27,8 @@ class Thing:
     mask: Image.Image | None
     keypoints: NDArray[np.float32] | None
     skeleton: Skeleton | None
+    is_ignored: bool = False
+    actions: tuple[int, ...] = ()  # the classes of its `track_labels`
 
 
 @dataclass(frozen=True)
@@ -141,5 +143,9 @@ def _things(
         track = int(sample["track_ids"][row]) if "track_ids" in sample else -1
         keypoints = sample["keypoints"][row].numpy() if "keypoints" in sample else None
         position = int(sample["clip_position"][row]) if "clip_position" in sample else 0
-        things[position].append(Thing(label, track, box, mask, keypoints, skeletons.get(label)))
+        is_ignored = "is_ignored" in sample and bool(sample["is_ignored"][row])
+        actions = tuple(
+            np.flatnonzero(sample["track_labels"][row].numpy()).tolist() if "track_labels" in sample else ()
+        )
+        things[position].append(Thing(label, track, box, mask, keypoints, skeletons.get(label), is_ignored, actions))
     return things
