@@ -134,7 +134,7 @@ def with_error(values: list[float], sign: str = "") -> str:
 
 
 def print_table(seeds: list[dict[str, dict[str, float]]]) -> None:
-    print(f"\nMeans of {len(seeds)} seeds, with standard errors. {RANKS} ranks, {EPOCHS} epochs.\n")
+    print(f"\nMeans with standard errors. Seeds: {len(seeds)}, ranks: {RANKS}, epochs: {EPOCHS}.\n")
     print(f"| Run | Against | Videos in a batch of {BATCH} | Accuracy, % | Difference |", end=" ")
     print("With new statistics | Difference |\n|---|---|--:|--:|--:|--:|--:|")
     for name, run in RUNS.items():

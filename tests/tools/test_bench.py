@@ -77,3 +77,10 @@ def test_nvdec_is_advised_only_beside_a_card_and_without_a_cache(street, tmp_pat
 def test_the_fast_order_is_advised_only_where_samples_share_runs(street):
     assert "`shuffle: true`" in tips(frames_of(street), "decoding", shuffle="uniform")
     assert "`shuffle: true`" not in tips(frames_of(street, anchor="video"), "decoding", shuffle="uniform")
+
+
+def test_the_cost_of_shared_runs_and_the_mixing_of_an_old_order_are_named(street):
+    frames, layout = frames_of(street), {"batch_size": 12, "rank": 0, "world_size": 5}
+    newest, old = tips(frames, "labels", **layout), tips(frames, "labels", order_version=1, **layout)
+    assert "share them to mix well" in newest and "remove `order_version`" not in newest
+    assert "share them to mix well" not in old and "remove `order_version`" in old

@@ -31,14 +31,20 @@ def advice(loader: Loader, shares: Shares, stages: Stages, planned: dict[str, An
 def _on_order(loader: Loader, planned: dict[str, Any]) -> Iterator[str]:
     options, of_dataset, cores = loader.options, loader.batch_sampler.dataset.selection.options, usable_cores()
     useful = min(cores, len(loader), _NVDEC_THREADS if of_dataset.backend == "nvdec" else cores)
-    if max(options.num_workers, 1) < useful:
+    mixes_poorly = options.shuffle is True and planned["mixing"] < 0.5 * planned["uniform_mixing"]
+    if max(options.num_workers, 1) < useful and not mixes_poorly:
         yield f"Raise num_workers: it is {options.num_workers}, and there are {cores} cores."
     if of_dataset.cache is None and planned["decoded_per_used"] > 2:
         if options.shuffle == "uniform" and _shares_runs(loader.batch_sampler.dataset.samples):
             yield "Use `shuffle: true`: without a cache, `uniform` decodes about half a run for each sample."
-        if options.shuffle is True and planned["held_bytes"] > 0.8 * options.memory:
+        if options.shuffle is True and not planned["shares_runs"] and planned["held_bytes"] > 0.8 * options.memory:
             yield "Raise `memory` or make the images smaller: runs are decoded several times to mix in this budget."
-    if options.shuffle is True and planned["mixing"] < 0.5 * planned["uniform_mixing"]:
+    if of_dataset.cache is None and planned["shares_runs"]:
+        yield (
+            "Workers have few runs each, so they share them to mix well, and decode more. "
+            "A `cache` removes that cost. So does `order_version: 2`, but it mixes less."
+        )
+    if mixes_poorly:
         newest = "" if options.order_version in (None, 3) else "the newest order (remove `order_version`), "
         yield f"Batches mix poorly. Use {newest}fewer workers, or a cache with `shuffle: uniform`."
 
