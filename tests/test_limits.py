@@ -15,7 +15,6 @@ from vidlabel_data.config import names
 from vidlabel_data.config.options import DatasetOptions
 from vidlabel_data.config.text import ConfigText
 from vidlabel_data.selection import fractions
-from vidlabel_data.spec.documents import VideoMetadata
 
 
 def config(tmp_path, text):
@@ -113,8 +112,7 @@ def test_a_large_file_is_not_read_as_a_list_of_ids(tmp_path, monkeypatch):
 
 
 def places(pattern, *ids):
-    facts = {"frame_count": 1, "fps": {"num": 1, "den": 1}, "width": 1, "height": 1}
-    return fractions.split_places([VideoMetadata(video_id=name, **facts) for name in ids], pattern)
+    return dict(zip(ids, fractions.split_places(list(ids), [None] * len(ids), pattern), strict=True))
 
 
 def test_a_pattern_that_backtracks_is_stopped(monkeypatch):

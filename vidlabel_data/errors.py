@@ -44,6 +44,10 @@ class VideoError(VidlabelError):
     """A video is missing, is another file than recorded, or cannot give a frame exactly."""
 
 
+class UnusableVideoError(VideoError):
+    """At its first use, a video turns out to be missing or edited. That is no damage, so it is never skipped."""
+
+
 class LabelFileError(VidlabelError, ValueError):
     """Another tool's label file cannot be imported or exported."""
 

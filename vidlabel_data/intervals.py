@@ -31,6 +31,14 @@ def group_starts(*columns: NDArray[Any]) -> Ints:
     return np.flatnonzero(changes)
 
 
+def distinct_rows(rows: Ints) -> tuple[Ints, Ints]:
+    """The distinct rows, and each row's position among them. `np.unique` takes ten times as long for this."""
+    order = np.lexsort(rows.T)
+    firsts, position = group_starts(*rows[order].T), np.empty(len(rows), np.int64)
+    position[order] = np.repeat(np.arange(len(firsts)), np.diff(firsts, append=len(rows)))
+    return rows[order[firsts]], position
+
+
 def narrowed(values: NDArray[Any]) -> NDArray[Any]:
     """Integers in the smallest signed type that holds them, for long arrays that are kept."""
     bound = max(-int(values.min(initial=0)), int(values.max(initial=0)) + 1)

@@ -55,7 +55,7 @@ def test_splits_override_the_top_level(dataset, tmp_path):
 def test_pinning_changes_nothing_but_the_release(dataset, tmp_path, text):
     lock = pin(ConfigText(path := write(tmp_path, text)))
     assert path.read_bytes().decode() == text.replace("latest", dataset.release("latest").release_id)
-    assert lock.splits["val"].videos == ["no"] and str(tmp_path) not in (tmp_path / "run.lock").read_text()
+    assert lock.splits["val"].videos == 1 and str(tmp_path) not in (tmp_path / "run.lock").read_text()
     assert vd.load_config(path).is_pinned
 
 

@@ -1,13 +1,16 @@
 import pytest
 
 import vidlabel_data as vd
-from vidlabel_data.selection.fractions import split_places
-from vidlabel_data.spec.documents import VideoMetadata
+from vidlabel_data.selection import fractions
 
 
 def video(video_id, content):
-    facts = {"frame_count": 1, "fps": {"num": 1, "den": 1}, "width": 1, "height": 1}
-    return VideoMetadata(video_id=video_id, content_hash=f"sha256:{content:x}", **facts)
+    return video_id, f"sha256:{content:x}"
+
+
+def split_places(videos, group_by):
+    ids, hashes = map(list, zip(*videos, strict=True))
+    return dict(zip(ids, fractions.split_places(ids, hashes, group_by), strict=True))
 
 
 def test_places_are_even_and_stay_put_when_videos_are_added():

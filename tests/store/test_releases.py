@@ -85,15 +85,11 @@ def test_errors_block_a_build(ds):
     ]
 
 
-def test_reuse_says_what_the_release_lacks(ds, two_videos):
+def test_reuse_says_what_the_release_lacks(ds):
     first = ds.build()
     ds.add_labels(["van"])
-    ds.add_video(two_videos[0], "c")
-    with pytest.warns(VidlabelWarning) as caught:
+    with pytest.warns(VidlabelWarning, match="'van'"):
         again = ds.build()
-    vocabulary, videos = (str(warning.message) for warning in caught)
-    assert "'van'" in vocabulary
-    assert "'c'" in videos
     assert (again.info, again.class_names) == (first.info, ["car", "bus"])
 
 
@@ -168,7 +164,8 @@ def test_unknown_releases(ds):
 
 def test_an_old_release_falls_back_and_warns(ds):
     release = ds.build(kinds=["marker"])
-    Path(release.location, "vocab.json").unlink()
+    for name in ("vocab.json", "videos.parquet"):
+        Path(release.location, name).unlink()
     edit_json(Path(release.location, "release.json"), files={"annotations.parquet": release.table_hash}, extra={})
     ds.add_labels(["van"])
     with pytest.warns(VidlabelWarning, match="live labels"):

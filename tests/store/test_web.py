@@ -15,8 +15,9 @@ from vidlabel_data.files.hashing import hash_file, remembered_hash
 from vidlabel_data.files.locations import open_binary
 from vidlabel_data.files.patterns import expand
 from vidlabel_data.files.stamps import FileChangedError
-from vidlabel_data.selection.pinning import choose_for, pin
-from vidlabel_data.selection.videos import find_videos, require_videos
+from vidlabel_data.selection.locked import choose_for
+from vidlabel_data.selection.pinning import pin
+from vidlabel_data.selection.video_table import VideoTable
 from vidlabel_data.store import Dataset, VideoLocator, verify_video
 from vidlabel_data.video import VideoReader
 
@@ -43,7 +44,7 @@ def seventh_frame(config):
     """The number shown there, with the steps that a loader takes to it."""
     config = ConfigText(config.path)
     split = config.split("all")
-    [video] = require_videos(find_videos(choose_for(config, "all", split), split.options))
+    video = VideoTable(choose_for(config, "all", split), split.options)[0]
     verify_video(video.location, video.metadata, stamp=video.stamp)
     with VideoReader(video.location, timeline=video.timeline, metadata=video.metadata, stamp=video.stamp) as reader:
         return frame_number(reader.read([7])[0])
@@ -166,7 +167,7 @@ def test_a_replaced_video_is_refused_and_a_touched_one_is_not(web, is_pinned):
 def test_a_lock_fits_a_mirror_on_another_server_or_on_disk(web):
     dataset = built(web, web.put_video("first/u.mp4"))
     pin(run := config(web))
-    assert "127.0.0.1" not in run.lock_path.read_text() and json.loads(run.lock_path.read_text())["lock_version"] == 1
+    assert "127.0.0.1" not in run.lock_path.read_text() and json.loads(run.lock_path.read_text())["lock_version"] == 2
     web.tags, mirror = ["Last-Modified"], web.put_video("second/u.mp4", time=2e9)
     for uri, downloads in ((mirror, 1), (str(web.root / "second/u.mp4"), 0)):
         edit_json(dataset.location("videos/u/metadata.json"), sources=[{"uri": uri}])
@@ -197,7 +198,7 @@ def test_pin_warns_of_a_swapped_video_and_of_a_silent_store_but_needs_no_file(we
     with pytest.warns(VidlabelWarning, match="stop at the videos 'u'.*its hash is"):
         pin(run)
     (web.root / "u.mp4").unlink()
-    assert list(pin(run).videos) == ["u"]
+    assert pin(run).splits["all"].videos == 1
     edit_json(dataset.location("videos/u/metadata.json"), sources=[{"uri": url}])
     web.fault = lambda method, path: 503
     with pytest.warns(VidlabelWarning, match="not checked.*503"):

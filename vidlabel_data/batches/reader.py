@@ -14,7 +14,7 @@ from vidlabel_data.batches.collation import Batch, Sample, as_batch, as_samples,
 from vidlabel_data.batches.fields import fields_of
 from vidlabel_data.batches.memory import DeviceMemory, PixelMemory
 from vidlabel_data.batches.targets import Targets
-from vidlabel_data.errors import VideoError
+from vidlabel_data.errors import UnusableVideoError, VideoError
 from vidlabel_data.frame_keys import CropKeys, crop_of, frame_of
 from vidlabel_data.frames.costs import Costs
 from vidlabel_data.frames.patches import Patches, Windows
@@ -155,7 +155,7 @@ class BatchReader:
             if (position := next((i for i, key in enumerate(keys) if key in failures), None)) is None:
                 continue
             error, frame = failures[keys[position]], int(frame_of(frames[at, position]))
-            if not self._skips_errors:
+            if not self._skips_errors or isinstance(error, UnusableVideoError):
                 raise error
             if not plan.is_padding[at]:
                 names = self._names(crop_of(plan.start[[at]]))

@@ -31,13 +31,15 @@ def pin(
     release: Annotated[str | None, typer.Option(help="Move to this release: an id, or 'latest'.")] = None,
 ) -> None:
     """Turn `latest` into a release id, and write the lock that fixes the run's data."""
+    from vidlabel_data.config.lock import notes_path
     from vidlabel_data.config.text import ConfigText
     from vidlabel_data.selection import pinning
 
     text = ConfigText(config)
-    locked = pinning.pin(text, release)
-    say(f"Pinned {config} to {locked.release}. Keep {text.lock_path.name} beside it, in version control too.")
-    rows = [(name, len(x.videos), len(x.views or ()), len(x.class_names)) for name, x in locked.splits.items()]
+    locked = pinning.pin(text, release, progress_bar)
+    files = " and ".join(path.name for path in (text.lock_path, notes_path(text.lock_path)) if path.exists())
+    say(f"Pinned {config} to {locked.release}. Keep {files} beside it, in version control too.")
+    rows = [(name, *counts) for name, counts in locked.splits.items()]
     print_table(["split", "videos", "views", "classes"], rows)
 
 

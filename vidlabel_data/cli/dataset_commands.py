@@ -185,6 +185,16 @@ def build(
     say(release.release_id)
 
 
+def add_video_table(
+    folder: DatasetPath, release: Annotated[str, Option(help="A release id, or 'latest'.")] = "latest"
+) -> None:
+    """Give an older release, or another tool's, the table of its videos that lets it open quickly."""
+    from vidlabel_data.store import Dataset
+
+    done = Dataset.open(folder).add_video_table(release)
+    say(f"Release {done.release_id} has a table of its {len(done.video_ids):,} videos.")
+
+
 def _without_secrets(video: "VideoMetadata") -> "VideoMetadata":
     from vidlabel_data.files.urls import shown
 
@@ -210,6 +220,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "index": index,
     "validate": validate,
     "build": build,
+    "add-video-table": add_video_table,
     "info": info,
     "schema": schema,
 }

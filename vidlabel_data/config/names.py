@@ -1,6 +1,8 @@
 """Ids, globs and list files, resolved to the ids that they name."""
 
 import fnmatch
+import re
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -8,6 +10,9 @@ from vidlabel_data.config.options import DatasetOptions
 from vidlabel_data.errors import ConfigError, brief, suggest
 from vidlabel_data.files.locations import as_location, exists, is_url, read_bytes
 from vidlabel_data.limits import LIST_BYTES
+
+_FEW_GLOBS = 16  # for these it is quicker to try each on every name
+_WILDCARD = re.compile(r"\[!?+\]?+[^\]]*\]|[*?]")
 
 
 def is_list_file(entry: str) -> bool:
@@ -44,12 +49,30 @@ def _entries(option: str, entry: str) -> list[str]:
     return [line for line in lines if line]
 
 
-def matching(patterns: Sequence[str], known: Sequence[str], option: str, what: str) -> set[str]:
+def matching(
+    patterns: Sequence[str], known: Sequence[str], option: str, what: str, *, must_match: bool = True
+) -> set[str]:
     """The names that match any pattern. A pattern that matches nothing is a mistake."""
-    names, found = set(known), set()
-    for pattern in patterns:
-        hits = [pattern] if pattern in names else [x for x in known if fnmatch.fnmatchcase(x, pattern)]
-        if not hits:
+    found = set(patterns).intersection(known)
+    globs = [pattern for pattern in dict.fromkeys(patterns) if pattern not in found]
+    for pattern, candidates in zip(globs, _candidates(globs, known), strict=True):
+        hits = list(filter(re.compile(fnmatch.translate(pattern)).match, candidates))
+        if must_match and not hits:
             raise ConfigError(f"{option}: {brief(pattern, 300)} matches no {what}. {suggest(pattern, known)}")
         found.update(hits)
     return found
+
+
+def _candidates(globs: list[str], known: Sequence[str]) -> list[Sequence[str]]:
+    """For each glob, the names that hold its rarest piece of plain text. One pass over the names serves all."""
+    if len(globs) <= _FEW_GLOBS:
+        return [known] * len(globs)
+    pieces = [{piece for piece in _WILDCARD.split(glob) if piece} for glob in globs]
+    uses = Counter(piece for each in pieces for piece in each)
+    rarest = [min(each, key=lambda piece: (uses[piece], -len(piece)), default="") for each in pieces]
+    holders: dict[str, list[str]] = {piece: [] for piece in rarest if piece}
+    lengths = set(map(len, holders))
+    for name in known:
+        for piece in holders.keys() & [name[at : at + n] for n in lengths for at in range(len(name) - n + 1)]:
+            holders[piece].append(name)
+    return [holders.get(piece, known) for piece in rarest]

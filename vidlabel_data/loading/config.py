@@ -9,7 +9,7 @@ from vidlabel_data.config.text import ConfigText
 from vidlabel_data.errors import warn
 from vidlabel_data.loading.datasets import ClipDataset, FrameDataset, VideoDataset
 from vidlabel_data.loading.loader import Loader, make_loader
-from vidlabel_data.selection.pinning import choose_for
+from vidlabel_data.selection.locked import choose_for
 from vidlabel_data.selection.selection import Selection
 
 

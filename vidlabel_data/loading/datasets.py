@@ -212,7 +212,7 @@ class VideoDataset(torch.utils.data.Dataset[Sample]):
         return Delivery(batch, reader.take_report(), None, finish)
 
     def __repr__(self) -> str:
-        counts = f"{len(self):,} samples, {len(self.video_ids):,} videos, {len(self.class_names)} classes"
+        counts = f"{len(self):,} samples, {len(self.selection.videos):,} videos, {len(self.class_names)} classes"
         return f"{type(self).__name__}({self.release_id}: {counts})"
 
     def __getstate__(self) -> dict[str, Any]:

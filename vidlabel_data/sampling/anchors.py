@@ -23,7 +23,8 @@ def make_samples(selection: Selection, clip: Clip | None) -> Samples:
     clip, crops, videos = clip or Clip(length=1), selection.crops, selection.videos
     spacing: Spacing = Stride(clip.stride)
     if clip.fps is not None:
-        spacing = Rate(clip.fps, [videos.times_s[number] for number in range(len(videos))], crops.video)
+        clocks, clock = videos.clocks()
+        spacing = Rate(clip.fps, clocks, clock[crops.video])
     anchors = Anchors(selection.options, clip, spacing, crops.windows, crops.annotated, selection.marker_spans)
     footage = Footage(crops.video, 3 * crops.image_size.prod(axis=1), videos.run_keys(), videos.display_sizes.prod(1))
     try:

@@ -1,55 +1,129 @@
-"""The release, videos and views that options name: everything that a lock records."""
+"""The release, videos and views that options name: everything that a lock fixes."""
 
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence, Sized
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
 
 from vidlabel_data.config.names import matching
 from vidlabel_data.config.options import DatasetOptions
 from vidlabel_data.errors import ConfigError, some
+from vidlabel_data.files.locations import list_folder
+from vidlabel_data.intervals import Ints
 from vidlabel_data.selection.fractions import split_places
+from vidlabel_data.selection.texts import Texts
 from vidlabel_data.spec.documents import VideoMetadata
 from vidlabel_data.spec.view import View
 from vidlabel_data.store import Compiled, Dataset
+from vidlabel_data.store.video_table.edits import edits_since
+from vidlabel_data.store.video_table.reading import StoredVideos
+
+
+@dataclass(frozen=True)
+class Pinned:
+    """What a lock says of the videos, beyond the release's table."""
+
+    path: Path
+    videos: Mapping[str, VideoMetadata]  # in the place of their rows
+    files: pa.Table  # what `pin` learned from the files: see `config.lock.FILE_NOTES`
+    moved_on: list[str] = field(default_factory=list)  # what is known to differ in the live dataset
 
 
 @dataclass(frozen=True)
 class Choice:
     dataset: Dataset
     release: Compiled
-    videos: list[VideoMetadata]  # by id
+    video_ids: Texts  # rising
     views: list[View] | None  # by video, then id; None for whole frames
+    stored: StoredVideos | None = None  # without it, each video's documents are read at opening
+    rows: Ints = field(default_factory=lambda: np.zeros(0, np.int64))  # of the videos, in `stored`
+    edited: Collection[str] = ()  # videos whose rows may be out of date
+    pinned: Pinned | None = None
+
+    def take(self, numbers: Ints) -> "Choice":
+        """With only these of the videos, and their views."""
+        video_ids = self.video_ids.take(numbers)
+        kept = set(video_ids) if self.views else set()
+        views = self.views and [view for view in self.views if view.video_id in kept]
+        return replace(self, video_ids=video_ids, views=views, rows=self.rows[numbers] if self.stored else self.rows)
+
+    def with_views(self, views: Collection[View]) -> "Choice":
+        """With those of the views that are on its videos, and only the videos that have one."""
+        ordered = sorted(views, key=lambda view: (view.video_id, view.view_id))
+        return replace(self, views=ordered).take(self.video_ids.positions_of({view.video_id for view in views}))
 
 
 def choose(dataset: Dataset, options: DatasetOptions) -> Choice:
     """Resolve the options against the dataset as it is now."""
     release = dataset.release(options.release)
-    known = sorted(set(release.video_ids))
-    what = f"video of release {release.release_id}"
-    chosen = set(known) if options.videos is None else matching(options.videos, known, "videos", what)
-    _require(chosen, f"release {release.release_id} has no videos" if not known else "videos is empty")
-    chosen -= matching(options.exclude, known, "exclude", what)
+    edited = edits_since(dataset, release.release_id).videos if release.videos else ()
+    return choose_from(replace(whole_release(dataset, release), edited=edited), options)
+
+
+def whole_release(dataset: Dataset, release: Compiled) -> Choice:
+    if (stored := release.videos) is None:
+        return Choice(dataset, release, Texts(release.video_ids), None)
+    return Choice(dataset, release, Texts(stored.ids), None, stored, np.arange(len(stored.ids)))
+
+
+def choose_from(whole: Choice, options: DatasetOptions) -> Choice:
+    named = named_videos(whole, options)
+    chosen = in_fraction(whole, named, options)
+    _require(chosen, f"none of the {len(named)} videos falls in fraction {options.fraction}; name them instead")
+    choice = whole.take(chosen)
+    if options.views is None:
+        return choice
+    views = _live_views(whole.dataset, options.views)
+    if not (with_views := choice.with_views(views.values())).views:
+        raise no_samples(f"none of the views ({some(views)}) is on a video chosen ({some(choice.video_ids)})")
+    return with_views
+
+
+def named_videos(whole: Choice, options: DatasetOptions) -> Ints:
+    """The numbers of the videos that `videos` and `exclude` leave."""
+    ids, release_id = whole.video_ids, whole.release.release_id
+    known, what = list(ids) if options.videos or options.exclude else [], f"video of release {release_id}"
+    chosen = np.arange(len(ids))
+    if options.videos is not None:
+        chosen = ids.positions_of(matching(options.videos, known, "videos", what))
+    _require(chosen, "videos is empty" if len(ids) else f"release {release_id} has no videos")
+    if options.exclude:
+        chosen = chosen[~np.isin(chosen, ids.positions_of(matching(options.exclude, known, "exclude", what)))]
     _require(chosen, f"exclude ({some(options.exclude)}) removes every video")
+    return chosen
 
-    if options.fraction:
-        low, high = options.fraction
-        places = split_places([dataset.metadata(video_id) for video_id in known], options.group_by)
-        count, chosen = len(chosen), {x for x in chosen if low <= places[x] < high}
-        _require(chosen, f"none of the {count} videos falls in fraction {options.fraction}; name them instead")
 
-    views = None
-    if options.views is not None:
-        all_views = dataset.views()
-        named = matching(options.views, sorted(all_views), "views", "view")
-        views = [all_views[view_id] for view_id in named if all_views[view_id].video_id in chosen]
-        views.sort(key=lambda view: (view.video_id, view.view_id))
-        _require(views, f"none of the views ({some(sorted(named))}) is on a video chosen ({some(sorted(chosen))})")
-        chosen = {view.video_id for view in views}
-    return Choice(dataset, release, [dataset.metadata(video_id) for video_id in sorted(chosen)], views)
+def in_fraction(whole: Choice, numbers: Ints, options: DatasetOptions) -> Ints:
+    if not options.fraction:
+        return numbers
+    ids = list(whole.video_ids)
+    if whole.stored is None:
+        hashes = [whole.dataset.metadata(video_id).content_hash for video_id in ids]
+    else:
+        hashes = whole.stored.columns(["content_hash"])[0].to_pylist()
+        for number in whole.video_ids.positions_of(whole.edited).tolist():
+            hashes[number] = whole.dataset.metadata(ids[number]).content_hash
+    (low, high), places = options.fraction, split_places(ids, hashes, options.group_by)[numbers]
+    return numbers[(low <= places) & (places < high)]
+
+
+def _live_views(dataset: Dataset, patterns: Sequence[str]) -> dict[str, View]:
+    """Only the files of the views that are named are read."""
+    # The manifest's list serves a store that cannot list folders, such as a web server.
+    stems = [name[:-5] for name in list_folder(dataset.location("views")) if name.endswith(".json")]
+    named = matching(patterns, list({*dataset.manifest.views, *stems}), "views", "view")
+    views = {view_id: view for view_id in sorted(named) if (view := dataset.find_view(view_id))}
+    if len(views) < len(named):
+        matching(patterns, list(views), "views", "view")
+    return views
 
 
 def no_samples(reason: str) -> ConfigError:
     return ConfigError(f"The selection has no samples: {reason}.")
 
 
-def _require(remaining: set[str] | list[View], reason: str) -> None:
-    if not remaining:
+def _require(remaining: Sized, reason: str) -> None:
+    if not len(remaining):
         raise no_samples(reason)

@@ -6,6 +6,7 @@ import numpy as np
 
 from vidlabel_data.config.options import Follow
 from vidlabel_data.frame_keys import (
+    LAST_FRAME,
     CropKeys,
     VideoKeys,
     crop_key,
@@ -67,9 +68,7 @@ class FixedCrops(Crops):
         )
 
     def objects_at(self, keys: CropKeys) -> tuple[Ints, Ints, Floats]:
-        query, row = self._labels.objects_at(self.video_keys(keys))
-        seen, boxes = self._labels.seen_boxes(crop_of(keys[query]), row)
-        return query[seen], row[seen], boxes[seen]
+        return self._labels.objects_over(crop_of(keys), frame_of(keys), frame_of(keys))
 
 
 class FollowedCrops(Crops):
@@ -80,9 +79,9 @@ class FollowedCrops(Crops):
     def __init__(self, views: ViewTable, labels: Labels, follow: Follow, followed: Bools) -> None:
         """`followed` says for each vocabulary label whether its objects are followed."""
         objects = labels.objects
-        begin = np.searchsorted(objects.key, video_key(views.video, 0))
-        view, row = expand(begin, np.searchsorted(objects.key, video_key(views.video + 1, 0)) - begin)
-        keep = followed[objects.label[row]] & labels.seen_boxes(view, row)[0]
+        every = np.arange(len(views))
+        view, row, _ = labels.objects_over(every, np.zeros_like(every), np.full_like(every, LAST_FRAME))
+        keep = followed[objects.label[row]]
         view, row = view[keep], row[keep]
 
         identity = np.where(objects.track[row] >= 0, objects.track[row], 2**31 + row)
@@ -128,10 +127,10 @@ class FollowedCrops(Crops):
     def markers_over(self, first: CropKeys, last: CropKeys) -> tuple[Ints, Ints]:
         """The scene's markers and the followed track's own."""
         query, row = super().markers_over(first, last)
-        crop, markers = crop_of(first[query]), self._labels.markers
-        is_own = (markers.track[row] == self.track[crop]) & (markers.view[row] == self._tagged_with[crop])
-        keep = is_own | (markers.track[row] < 0)
-        return query[keep], row[keep]
+        crop = crop_of(first)
+        whose = self.view[crop], self._tagged_with[crop].astype(np.int64), self.track[crop]
+        own_query, own = self._labels.track_markers_over(*whose, frame_of(first), frame_of(last))
+        return np.append(query, own_query), np.append(row, own)
 
 
 def _moving_mean(values: Floats, stretch: Ints) -> Floats:

@@ -5,7 +5,6 @@ import numpy as np
 from vidlabel_data.config.options import DatasetOptions
 from vidlabel_data.frame_keys import (
     LAST_FRAME,
-    VideoKeys,
     ViewKeys,
     frame_of,
     pair,
@@ -14,10 +13,13 @@ from vidlabel_data.frame_keys import (
     view_key,
     view_of,
 )
-from vidlabel_data.intervals import Bools, Floats, Intervals, Ints, expand
+from vidlabel_data.intervals import Bools, Floats, Intervals, Ints, expand, group_starts
 from vidlabel_data.selection.classes import Classes
+from vidlabel_data.selection.row_search import RowSearch
 from vidlabel_data.selection.rows import BOX, MARKER, MASK, WHOLE_FRAME, ReleaseRows, Rows
 from vidlabel_data.selection.views import ViewTable
+
+_PAIRS_AT_ONCE = 1 << 16
 
 
 class Labels:
@@ -46,17 +48,39 @@ class Labels:
             objects = objects.take((classes.of_label >= 0)[objects.label] | objects.is_ignored)
         self.objects = objects
         self.markers = markers.take((classes.of_label >= 0)[markers.label])
-        self._markers_by_length = _by_length(self.markers)
+        is_of_a_track = (self.markers.track >= 0) & (options.follow is not None)
+        self._marker_search = self._search(self.markers, np.flatnonzero(~is_of_a_track))
+        own = self.markers.take(is_of_a_track)
+        self._track_search = RowSearch(
+            self.markers, np.flatnonzero(is_of_a_track), [video_of(own.key), own.view, own.track]
+        )
+        self._object_search = None  # without tags, the objects' own order serves
+        if views.ids is not None and (self.objects.view != WHOLE_FRAME).any():
+            self._object_search = self._search(self.objects, np.arange(len(self.objects)))
 
         original = _replaced(original, *aliases)
         self._originals = np.unique(original)
         copied = np.unique(pair(np.searchsorted(self._originals, original), copy_view))
         self._copied = Intervals(copied, copied)
 
-    def objects_at(self, keys: VideoKeys) -> tuple[Ints, Ints]:
-        """Pairs of a key's position and an object in that frame."""
-        begin = np.searchsorted(self.objects.key, keys)
-        return expand(begin, np.searchsorted(self.objects.key, keys, side="right") - begin)
+    def objects_over(self, view: Ints, first: Ints, last: Ints) -> tuple[Ints, Ints, Floats]:
+        """Triples of a query's position, an object that its view sees in these frames, and its box. In that order."""
+        views, keys = self._views, self.objects.key
+        begin = np.searchsorted(keys, video_key(views.video[view], first))
+        counts = np.searchsorted(keys, video_key(views.video[view], last), side="right") - begin
+        found = []
+        # A view may inherit few of its video's objects, so only so many are paired with it at once.
+        for part in _parts_of_like_sum(counts if self._object_search is None else counts * views.inherits[view]):
+            if self._object_search is None:
+                query, row = expand(begin[part], counts[part])
+            else:
+                query, row = self._candidates(self._object_search, view[part], first[part], last[part])
+                order = np.lexsort((row, query))
+                query, row = query[order], row[order]
+            seen, boxes = self.seen_boxes(view[part][query], row)
+            found.append((query[seen] + part.start, row[seen], boxes[seen]))
+        query, row, boxes = found[0] if len(found) == 1 else map(np.concatenate, zip(*found, strict=True))
+        return query, row, boxes
 
     def seen_boxes(self, view: Ints, row: Ints) -> tuple[Bools, Floats]:
         """Whether each view sees its object, and the object's box in the picture's pixels, cut if need be."""
@@ -73,18 +97,33 @@ class Labels:
         return seen, boxes
 
     def markers_over(self, view: Ints, first: Ints, last: Ints) -> tuple[Ints, Ints]:
-        """Pairs of a query's position and a marker that its view sees in frames `first` to `last`."""
+        """Pairs of a query's position and a marker that its view sees in frames `first` to `last`.
+
+        If crops follow tracks, these are only the scene's markers, which have no track.
+        """
+        return self._taken_markers(view, *self._candidates(self._marker_search, view, first, last))
+
+    def track_markers_over(self, view: Ints, tag: Ints, track: Ints, first: Ints, last: Ints) -> tuple[Ints, Ints]:
+        """`markers_over`, for the markers of a followed track. `tag` is the view that its rows are tagged with."""
+        return self._taken_markers(view, *self._track_search.over([self._views.video[view], tag, track], first, last))
+
+    def _taken_markers(self, view: Ints, query: Ints, row: Ints) -> tuple[Ints, Ints]:
+        keep = self._takes(self.markers, view[query], row)
+        return query[keep], row[keep]
+
+    def _search(self, rows: Rows, members: Ints) -> RowSearch:
+        video = video_of(rows.key[members])
+        return RowSearch(rows, members, [video] if self._views.ids is None else [video, rows.view[members]])
+
+    def _candidates(self, search: RowSearch, view: Ints, first: Ints, last: Ints) -> tuple[Ints, Ints]:
+        """Each view's own rows, and those that it may inherit."""
         video = self._views.video[view]
-        low, high = video_key(video, first), video_key(video, last)
-        queries, rows = [np.zeros(0, np.int64)], [np.zeros(0, np.int64)]
-        for members, keys, longest in self._markers_by_length:
-            begin = np.searchsorted(keys, low - longest + 1)
-            query, member = expand(begin, np.searchsorted(keys, high, side="right") - begin)
-            row = members[member]
-            keep = (keys[member] + self.markers.length[row] > low[query]) & self._takes(self.markers, view[query], row)
-            queries.append(query[keep])
-            rows.append(row[keep])
-        return np.concatenate(queries), np.concatenate(rows)
+        if self._views.ids is None:
+            return search.over([video], first, last)
+        query, row = search.over([video, view], first, last)
+        heirs = np.flatnonzero(self._views.inherits[view])
+        heir, inherited = search.over([video[heirs], np.full(len(heirs), WHOLE_FRAME)], first[heirs], last[heirs])
+        return np.append(query, heirs[heir]), np.append(row, inherited)
 
     def _takes(self, rows: Rows, view: Ints, row: Ints) -> Bools:
         views = self._views
@@ -142,11 +181,10 @@ def _replaced(values: Ints, old: Ints, new: Ints) -> Ints:
     return np.where(old[nearest] == values, new[nearest], values)
 
 
-def _by_length(markers: Rows) -> list[tuple[Ints, VideoKeys, int]]:
-    """Group markers of like length, so that a long one does not widen the search among short ones."""
-    magnitude = np.log2(np.maximum(markers.length, 1), dtype=np.float64).astype(int) // 4
-    groups = [np.flatnonzero(magnitude == value) for value in np.unique(magnitude)]
-    return [(members, markers.key[members], int(markers.length[members].max())) for members in groups]
+def _parts_of_like_sum(counts: Ints) -> list[slice]:
+    """At least one."""
+    starts = group_starts(np.cumsum(counts) // _PAIRS_AT_ONCE).tolist() or [0]
+    return list(map(slice, starts, [*starts[1:], len(counts)]))
 
 
 def _area(boxes: Floats) -> Floats:

@@ -1,7 +1,7 @@
 """A release's rows as NumPy columns, which workers share without copying."""
 
 import json
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, fields
@@ -19,6 +19,7 @@ from vidlabel_data.files.locations import open_binary
 from vidlabel_data.frame_keys import VideoKeys, video_key
 from vidlabel_data.intervals import Bools, Ints, narrowed
 from vidlabel_data.selection.choice import Choice
+from vidlabel_data.selection.texts import Texts
 from vidlabel_data.spec.ignored import read_ignored
 from vidlabel_data.spec.keypoints import read_keypoints
 from vidlabel_data.spec.table import BOX_COLUMNS
@@ -71,7 +72,6 @@ def read_rows(
 
     Keypoints are read for the vocabulary labels that are `posed`.
     """
-    videos = {video.video_id: code for code, video in enumerate(choice.videos)}
     labels = {name: code for code, name in enumerate(choice.release.vocab.names)}
     views = {view.view_id: code for code, view in enumerate(choice.views or [])}
     columns: dict[str, Any] = {}
@@ -80,7 +80,7 @@ def read_rows(
     for first_row, table in _row_groups(choice, keypoints=keypoint_count > 0):
         for view_id in table["view_id"].dictionary.to_pylist():
             views.setdefault(view_id, len(views))
-        video, view = _codes(table["video_id"], videos), _codes(table["view_id"], views)
+        video, view = _video_codes(table["video_id"], choice.video_ids), _codes(table["view_id"], views)
         keep = video >= 0
         tagged.update(np.unique(view[keep & (view != WHOLE_FRAME)]).tolist())
         for option, passes in _filters(table, options):
@@ -132,7 +132,7 @@ def _extend(columns: dict[str, NDArray[Any]], group: Rows) -> None:
 
 def _row_groups(choice: Choice, keypoints: bool) -> Iterator[tuple[int, pa.RecordBatch]]:
     """An empty batch, then each row group that may hold a chosen video, with the number of its first row."""
-    video_ids = [video.video_id for video in choice.videos]
+    video_ids = choice.video_ids
     with open_binary(choice.release.table_location) as file:
         parquet = pq.ParquetFile(file, read_dictionary=_NAMES)
         position = parquet.schema_arrow.get_field_index
@@ -156,6 +156,16 @@ def _row_groups(choice: Choice, keypoints: bool) -> Iterator[tuple[int, pa.Recor
 def _codes(column: pa.DictionaryArray, codes: Mapping[str, int]) -> NDArray[np.int32]:
     """Each value's code; -1 for a null or an unknown value."""
     lookup = np.array([*(codes.get(name, -1) for name in column.dictionary.to_pylist()), -1], np.int32)
+    result: NDArray[np.int32] = lookup[column.indices.fill_null(-1).to_numpy()]
+    return result
+
+
+def _video_codes(column: pa.DictionaryArray, video_ids: Texts) -> NDArray[np.int32]:
+    """`_codes`, for which only the ids between a row group's first and last are looked through."""
+    span = pc.min_max(column.dictionary).as_py()
+    first, end = bisect_left(video_ids, span["min"] or ""), bisect_right(video_ids, span["max"] or "")
+    near = pc.index_in(column.dictionary, video_ids.array[first:end]).fill_null(-1).to_numpy()
+    lookup = np.append(np.where(near < 0, -1, near + first), -1).astype(np.int32)
     result: NDArray[np.int32] = lookup[column.indices.fill_null(-1).to_numpy()]
     return result
 

@@ -18,9 +18,7 @@ from vidlabel_data.selection.labels import Labels
 from vidlabel_data.selection.mask_bytes import MaskBytes
 from vidlabel_data.selection.rows import Rows, read_rows
 from vidlabel_data.selection.video_table import VideoTable
-from vidlabel_data.selection.videos import find_videos, require_videos
 from vidlabel_data.selection.views import make_views
-from vidlabel_data.video.source import Video
 
 
 class MarkerSpans(NamedTuple):
@@ -34,13 +32,12 @@ class MarkerSpans(NamedTuple):
 
 
 class Selection:
-    def __init__(self, choice: Choice, options: DatasetOptions, videos: list[Video] | None = None) -> None:
-        """`videos` are the choice's files, if the caller has found them already."""
+    def __init__(self, choice: Choice, options: DatasetOptions) -> None:
         self.options, self.release_id = options, choice.release.release_id
         self.table_location = choice.release.table_location
         self.vocabulary = choice.release.vocab.names
         self.classes = resolve_classes(choice.release, options)
-        self.videos = VideoTable(videos or require_videos(find_videos(choice, options)))
+        self.videos = VideoTable(choice, options)
 
         followed = self._followed_labels()
         in_use = (self.classes.of_label >= 0) | followed | options.track_labels
@@ -50,7 +47,7 @@ class Selection:
         read = read_rows(choice, options, keypoint_count, in_use)
         self._warn_of_rows_past_the_end(read.rows)
         self._row_count, self._removed = len(read.rows), read.removed
-        self.views = make_views(choice, options, self.videos.lengths, read.tagged_views)
+        self.views = make_views(choice, options, self.videos, read.tagged_views)
         self.labels = Labels(read, self.views, self.classes, options)
         self.extras = read_extras(choice, options.extra, self.labels)
         self.masks = MaskBytes(choice.release) if options.masks else None
@@ -73,14 +70,12 @@ class Selection:
 
     def fingerprint(self) -> dict[str, Any]:
         """What decides the samples, apart from the options. It holds no path."""
-        videos = [
-            (x.metadata.video_id, x.metadata.content_hash, x.metadata.rotation, len(x.timeline)) for x in self.videos
-        ]
+        files, keyframes = self.videos.digests()
         return {
             "release": self.release_id,
             "classes": f"{len(self.classes.names)} with digest {digest(self.classes.names)}",
-            "video files": f"{len(videos)} with digest {digest(videos)}",
-            "keyframes": digest([self.videos.run_starts[number].tolist() for number in range(len(self.videos))]),
+            "video files": f"{len(self.videos)} with digest {files}",
+            "keyframes": keyframes,
             "view definitions": self._views_digest,
         }
 

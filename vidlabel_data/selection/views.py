@@ -1,17 +1,19 @@
 """The chosen views, by number. Where whole frames are used, each video has one view without an id."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from vidlabel_data.config.options import DatasetOptions
 from vidlabel_data.errors import DatasetError
 from vidlabel_data.frame_keys import ViewKeys, view_key
-from vidlabel_data.intervals import Bools, Intervals, Ints
+from vidlabel_data.intervals import Bools, Intervals, Ints, distinct_rows
 from vidlabel_data.limits import IMAGE_SIDE, PICTURE_PIXELS
 from vidlabel_data.selection.choice import Choice
 from vidlabel_data.selection.geometry import Geometry, fitted
-from vidlabel_data.spec.documents import VideoMetadata
+from vidlabel_data.selection.texts import Texts
+from vidlabel_data.selection.video_table import VideoTable
+from vidlabel_data.selection.videos import numbers_of
 from vidlabel_data.spec.view import View
 
 
@@ -34,16 +36,35 @@ class ViewTable:
         return len(self.video)
 
 
-def make_views(choice: Choice, options: DatasetOptions, lengths: Ints, tagged_views: set[int]) -> ViewTable:
-    """`lengths` are the videos' true frame counts, to which time windows are cut."""
-    numbers = {video.video_id: number for number, video in enumerate(choice.videos)}
-    views = choice.views or [View(view_id="whole", video_id=video_id) for video_id in numbers]
-    video = np.array([numbers[view.video_id] for view in views], np.int64)
-    regions = [_region(view, choice.videos[number]) for view, number in zip(views, video, strict=True)]
+def make_views(choice: Choice, options: DatasetOptions, videos: VideoTable, tagged_views: set[int]) -> ViewTable:
+    """Time windows are cut to the videos' true lengths."""
+    if choice.views:
+        video = numbers_of(Texts([view.video_id for view in choice.views]), videos.ids)
+        return _table(choice.views, video, choice, options, videos, tagged_views)
+    # Whole frames of one size differ only in their length, so one video stands for all of them.
+    sizes, size = distinct_rows(videos.display_sizes)
+    every, one = np.arange(len(videos)), np.empty(len(sizes), np.int64)
+    one[size[::-1]] = every[::-1]
+    views = [View(view_id="whole", video_id=video_id) for video_id in videos.ids_of(one)]
+    few, untagged = _table(views, one, choice, options, videos, set()), ~np.isin(every, list(tagged_views))
+    return replace(
+        few,
+        video=every,
+        geometry=few.geometry.take(size),
+        inherits=untagged if options.inherit == "auto" else few.inherits[size],
+        windows=Intervals(view_key(every, 0), view_key(every, videos.lengths - 1)),
+        **{x: getattr(few, x)[size] for x in ("cuts_own", "cuts_inherited", "allowed_rule", "is_fully_labelled")},
+    )
+
+
+def _table(
+    views: list[View], video: Ints, choice: Choice, options: DatasetOptions, videos: VideoTable, tagged_views: set[int]
+) -> ViewTable:
+    regions = [_region(view, *size) for view, size in zip(views, videos.display_sizes[video].tolist(), strict=True)]
     geometry = Geometry.from_rows([_fitted(*each, options) for each in zip(views, regions, strict=True)])
     windows = [
         (number, first, min(last, length - 1))
-        for number, (view, length) in enumerate(zip(views, lengths[video].tolist(), strict=True))
+        for number, (view, length) in enumerate(zip(views, videos.lengths[video].tolist(), strict=True))
         for first, last in view.windows or [(0, length - 1)]
         if first < length
     ]
@@ -71,16 +92,15 @@ def make_views(choice: Choice, options: DatasetOptions, lengths: Ints, tagged_vi
     )
 
 
-def _region(view: View, video: VideoMetadata) -> tuple[int, int, int, int]:
-    width, height = video.display_size
-    finding = f"The metadata of video {video.video_id!r} says {width}x{height}"
+def _region(view: View, width: int, height: int) -> tuple[int, int, int, int]:
+    finding = f"The metadata of video {view.video_id!r} says {width}x{height}"
     PICTURE_PIXELS.check(width * height, finding, "Correct it, or scale the video down.", DatasetError)
     if (region := view.region) is None:
         return 0, 0, width, height
     if region.x + region.width > width or region.y + region.height > height:
         raise DatasetError(
             f"View {view.view_id!r} has the region ({region}), which does not fit in the {width}x{height} "
-            f"picture of video {video.video_id!r}. Correct the view."
+            f"picture of video {view.video_id!r}. Correct the view."
         )
     return region.x, region.y, region.width, region.height
 

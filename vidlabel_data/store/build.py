@@ -8,21 +8,25 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from vidlabel_data.errors import some, warn
 from vidlabel_data.files.atomic import write_atomically
 from vidlabel_data.files.hashing import hash_bytes, hash_file
 from vidlabel_data.files.locations import writable_path
 from vidlabel_data.spec.base import SPEC_VERSION
-from vidlabel_data.spec.documents import ReleaseInfo, Vocabulary
+from vidlabel_data.spec.documents import FrameIndex, ReleaseInfo, VideoMetadata, Vocabulary
 from vidlabel_data.spec.table import ANNOTATION_SCHEMA
 from vidlabel_data.store.commit import STAGED, writing
-from vidlabel_data.store.compiled import LATEST, RELEASE, Compiled, release_id_of
+from vidlabel_data.store.compiled import LATEST, RELEASE, Compiled, open_release, release_id_of
 from vidlabel_data.store.filters import RowSelector
 from vidlabel_data.store.folder import TABLE, VOCAB, Folder
 from vidlabel_data.store.issues import raise_errors
 from vidlabel_data.store.parquet import conform, in_frame_order, parquet_writer
 from vidlabel_data.store.validation.dataset import Validation
+from vidlabel_data.store.video_table.columns import FACTS_KEY, VIDEOS
+from vidlabel_data.store.video_table.edits import note_release
+from vidlabel_data.store.video_table.writing import NewVideoTable
 
 
 def build(folder: Folder, selector: RowSelector, row_group_size: int) -> Compiled:
@@ -35,7 +39,14 @@ def build(folder: Folder, selector: RowSelector, row_group_size: int) -> Compile
         staged = root / STAGED
         staged.mkdir()
 
-        validation, counts, stored = Validation(folder, deep=False), [], []
+        extra, videos = _recorded_filters(selector, folder.video_ids), NewVideoTable()
+        chosen = set(extra["video_ids"])
+
+        def add_video(video: VideoMetadata, index: FrameIndex | None) -> None:
+            if video.video_id in chosen:
+                videos.add_video(video, index)
+
+        validation, counts, stored = Validation(folder, deep=False, on_video=add_video), [], []
 
         def chosen_rows() -> Iterator[pa.Table]:
             for video_id, table in validation.run():
@@ -53,6 +64,11 @@ def build(folder: Folder, selector: RowSelector, row_group_size: int) -> Compile
             warn("The release has no rows, since the dataset has none.")
 
         vocab, table_hash = folder.vocab, hash_file(str(staged / TABLE))
+        videos.add_views(folder.views().values())
+        if _is_taken(root / "compiled" / release_id_of(table_hash), vocab, extra["video_ids"], videos.facts):
+            _make_differ(staged / TABLE, videos.facts)
+            table_hash = hash_file(str(staged / TABLE))
+        videos.write(staged / VIDEOS, table_hash)
         info = ReleaseInfo(
             release_id=release_id_of(table_hash),
             spec_version=SPEC_VERSION,
@@ -60,13 +76,50 @@ def build(folder: Folder, selector: RowSelector, row_group_size: int) -> Compile
             n_rows=sum(counts),
             n_videos=len(counts),
             row_group_size=row_group_size,
-            files={TABLE: table_hash, VOCAB: hash_bytes(vocab.to_json())},
-            extra=_recorded_filters(selector, folder.video_ids),
+            files={TABLE: table_hash, VOCAB: hash_bytes(vocab.to_json()), VIDEOS: hash_file(str(staged / VIDEOS))},
+            extra=extra,
         )
-        release = _publish(staged, root / "compiled" / info.release_id, info, vocab)
+        release = _publish(root, info, vocab)
         if "rejected" not in info.extra["statuses"] and not is_filtered_out:
             write_atomically(root / LATEST, f"{info.release_id}\n".encode())
         return release
+
+
+def add_video_table(folder: Folder, release_id: str) -> Compiled:
+    """Give a release without a table of its videos one, from today's documents. No other file of it is touched."""
+    root = writable_path(folder.root)
+    _ = folder.manifest
+    with writing(root):
+        release = open_release(folder, release_id, None)
+        if not _lacks_videos(release):
+            return release
+        videos = NewVideoTable()
+        for video_id in release.video_ids:
+            videos.add_video(folder.metadata(video_id), folder.frame_index(video_id))
+        videos.add_views(folder.views().values())
+        videos.write(Path(release.location, VIDEOS), release.table_hash)
+        note_release(root, release.release_id, is_new=True)
+        return Compiled(release.location, vocab=release.vocab)
+
+
+def _lacks_videos(release: Compiled) -> bool:
+    return release.videos is None and VIDEOS not in release.info.files
+
+
+def _is_taken(target: Path, vocab: Vocabulary, video_ids: list[str], facts: str) -> bool:
+    """Whether the same rows have been released with other videos, or with other facts about them."""
+    if not (target / RELEASE).exists():
+        return False
+    other = Compiled(target, vocab=vocab)
+    return other.videos.facts != facts if other.videos else other.video_ids != video_ids
+
+
+def _make_differ(path: Path, facts: str) -> None:
+    """Write the rows again with `facts` in the footer, so that the same videos give the same id again."""
+    plain = path.rename(path.with_suffix(".plain"))
+    with pq.ParquetFile(plain, pre_buffer=False) as file:
+        _write_groups(map(file.read_row_group, range(file.num_row_groups)), path, {FACTS_KEY: facts})
+    plain.unlink()
 
 
 def _recorded_filters(selector: RowSelector, all_videos: list[str]) -> dict[str, Any]:
@@ -94,7 +147,7 @@ def _row_groups(tables: Iterable[pa.Table], size: int) -> Iterator[pa.Table]:
         yield pa.concat_tables(pending)
 
 
-def _write_groups(groups: Iterable[pa.Table], path: Path) -> None:
+def _write_groups(groups: Iterable[pa.Table], path: Path, footer: dict[bytes, str] | None = None) -> None:
     """Encode each group on a second thread while the next is read and checked."""
     with path.open("wb") as file:
         with parquet_writer(file) as writer, ThreadPoolExecutor(1) as encoder:
@@ -104,18 +157,22 @@ def _write_groups(groups: Iterable[pa.Table], path: Path) -> None:
                 # One chunk, so that the bytes, and with them the id, do not depend on how the rows were read.
                 previous = encoder.submit(writer.write_table, group.combine_chunks(), max(len(group), 1))
             previous.result()
+            if footer:
+                writer.add_key_value_metadata(footer)
         file.flush()
         os.fsync(file.fileno())
 
 
-def _publish(staged: Path, target: Path, info: ReleaseInfo, vocab: Vocabulary) -> Compiled:
+def _publish(root: Path, info: ReleaseInfo, vocab: Vocabulary) -> Compiled:
     """Move the release into place with one rename, unless these bytes have been released before."""
+    staged, target = root / STAGED, root / "compiled" / info.release_id
     if not (target / RELEASE).exists():
         write_atomically(staged / VOCAB, vocab.to_json())
         write_atomically(staged / RELEASE, info.to_json())
         target.parent.mkdir(exist_ok=True)
+        note_release(root, info.release_id, is_new=True)
         if target.exists():  # another tool's unfinished build: the table in it is the same
-            for name in (TABLE, VOCAB, RELEASE):
+            for name in (TABLE, VOCAB, VIDEOS, RELEASE):
                 (staged / name).replace(target / name)
         else:
             staged.rename(target)
@@ -124,14 +181,16 @@ def _publish(staged: Path, target: Path, info: ReleaseInfo, vocab: Vocabulary) -
     if not (target / VOCAB).exists():
         write_atomically(target / VOCAB, vocab.to_json())
     release = Compiled(target)
+    if is_new := _lacks_videos(release):
+        (staged / VIDEOS).replace(target / VIDEOS)
+        release = Compiled(target)
+    note_release(root, info.release_id, is_new=is_new)
     reused = f"The rows are those of the existing release {info.release_id}, which is reused as it is."
     if release.vocab != vocab:
         odd = sorted(set(vocab.names) ^ set(release.class_names))
         difference = some(odd) if odd else "order or fields"
         warn(
             f"{reused} Its vocabulary differs from the live one in {difference}. "
-            "A release gets a new snapshot only when its rows change."
+            "A release gets a new snapshot only when its rows or videos change."
         )
-    if odd := sorted(set(info.extra["video_ids"]) ^ set(release.video_ids)):
-        warn(f"{reused} Its list of videos differs from this build's in {some(odd)}, which have no rows in it.")
     return release

@@ -14,6 +14,7 @@ from pathlib import Path
 from vidlabel_data.files.locks import locked
 from vidlabel_data.store.folder import MANIFEST, TABLE
 from vidlabel_data.store.ingest.threads import Progress, in_parallel
+from vidlabel_data.store.video_table.edits import note_edits
 
 Content = bytes | Callable[[], bytes]  # made only when it is written, if it is large
 
@@ -39,6 +40,7 @@ def commit(root: Path, files: Mapping[str, Content], progress: Progress | None =
     """Replace these files, all or none. The caller is inside `writing`."""
     if not files:
         return
+    note_edits(root, files)
     names, staged = list(files), root / STAGED
     for start in range(0, len(names), _FILES_PER_TURN):
         turn = names[start : start + _FILES_PER_TURN]

@@ -2,12 +2,13 @@
 
 import codecs
 import os
+from bisect import bisect_left
 from functools import cached_property
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from vidlabel_data.errors import DatasetError, suggest, warn
+from vidlabel_data.errors import DatasetError, StorageError, suggest, warn
 from vidlabel_data.files.hashing import hash_bytes, hash_file, remembered_hash
 from vidlabel_data.files.locations import (
     as_location,
@@ -24,6 +25,8 @@ from vidlabel_data.spec.documents import ReleaseInfo, Vocabulary
 from vidlabel_data.store.filters import RowSelector, Texts
 from vidlabel_data.store.folder import MANIFEST, TABLE, VOCAB, Folder
 from vidlabel_data.store.parquet import conform, open_parquet, read_overlapping
+from vidlabel_data.store.video_table.columns import VIDEOS
+from vidlabel_data.store.video_table.reading import StoredVideos
 
 RELEASE, LATEST = "release.json", "compiled/LATEST"
 _ALWAYS_HASHED_BYTES = 16 << 20
@@ -38,7 +41,7 @@ class Compiled:
     """One release: an immutable table of rows, with the label list that gives its class indices.
 
     Opening checks every file against `release.json`, and the table against the id.
-    `vocab` takes the place of the release's own label list.
+    `videos` is its table of videos, if it has one. `vocab` takes the place of the release's own label list.
     """
 
     def __init__(self, location: str | os.PathLike[str], *, vocab: Vocabulary | None = None) -> None:
@@ -49,6 +52,7 @@ class Compiled:
         self.info = self._read_info()
         self.release_id = self.info.release_id
         self.table_hash = self._check_files()
+        self.videos = self._open_videos()
         self.vocab = vocab or self._read_vocab()
 
     def __repr__(self) -> str:
@@ -74,7 +78,9 @@ class Compiled:
         Only the row groups that can hold such rows are read. `view_id=[None]` picks rows without a view.
         """
         selector = RowSelector({"video_id": video_id, "view_id": view_id, "frames": (start, end)})
-        selector.check_names("video_id", self.video_ids)
+        known = self.video_ids
+        if not isinstance(video_id, str) or known[(at := bisect_left(known, video_id)) : at + 1] != [video_id]:
+            selector.check_names("video_id", known)
         bounds = {"video_id": (video_id, video_id), "start_frame": (None, end), "end_frame": (start, None)}
         return selector.select(conform(read_overlapping(self.table_location, bounds), self.table_location))
 
@@ -89,7 +95,7 @@ class Compiled:
 
     def _check_files(self) -> str:
         """Check the listed files, the id and the row count; return the table's hash."""
-        hashes = {name: self._checked_hash(name) for name in dict.fromkeys([TABLE, *self.info.files])}
+        hashes = {name: self._checked_hash(name) for name in dict.fromkeys([TABLE, *self.info.files]) if name != VIDEOS}
         if (actual := release_id_of(hashes[TABLE])) != self.release_id:
             raise DatasetError(
                 f"{self.table_location} has been altered: it is the table of {actual!r}, "
@@ -106,16 +112,46 @@ class Compiled:
     def _checked_hash(self, name: str) -> str:
         if not is_id(name):
             raise DatasetError(f"{self._files.location(RELEASE)} lists {name!r}, which is not a plain file name.")
-        location, recorded = join(self.location, name), self.info.files.get(name)
+        location = join(self.location, name)
         try:
             actual = (hash_file if file_size(location) <= _ALWAYS_HASHED_BYTES else remembered_hash)(location)
         except FileNotFoundError:
             raise DatasetError(f"{location} is missing. {_RESTORE}") from None
+        self._require_recorded(name, actual)
+        return actual
+
+    def _require_recorded(self, name: str, actual: str) -> None:
+        location, recorded = join(self.location, name), self.info.files.get(name)
         if recorded not in (None, actual) and not (name == VOCAB and recorded in _resaved_hashes(location)):
             raise DatasetError(
                 f"{location} has been altered: its hash is {actual}, but {RELEASE} records {recorded}. {_RESTORE}"
             )
-        return actual
+
+    def _open_videos(self) -> StoredVideos | None:
+        """A table that was added later is not in `release.json`, and the release does without one that is unfit."""
+        location = join(self.location, VIDEOS)
+        if VIDEOS in self.info.files:
+            try:
+                return self._fitting_videos(location)
+            except FileNotFoundError:
+                raise DatasetError(f"{location} is missing. {_RESTORE}") from None
+        try:
+            return self._fitting_videos(location)
+        except DatasetError as error:
+            warn(f"{error} It is ignored; `vidlabel-data add-video-table` makes a new one.")
+        except (FileNotFoundError, StorageError):  # a store that may not be listed refuses to call a file absent
+            pass
+        return None
+
+    def _fitting_videos(self, location: str) -> StoredVideos | None:
+        videos = StoredVideos(location)
+        self._require_recorded(VIDEOS, videos.hash)
+        if not videos.open():
+            return None
+        ids = videos.ids.to_pylist()
+        if videos.rows_hash != self.table_hash or (ids != self.info.extra.get("video_ids") and ids != self.video_ids):
+            raise DatasetError(f"{location} describes the videos of another release than {RELEASE}.")
+        return videos
 
     def _read_vocab(self) -> Vocabulary:
         if (snapshot := self._files.read(VOCAB, Vocabulary)) is not None:

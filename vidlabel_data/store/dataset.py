@@ -10,7 +10,7 @@ from vidlabel_data.files.urls import shown
 from vidlabel_data.spec.documents import FrameIndex, Label, Manifest, Status, VideoMetadata, Vocabulary
 from vidlabel_data.spec.table import ROW_GROUP_SIZE
 from vidlabel_data.spec.view import View
-from vidlabel_data.store.build import build
+from vidlabel_data.store.build import add_video_table, build
 from vidlabel_data.store.commit import commit, writing
 from vidlabel_data.store.compiled import Compiled, open_release, release_ids
 from vidlabel_data.store.filters import RowFilter, RowSelector, Texts
@@ -166,13 +166,17 @@ class Dataset(Folder):
     ) -> Compiled:
         """Freeze the rows that meet the filters, by default all but the rejected, as a release.
 
-        The same rows give the same id. `None` among `view_ids` stands for rows without a view.
+        The same rows and videos give the same id. `None` among `view_ids` stands for rows without a view.
         """
         if row_group_size < 1:
             raise DatasetError(f"row_group_size is {row_group_size}, but must be at least 1.")
         filters = {"origin": origins, "kind": kinds, "video_id": video_ids, "view_id": view_ids}
         selector = RowSelector(filters | {"status": DEFAULT_STATUSES if statuses is None else statuses})
         return build(self, selector, row_group_size)
+
+    def add_video_table(self, release_id: str = "latest") -> Compiled:
+        """Give an older release, or another tool's, the table of its videos that lets it open quickly."""
+        return add_video_table(self, release_id)
 
     @property
     def release_ids(self) -> list[str]:

@@ -7,7 +7,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import chain, islice
+from itertools import chain, islice, product, takewhile
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -16,9 +16,9 @@ from vidlabel_data.errors import StorageError, VideoError, some
 from vidlabel_data.files.hashing import remembered_hash
 from vidlabel_data.files.locations import as_location, exists, is_url, join, stamped, walk_files
 from vidlabel_data.files.stamps import FileChangedError, Stamped, local_stamp
-from vidlabel_data.files.urls import bucket_of, shown, split_query
+from vidlabel_data.files.urls import bucket_of, is_web, shown, split_query
 from vidlabel_data.spec.documents import VideoMetadata
-from vidlabel_data.store.verification import recorded_hash
+from vidlabel_data.store.verification import recorded_hash, recorded_size
 
 _TAIL_PARTS = 3  # the file's name and two folders: enough to tell cam1/day2/video.mp4 from its namesakes
 
@@ -39,6 +39,9 @@ class VideoLocator:
         self._silent_buckets: set[str] = set()
         self._scans: dict[str, dict[tuple[str, ...], list[str]]] = {}
         self._scanning = threading.Lock()
+        self._by_hash: dict[str, str] = {}  # the namesakes that have been hashed
+        self._hashed: dict[tuple[str, ...], int] = {}  # how many of them, for each folder and tail
+        self._last_guess: list[tuple[str, int]] = []
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_scanning"}
@@ -56,9 +59,40 @@ class VideoLocator:
             raise VideoError(f"The video {metadata.video_id!r} was at {shown(location)}, but is gone. Put it back.")
         return version
 
+    def find_among_many(self, metadata: VideoMetadata, *, has_namesake: bool) -> Stamped:
+        """`find`, but before a folder of very many files is scanned, the recorded path's end is tried in it.
+
+        Such a file must have the recorded size, and also the hash if another video's file has its name.
+        """
+        size = recorded_size(metadata)
+        if size is None or recorded_hash(metadata) is None or self._scans or self._silent_buckets:
+            return self.find(metadata)
+        with suppress(StorageError):
+            for place, guess in self._guesses(_hints(metadata)):
+                if (file := _as_file(place)) is None:
+                    continue
+                is_alone = not (guess or self._roots)
+                if is_alone or (file.size == size and (not has_namesake or _has_hash(file, metadata))):
+                    self._last_guess = [guess] if guess else self._last_guess
+                    return file
+                break
+        return self.find(metadata)
+
+    def _guesses(self, hints: list[str]) -> Iterator[tuple[str, tuple[str, int] | None]]:
+        """Places, each with the folder and the number of parts that it was made of, or None for a recorded one."""
+        if len(hints) != 1:
+            return
+        yield from ((place, None) for place in self._places(hints[0])[:1])
+        parts = tuple(takewhile(lambda part: part not in ("", ".", "..") and ":" not in part, _parts(hints[0])[::-1]))
+        folders = [folder for folder in (*self._roots, self._dataset_root) if not is_web(folder)]
+        guesses = [(folder, length) for folder in folders for length in range(len(parts), 0, -1)]
+        for folder, length in dict.fromkeys([*self._last_guess, *guesses]):
+            if length <= len(parts):
+                yield join(folder, *parts[:length][::-1]), (folder, length)
+
     def _search(self, metadata: VideoMetadata) -> str:
         """If a store gives no answer, a copy elsewhere will do. Without one that is a `StorageError`."""
-        hints = list(dict.fromkeys(hint for source in metadata.sources for hint in _readings(source.uri)))
+        hints = _hints(metadata)
         places = [place for hint in hints for place in self._places(hint)]
         files: dict[str, Stamped | None] = {}
         fault = None
@@ -83,25 +117,38 @@ class VideoLocator:
         if (wanted := recorded_hash(metadata)) is None:
             return recorded[0] if recorded else self._closest_namesake(metadata, hints)
 
-        candidates = _distinct(chain(recorded, *self._namesakes(self._roots, hints)))
+        folders = self._roots
+        if len(recorded) == 1 and not folders:
+            return recorded[0]
+        candidates = _distinct(chain(recorded, *self._namesakes(folders, hints)))
         if not (first := list(islice(candidates, 2))):
-            candidates = _distinct(chain(*self._namesakes([self._dataset_root], hints)))
+            folders = [self._dataset_root]
+            candidates = _distinct(chain(*self._namesakes(folders, hints)))
             first = list(islice(candidates, 2))
         if len(first) == 1:
             return first[0]
-        tried = []
-        for candidate in chain(first, candidates):
+        for candidate in chain(dict.fromkeys([*recorded, *first]), self._with_hash(wanted, folders, hints)):
             if _has_hash(candidate, metadata):
                 return candidate
-            tried.append(candidate)
         if recorded:
             return recorded[0]
-        if tried:
+        if tried := [*first, *islice(candidates, 3)]:
             raise VideoError(
                 f"The video {metadata.video_id!r} has the hash {wanted}, but no file of its name does: "
                 f"{some(map(shown, tried))}. Name the folder that holds the original in `roots`."
             )
         raise self._not_found(metadata, hints)
+
+    def _with_hash(self, wanted: str, folders: list[str], hints: list[str]) -> Iterator[str]:
+        """The namesake that has this hash, if any. However many videos ask, each file is gone through once."""
+        for length, hint, folder in product(range(_TAIL_PARTS, 0, -1), hints, folders):
+            files, key = self._scan(folder).get(tail := _parts(hint)[-length:], []), (folder, *tail)
+            while wanted not in self._by_hash and (done := self._hashed.get(key, 0)) < len(files):
+                if (file := files[done] if is_url(folder) else _as_file(files[done])) and (found := _hash_of(file)):
+                    self._by_hash.setdefault(found, files[done])
+                self._hashed[key] = max(done + 1, self._hashed.get(key, 0))
+        if wanted in self._by_hash:
+            yield self._by_hash[wanted]
 
     def _closest_namesake(self, metadata: VideoMetadata, hints: list[str]) -> str:
         """With no hash, take a file only if its path ends more like the recorded one than any other."""
@@ -175,9 +222,17 @@ def _several(values: Sequence[str]) -> Sequence[str]:
 
 
 def _has_hash(location: str, metadata: VideoMetadata) -> bool:
+    return (found := _hash_of(location)) is not None and found == recorded_hash(metadata)
+
+
+def _hash_of(location: str) -> str | None:
     with suppress(FileNotFoundError, FileChangedError):  # it went, or is being written
-        return remembered_hash(location) == recorded_hash(metadata)
-    return False
+        return remembered_hash(location)
+    return None
+
+
+def _hints(metadata: VideoMetadata) -> list[str]:
+    return list(dict.fromkeys(hint for source in metadata.sources for hint in _readings(source.uri)))
 
 
 def _readings(uri: str) -> list[str]:

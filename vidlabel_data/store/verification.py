@@ -59,6 +59,20 @@ def with_file_noted(metadata: VideoMetadata, version: Stamped, *, is_hashed: boo
     return metadata.model_copy(update={"extra": metadata.extra | {EXTRA_KEY: notes}})
 
 
+def new_stamps(metadata: VideoMetadata, version: Stamped) -> dict[str, str]:
+    """What `with_stamps_noted` has to add for the metadata to know this version of a remote file."""
+    return {} if _noted_stamps(metadata).get(_key(version)) == version.stamp else {_key(version): version.stamp}
+
+
+def with_stamps_noted(metadata: VideoMetadata, stamps: dict[str, str]) -> VideoMetadata:
+    notes = _notes(metadata) | {"stamps": _noted_stamps(metadata) | stamps}
+    return metadata.model_copy(update={"extra": metadata.extra | {EXTRA_KEY: notes}})
+
+
+def recorded_size(metadata: VideoMetadata) -> object:
+    return _notes(metadata).get("file_size")
+
+
 def _notes(metadata: VideoMetadata) -> dict[str, Any]:
     return notes if isinstance(notes := metadata.extra.get(EXTRA_KEY), dict) else {}
 

@@ -3,14 +3,14 @@
 import warnings
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import islice
 
 import numpy as np
 
 from vidlabel_data.batches.sizes import shared_bytes
 from vidlabel_data.config.text import ConfigText, Split
-from vidlabel_data.errors import VideoError, VidlabelError, VidlabelWarning, some
+from vidlabel_data.errors import VidlabelError, VidlabelWarning, some
 from vidlabel_data.frame_keys import crop_of
 from vidlabel_data.frames.cache.formats import cache_bytes
 from vidlabel_data.limits import readable
@@ -19,14 +19,12 @@ from vidlabel_data.loading.datasets import VideoDataset
 from vidlabel_data.loading.loader import make_loader
 from vidlabel_data.sampling.epoch import SHARES_RUNS
 from vidlabel_data.selection.choice import Choice
-from vidlabel_data.selection.pinning import choose_for
+from vidlabel_data.selection.locked import choose_for
 from vidlabel_data.selection.selection import Selection
-from vidlabel_data.selection.videos import find_videos
-from vidlabel_data.store import verify_video
+from vidlabel_data.selection.videos import Finder
 from vidlabel_data.tools import coverage
 from vidlabel_data.tools.in_workers import OnProgress
 from vidlabel_data.tools.leaks import SplitFootage, find_leaks
-from vidlabel_data.video.source import Video
 
 ProgressBar = Callable[[str], AbstractContextManager[OnProgress]]
 _SIZES_TRIED = 16
@@ -82,9 +80,9 @@ def check(config: ConfigText, bar: ProgressBar, decode: bool = False, ranks: int
             notes: list[str] = []
             try:
                 split = config.split(name)
-                choice, videos = _sound_videos(choose_for(config, name, split), split, errors, bar)
-                if videos:
-                    dataset = dataset_of(Selection(choice, split.options, videos), split.clip)
+                choice = _sound_videos(choose_for(config, name, split), split, errors, bar)
+                if choice.video_ids:
+                    dataset = dataset_of(Selection(choice, split.options), split.clip)
                     result.splits[name] = report = _report(dataset, split, ranks, bar if decode else None)
                     footage[name] = SplitFootage(dataset)
                     errors += _errors(dataset, split, report)
@@ -97,23 +95,12 @@ def check(config: ConfigText, bar: ProgressBar, decode: bool = False, ranks: int
     return result
 
 
-def _sound_videos(choice: Choice, split: Split, errors: list[str], bar: ProgressBar) -> tuple[Choice, list[Video]]:
+def _sound_videos(choice: Choice, split: Split, errors: list[str], bar: ProgressBar) -> Choice:
     """Leave out the videos that are missing or changed, each with an entry in `errors`."""
-    videos = []
     with bar("Checking files") as progress:
-        for done, video in enumerate(find_videos(choice, split.options)):
-            progress(done, len(choice.videos))
-            try:
-                if isinstance(video, VideoError):
-                    raise video
-                if split.options.verify:
-                    verify_video(video.location, video.metadata, stamp=video.stamp)
-                videos.append(video)
-            except VideoError as error:
-                errors.append(str(error))
-    ids = {video.metadata.video_id for video in videos}
-    views = choice.views and [view for view in choice.views if view.video_id in ids]
-    return replace(choice, videos=[video.metadata for video in videos], views=views), videos
+        faults = Finder(choice, split.options).faults(progress)
+    errors += map(str, faults.values())
+    return choice.take(np.setdiff1d(np.arange(len(choice.video_ids)), list(faults))) if faults else choice
 
 
 def _report(dataset: VideoDataset, split: Split, ranks: int | None, decode_bar: ProgressBar | None) -> SplitReport:

@@ -18,8 +18,8 @@ class SplitFootage:
     """The frames that a split uses, by file. Two ids for one file are one file, whatever the crop."""
 
     def __init__(self, dataset: VideoDataset) -> None:
-        self.used = footage_used(dataset)
-        self.files = [_content(video) for video in dataset.selection.videos]
+        self.used, videos = footage_used(dataset), dataset.selection.videos
+        self.files = [x or _content(videos[number]) for number, x in enumerate(videos.content_hashes())]
         self.video_ids = dataset.video_ids
 
 
@@ -45,6 +45,4 @@ def find_leaks(splits: Mapping[str, SplitFootage]) -> Iterator[str]:
 
 
 def _content(video: Video) -> str:
-    return video.metadata.content_hash or (
-        video.location if is_url(video.location) else remembered_hash(video.location)
-    )
+    return video.location if is_url(video.location) else remembered_hash(video.location)

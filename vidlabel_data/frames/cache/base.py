@@ -1,12 +1,14 @@
 """What both formats of cache share: the folder, its locks and its room. Whatever goes wrong here costs only time."""
 
 from abc import ABC, abstractmethod
+from functools import cached_property
 from pathlib import Path
 
 import filelock
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
+from vidlabel_data.config.fingerprint import selecting_options
 from vidlabel_data.config.options import DatasetOptions
 from vidlabel_data.errors import ConfigError, StorageError, VideoError, warn
 from vidlabel_data.files.locations import local_path
@@ -43,6 +45,7 @@ class Cache(ABC):
         self._folder, self._selection, self._samples, self._videos = folder, selection, samples, videos
         self._space = CacheSpace(folder, selection.options.cache_size)
         self._damaged_chunks: set[int] = set()  # stored as far as they can be
+        self._unlisted: set[str] = set()  # folders in use that are yet to be put on `_own_list`
 
     @abstractmethod
     def absent(self, keys: CropKeys) -> CropKeys:
@@ -57,7 +60,8 @@ class Cache(ABC):
         """Add what is absent of the chunk, whose lock is held."""
 
     @abstractmethod
-    def _own_folders(self) -> set[Path]: ...
+    def _versions(self) -> tuple[int | str, ...]:
+        """Those under which a view's entries may lie."""
 
     def fill(self, chunk: int, patience_s: float = _LOCK_PATIENCE_S) -> bool:
         """Store each frame of the chunk that the dataset uses. False if another process is at it."""
@@ -91,9 +95,30 @@ class Cache(ABC):
         return filelock.FileLock(path, timeout=patience_s)
 
     def _reserve(self, size: int) -> bool:
+        self._list_own_folders()
         if not (fits := self._space.reserve(size, self._own_folders)):
             self._stop(f"is full: raise cache_size above {self._selection.options.cache_size.human_readable()}")
         return fits
+
+    def _own_folders(self) -> set[Path]:
+        """To name a folder takes a look at its video. So those of a large release are listed as they come into use."""
+        views = np.flatnonzero(np.isin(self._selection.views.video, self._selection.videos.looked_at)).tolist()
+        listed = self._own_list.read_text().split() if self._own_list.exists() else []
+        named = {self._folder_of(view, version) for view in views for version in self._versions()}
+        return named | {self._folder / name for name in listed}
+
+    def _list_own_folders(self) -> None:
+        if self._unlisted:
+            self._own_list.parent.mkdir(exist_ok=True)
+            with self._own_list.open("a") as file:
+                file.write("".join(f"{name}\n" for name in self._unlisted))
+            self._unlisted.clear()
+
+    @cached_property
+    def _own_list(self) -> Path:
+        selection = self._selection
+        options = selecting_options(selection.options, None)
+        return self._folder / "owners" / digest([selection.release_id, options, selection.options.backend], 32)
 
     def _stop(self, reason: str) -> None:
         self.is_full = True
@@ -105,7 +130,10 @@ class Cache(ABC):
         geometry = views.geometry.take(slice(view, view + 1)).rows()[0].tolist()
         crop = [geometry, options.follow and options.follow.model_dump(exclude={"labels"})]
         source = [version, options.backend, source_for(video, options.backend).version()]
-        return self._folder / digest([self._identity(video), crop, source], 32)
+        name = digest([self._identity(video), crop, source], 32)
+        if not self.is_full and not self._selection.videos.was_looked_at(int(views.video[view])):
+            self._unlisted.add(name)
+        return self._folder / name
 
     def _identity(self, video: Video) -> str:
         """A hash names the file only if it is checked; else a swapped file could fill another's entries."""

@@ -91,6 +91,5 @@ class FrameCache(Cache):
         self._view_folders[view] = str(self._folder_of(view, _WITH_HIDDEN_STATE if is_suspect else PIXELS_VERSION))
         return self._view_folders[view]
 
-    def _own_folders(self) -> set[Path]:
-        views = range(len(self._selection.views))
-        return {self._folder_of(view, version) for view in views for version in (PIXELS_VERSION, _WITH_HIDDEN_STATE)}
+    def _versions(self) -> tuple[int | str, ...]:
+        return PIXELS_VERSION, _WITH_HIDDEN_STATE

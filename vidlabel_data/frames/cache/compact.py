@@ -184,5 +184,5 @@ class CompactCache(Cache):
         self._folder_names[view] = name = self._folder_of(view, self._version).name.encode()
         return name
 
-    def _own_folders(self) -> set[Path]:
-        return {self._folder_of(view, self._version) for view in range(len(self._selection.views))}
+    def _versions(self) -> tuple[int | str, ...]:
+        return (self._version,)

@@ -27,7 +27,7 @@ _SEEN_FOR_A_HINT = 10_000
 
 def read_extras(choice: Choice, names: Sequence[str], labels: Labels) -> dict[str, ExtraColumn]:
     """By name, such as `video.site`: a column beside the chosen videos, `labels.markers` or `labels.objects`."""
-    counts = {"marker": len(labels.markers), "object": len(labels.objects), "video": len(choice.videos)}
+    counts = {"marker": len(labels.markers), "object": len(labels.objects), "video": len(choice.video_ids)}
     wanted = {name: (_SOURCES.get(name.partition(".")[0], "marker"), name.partition(".")[2]) for name in names}
     columns = {}
     for source in sorted({source for source, _ in wanted.values()}):
@@ -50,9 +50,23 @@ def read_extras(choice: Choice, names: Sequence[str], labels: Labels) -> dict[st
 
 def _video_extras(choice: Choice) -> Iterator[tuple[int, Any]]:
     """Each video of the release: its number among the chosen ones, or -1, and its `extra`."""
-    yield from enumerate(video.extra for video in choice.videos)
-    for video_id in set(choice.release.video_ids) - {video.video_id for video in choice.videos}:
-        yield -1, choice.dataset.metadata(video_id).extra
+    locked, stored = choice.pinned.videos if choice.pinned else {}, choice.stored
+    if stored is None:
+        numbers = {video_id: number for number, video_id in enumerate(choice.video_ids)}
+        for video_id in numbers | dict.fromkeys(choice.release.video_ids):
+            yield numbers.get(video_id, -1), (locked.get(video_id) or choice.dataset.metadata(video_id)).extra
+        return
+    every = np.arange(len(stored.ids))
+    number_of_row = np.full(len(every), -1)
+    number_of_row[choice.rows] = np.arange(len(choice.rows))
+    rows = (row for part in stored.in_parts(["video_id", "metadata"], every) for row in part.to_pylist())
+    for number, row in zip(number_of_row.tolist(), rows, strict=True):
+        if (video_id := row["video_id"]) in locked:
+            yield number, locked[video_id].extra
+        elif video_id in choice.edited and not choice.pinned:
+            yield number, choice.dataset.metadata(video_id).extra
+        else:
+            yield number, json.loads(row["metadata"])["extra"]
 
 
 def _read_rows(choice: Choice, source: Source, rows: Rows, makers: list[ColumnMaker]) -> None:

@@ -1,0 +1,1 @@
+"""A release's table of its videos and views, which spares a reader the documents of each."""

@@ -1,0 +1,82 @@
+"""Making the table from a dataset's live documents."""
+
+import hashlib
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from vidlabel_data.files.atomic import atomic_writer
+from vidlabel_data.files.urls import file_name
+from vidlabel_data.spec.documents import FrameIndex, VideoMetadata
+from vidlabel_data.spec.view import View
+from vidlabel_data.store.video_table.columns import FACTS_KEY, ROWS_KEY, SCHEMA, VERSION, VERSION_KEY, row_of, view_text
+
+# The first use of a video decodes its row group, and opening pays for each group.
+GROUP_VIDEOS, _GROUP_BYTES = 1024, 1 << 20
+_REPEATING = ["width", "height", "rotation", "timebase_num", "timebase_den", "step", "steps.list.element", "checked"]
+
+
+class NewVideoTable:
+    def __init__(self) -> None:
+        self._groups: list[pa.Table] = []
+        self._rows: list[dict[str, Any]] = []  # of the group that is being filled
+        self._bytes = 0
+        self._names: dict[str, tuple[str, ...]] = {}  # of each video's file
+        self._views = defaultdict[str, list[View]](list)
+        self._digest = hashlib.sha256()
+
+    def add_video(self, video: VideoMetadata, index: FrameIndex | None) -> None:
+        """In the order of their ids."""
+        self._rows.append(row := row_of(video, index))
+        self._names[video.video_id] = tuple({file_name(source.uri) for source in video.sources})
+        self._digest.update(f"{video.video_id} {row['facts']}\n".encode())
+        self._bytes += len(row["metadata"]) + 8 * len(row.get("steps") or ())
+        if len(self._rows) == GROUP_VIDEOS or self._bytes >= _GROUP_BYTES:
+            self._end_group()
+
+    def add_views(self, views: Iterable[View]) -> None:
+        """After the videos. Those of other videos are passed over."""
+        for view in views:
+            if view.video_id in self._names:
+                self._views[view.video_id].append(view)
+                if view.is_fully_labelled:
+                    self._digest.update(view_text(view).encode())
+
+    @property
+    def facts(self) -> str:
+        """A digest of all that makes another release: the videos, and the frames that are known to be labelled."""
+        return self._digest.hexdigest()
+
+    def write(self, path: Path, rows_hash: str) -> None:
+        """`rows_hash` ties the table to its release."""
+        self._end_group()
+        write_groups(path, self._completed(), rows_hash, self.facts)
+
+    def _end_group(self) -> None:
+        if self._rows:
+            self._groups.append(pa.Table.from_pylist(self._rows, SCHEMA))
+        self._rows, self._bytes = [], 0
+
+    def _completed(self) -> Iterator[pa.Table]:
+        counts = Counter(name for names in self._names.values() for name in names)
+        for group in self._groups:
+            ids = group["video_id"].to_pylist()
+            views = [self._views.get(video_id, ()) for video_id in ids]
+            rest = {
+                "has_namesake": [any(counts[name] > 1 for name in self._names[video_id]) for video_id in ids],
+                "view_ids": [[view.view_id for view in each] for each in views],
+                "views": [list(map(view_text, each)) for each in views],
+            }
+            yield pa.table({name: rest.get(name, group[name]) for name in SCHEMA.names}, schema=SCHEMA)
+
+
+def write_groups(path: Path, groups: Iterable[pa.Table], rows_hash: str, facts: str) -> None:
+    schema = SCHEMA.with_metadata({VERSION_KEY: VERSION, ROWS_KEY: rows_hash, FACTS_KEY: facts})
+    settings = {"compression": "zstd", "use_dictionary": _REPEATING, "write_statistics": False}
+    with atomic_writer(path) as file, pq.ParquetWriter(file, schema, write_page_checksum=True, **settings) as writer:
+        for group in groups:
+            writer.write_table(group)
