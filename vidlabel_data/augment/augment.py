@@ -12,6 +12,7 @@ from vidlabel_data.batches.collation import PIXEL_KEYS, Sample
 from vidlabel_data.config.options import DatasetOptions
 from vidlabel_data.errors import ConfigError, require
 from vidlabel_data.limits import check_nesting
+from vidlabel_data.video.pixel_kinds import PIXEL_KINDS
 
 _MIN_VISIBILITY: float = DatasetOptions.model_fields["min_visibility"].default
 
@@ -46,21 +47,21 @@ class Augment:
         check_nesting(entries, "augment")
         return cls(transforms_named(entries), min_visibility=min_visibility)
 
-    def rehearse(self, width: int, height: int) -> None:
+    def rehearse(self, width: int, height: int, *, pixels: str = "rgb") -> None:
         """Run every transform, however unlikely, on a blank picture, to meet now the errors of an hour later."""
         from vidlabel_data.augment.steps import as_step
 
-        blank = Augmented({"image": torch.zeros((3, height, width), dtype=torch.uint8)}, "image")
+        channels, dtype = PIXEL_KINDS[pixels]
+        blank = Augmented({"image": torch.zeros((channels or 3, height, width), dtype=getattr(torch, dtype))}, "image")
         steps = [as_step(transform, always=True) for transform in self.transforms]
         under_seeds(lambda sample: reduce(_apply, steps, sample), [blank], [0])
 
     def __call__(self, sample: Sample) -> Sample:
         """A new sample. The one given stays as it is."""
         key = next((key for key in reversed(PIXEL_KEYS) if isinstance(sample, Mapping) and key in sample), None)
-        if key is None or "sample_index" in sample:
+        if not (key or (isinstance(sample, Mapping) and "image_size" in sample)) or "sample_index" in sample:
             raise ConfigError("Augment takes one sample, a dict with `image` or `video`. Give it as `transform=`.")
-        augmented = reduce(_apply, self._steps, Augmented(sample, key))
-        return sample | augmented.labels(self.min_visibility) | {key: augmented.pixels}
+        return reduce(_apply, self._steps, Augmented(sample, key)).result(self.min_visibility)
 
     def __repr__(self) -> str:
         return f"Augment({list(self.transforms)})"

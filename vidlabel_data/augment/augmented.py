@@ -13,9 +13,14 @@ from vidlabel_data.batches.fields import axis_of, names_where
 
 
 class Augmented:
-    def __init__(self, sample: Sample, pixel_key: str, warp: Warp | None = None) -> None:
+    def __init__(self, sample: Sample, pixel_key: str | None, warp: Warp | None = None) -> None:
         """`warp` has the moves that the pixels have already made, and the labels have not."""
-        self.pixels: Tensor = sample[pixel_key]
+        self._pixel_key = pixel_key
+        if pixel_key is None:  # a stack of no pictures has a size, and costs the transforms next to nothing
+            width, height = warp.size if warp else sample["image_size"].tolist()
+            self.pixels: Tensor = torch.empty((0, 3, height, width), dtype=torch.uint8)
+        else:
+            self.pixels = sample[pixel_key]
         self.warp = warp or Warp((self.pixels.shape[-1], self.pixels.shape[-2]))
         self._sample, self._boxes = sample, sample.get("boxes", torch.zeros((0, 4))).double().numpy()
         self.kept = np.ones(len(self._boxes), bool)  # false for objects that a transform has turned down
@@ -25,7 +30,10 @@ class Augmented:
         boxes, shares = self.warp.boxes(self._boxes)
         return torch.from_numpy(np.where((self.kept & (shares > 0))[:, None], boxes, 0)).float()
 
-    def labels(self, min_visibility: float) -> Sample:
+    def result(self, min_visibility: float) -> Sample:
+        return self._sample | self._labels(min_visibility) | ({self._pixel_key: self.pixels} if self._pixel_key else {})
+
+    def _labels(self, min_visibility: float) -> Sample:
         """The sample's fields that the transforms change, apart from the pixels."""
         sample, keep, changed = self._sample, self.kept.copy(), {}
         if self.warp.has_moved:

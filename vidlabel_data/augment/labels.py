@@ -41,11 +41,13 @@ def move_labels(labels: Arrays, flip_order: Any, moved: Callable[[Axis], Moved])
         if how == "boxes":
             after, seen = warp.boxes(before)
             shares = np.where((after[:, 2:] - after[:, :2] >= _THINNEST).all(1), seen, 0) if name == "boxes" else shares
+        elif how == "size":
+            after = np.reshape(warp.size, values.shape)
         elif how == "keypoints":
             after = _keypoints(before, flip_order, warp)
         else:
             after = before @ warp.inverse if how == "matrix" else warp.points(before)[0]
-        changed[name] = after.astype(values.dtype if how == "points" else np.float32)
+        changed[name] = after.astype(values.dtype if how in ("points", "size") else np.float32)
     return changed, shares
 
 

@@ -17,6 +17,7 @@ from torchvision import tv_tensors
 from torchvision.transforms.v2 import functional
 
 from vidlabel_data.augment.warp import Warp
+from vidlabel_data.batches.memory import movable
 from vidlabel_data.errors import ConfigError
 from vidlabel_data.intervals import Floats
 
@@ -24,6 +25,8 @@ Arguments = Mapping[str, Any]
 # From a picture's corners, its size, the new size and the function's arguments: where the corners go.
 Rule = Callable[[Floats, Floats, Floats, Arguments], Floats]
 NO_WAY_BACK = "it bends the picture, so that no box fits its object and no matrix leads back to the source"
+_FLIPS = functional.horizontal_flip, functional.vertical_flip
+_KEEP_THE_SIZE = functional.affine, functional.rotate, functional.perspective
 
 _warp: ContextVar[Warp] = ContextVar("warp")
 
@@ -47,7 +50,13 @@ def _rule_of(function: Callable[..., torch.Tensor]) -> Callable[[Rule], Rule]:
     def register(rule: Rule) -> Rule:
         def kernel(pixels: torch.Tensor, *arguments: Any, **keywords: Any) -> torch.Tensor:
             warp, given = _warp.get(), signature.bind(pixels, *arguments, **keywords).arguments
-            moved = function(pixels.as_subclass(torch.Tensor), *arguments, **keywords)
+            plain = pixels.as_subclass(torch.Tensor)
+            if function in _FLIPS:
+                moved = function(movable(plain)).view(plain.dtype)
+            elif function in _KEEP_THE_SIZE and not len(plain) and not given.get("expand"):
+                moved = plain  # torchvision would make a sampling grid even for no pictures
+            else:
+                moved = function(plain, *arguments, **keywords)
             size = moved.shape[-1], moved.shape[-2]
             warp.move(rule(warp.corners, np.array(warp.size, float), np.array(size, float), given), size)
             return moved.as_subclass(Watched)

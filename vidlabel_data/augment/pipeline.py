@@ -30,7 +30,7 @@ class Pipeline:
             from vidlabel_data.augment import recipe
 
             sizes = np.unique(selection.views.geometry.image_size, axis=0)
-            self.recipe, self._opaque = recipe.Recipe(first, sizes, selection.options.masks), self.transforms[1:]
+            self.recipe, self._opaque = recipe.Recipe(first, sizes, selection.options), self.transforms[1:]
 
     def samples(self, reader: BatchReader, plan: BatchPlan, is_seeded: bool) -> list[Sample]:
         """Without seeds, the transforms draw from the global generators."""

@@ -23,18 +23,22 @@ from vidlabel_data.batches.fields import FIELDS, Values, axis_of
 from vidlabel_data.batches.memory import for_sending
 from vidlabel_data.batches.reader import BatchReader
 from vidlabel_data.batches.targets import Targets
+from vidlabel_data.config.options import DatasetOptions
 from vidlabel_data.intervals import Ints
 from vidlabel_data.sampling.plan import BatchPlan
+from vidlabel_data.video.pixel_kinds import PIXEL_KINDS
 
 
 class Recipe:
-    def __init__(self, augment: Augment, image_sizes: Ints, has_masks: bool) -> None:
-        self.augment = augment
-        self.head, rest = split_head(list(_flat(augment.transforms)), image_sizes)
+    def __init__(self, augment: Augment, image_sizes: Ints, options: DatasetOptions) -> None:
+        self.augment, kind = augment, PIXEL_KINDS[options.pixels]
+        # Without pixels, the draws are those for RGB.
+        self.has_pixels, self.channels = kind.channels > 0, kind.channels or 3
+        self.head, rest = split_head(list(_flat(augment.transforms)), image_sizes, kind)
         self.middle, self.tail = split_tail(rest)
         self.steps = [as_step(transform) for transform in self.middle]
         # Masks are resampled one sample at a time in any case.
-        self.works_on_batches = not self.middle and not has_masks
+        self.works_on_batches = not self.middle and not options.masks
 
     def begin(self, reader: BatchReader, plan: BatchPlan, is_seeded: bool, wants_samples: bool) -> tuple[Any, "Rest"]:
         """The plan's samples after the head, as a batch if that will do, and what is left to do to them."""
@@ -46,7 +50,8 @@ class Recipe:
             with reader.costs.transforming():
                 values = self._moved(values, targets, moves)
         begun = (as_batch if as_one else as_samples)(values, targets, reader.is_clip)
-        return begun, Rest(self, moves, "video" if reader.is_clip else "image", tail_draws)
+        key = ("video" if reader.is_clip else "image") if self.has_pixels else None
+        return begun, Rest(self, moves, key, tail_draws)
 
     def _draw_next(self, reader: BatchReader, plan: BatchPlan) -> tuple[Moves, list[Draws] | None]:
         """From the global generator, which serves each sample's tail before the next one's head."""
@@ -54,7 +59,7 @@ class Recipe:
         for size in reader.image_sizes(plan.start):
             parts.append(self.head.draw_next(size))
             if not self.middle:
-                tail_draws.append(self.tail.draw(parts[-1].shape(0)))
+                tail_draws.append(self.tail.draw(parts[-1].shape(0, self.channels)))
         return Moves.joined(parts), tail_draws or None
 
     def _moved(self, values: dict[str, Values], targets: Targets, moves: Moves) -> dict[str, Values]:
@@ -82,12 +87,14 @@ class Rest:
 
     recipe: Recipe
     moves: Moves
-    pixel_key: str
+    pixel_key: str | None
     tail_draws: Sequence[Draws] | None  # if they had to be taken before the samples were read
 
     def finished(self, sample: Sample, row: int) -> Sample:
         """It draws from the global generators."""
         sample, draws = self._up_to_the_tail(sample, row)
+        if self.pixel_key is None:
+            return sample
         return sample | {self.pixel_key: self.recipe.tail.apply(sample[self.pixel_key][None], [draws])[0]}
 
     def but_for_the_tail(self, begun: Any, seeds: Sequence[int]) -> tuple[Batch, Callable[[Batch], Batch] | None]:
@@ -96,22 +103,22 @@ class Rest:
         if not self.recipe.works_on_batches:
             results = under_seeds(lambda row: self._up_to_the_tail(begun[row], row), rows, seeds)
             begun, draws = collate([sample for sample, _ in results]), [drawn for _, drawn in results]
-        elif tail.is_random and (draws := tail.draw_seeded(seeds, self.moves.words_owed)) is None:
+        elif tail.is_random and (draws := tail.draw_seeded(seeds, self.moves.words_owed, self.recipe.channels)) is None:
             draws = under_seeds(lambda row: self._up_to_the_tail({}, row)[1], rows, seeds, torch_alone=True)
-        return begun, partial(_run_tail, tail, draws, self.pixel_key) if tail else None
+        return begun, partial(_run_tail, tail, draws, self.pixel_key) if tail and self.pixel_key else None
 
     def whole_batch(self, begun: Any, seeds: Sequence[int]) -> Batch:
         batch, tail = self.but_for_the_tail(begun, seeds)
         return tail(batch) if tail else batch
 
     def _up_to_the_tail(self, sample: Sample, row: int) -> tuple[Sample, Draws]:
-        recipe, shape = self.recipe, self.moves.shape(row)
+        recipe, shape = self.recipe, self.moves.shape(row, self.recipe.channels)
         skip(int(self.moves.words_owed[row]))
         if not recipe.works_on_batches:
             augmented = Augmented(sample, self.pixel_key, self.moves.warp(row))
             for step in recipe.steps:
                 augmented = step(augmented)
-            sample = sample | augmented.labels(recipe.augment.min_visibility) | {self.pixel_key: augmented.pixels}
+            sample = augmented.result(recipe.augment.min_visibility)
             shape = tuple(augmented.pixels.shape)
         return sample, recipe.tail.draw(shape) if self.tail_draws is None else self.tail_draws[row]
 

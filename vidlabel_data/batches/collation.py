@@ -16,6 +16,7 @@ from vidlabel_data.errors import ConfigError
 
 Sample = dict[str, Any]
 PIXEL_KEYS = names_where(moves="pixels")
+_MASK_KEYS = names_where(moves="masks")
 _DATASET_KEYS = names_where(axis="dataset")
 _INDEX_KEYS = {"object": "sample_index", "segment": "segment_sample_index"}  # of the axes that are concatenated
 _SMALL_BYTES = 1 << 17
@@ -45,6 +46,8 @@ def collate(samples: Sequence[Sample]) -> Batch:
         values = [sample[key] for sample in samples]
         is_listed = is_extra(key) and not isinstance(values[0], torch.Tensor | np.ndarray)
         if (axis := axis_of(key)) in _INDEX_KEYS:
+            if key in _MASK_KEYS:
+                require_one_size([x.shape[1:] for x in values], lambda at: samples[at].get("video_id"))
             if is_listed:
                 batch[key] = [item for value in values for item in value]
             else:

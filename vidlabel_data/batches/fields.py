@@ -19,7 +19,7 @@ from vidlabel_data.frame_keys import frame_of
 from vidlabel_data.sampling.sample_class import marker_class
 
 Axis = Literal["sample", "frame", "object", "segment", "dataset"]
-Movement = Literal["pixels", "boxes", "points", "keypoints", "masks", "matrix"]
+Movement = Literal["pixels", "boxes", "points", "keypoints", "masks", "matrix", "size"]
 """`points` end in x, y and go wherever the pixels do. `keypoints` also have a visibility, and mirror twins."""
 Values = Any
 """An array with a row for each sample, frame, object or segment; or a list with an entry for each sample."""
@@ -48,7 +48,8 @@ _EXTRA_AXES: dict[str, Axis] = {
 def fields_of(options: DatasetOptions, is_clip: bool) -> dict[str, Field]:
     has = {None: True, "FrameDataset": not is_clip, "ClipDataset": is_clip} | vars(options)
     has["anchor: marker"] = options.anchor == "marker"
-    fields = {name: field for name, field in FIELDS.items() if has[field.needs]}
+    has["pixels: none"] = is_bare = options.pixels == "none"
+    fields = {name: x for name, x in FIELDS.items() if has[x.needs] and not (is_bare and x.moves == "pixels")}
     return fields | {name: field_named(name) for name in options.extra}
 
 
@@ -81,14 +82,20 @@ def _field(
 
 @_field("frame", np.uint8, 3, "H", "W", needs="FrameDataset", moves="pixels")
 def image(batch: Targets) -> Values:
-    """RGB"""
+    """RGB, or as `pixels` says"""
     return batch.pixels
 
 
 @_field("frame", np.uint8, 3, "H", "W", needs="ClipDataset", moves="pixels")
 def video(batch: Targets) -> Values:
-    """RGB"""
+    """RGB, or as `pixels` says"""
     return batch.pixels
+
+
+@_field("sample", np.int64, 2, needs="pixels: none", moves="size")
+def image_size(batch: Targets) -> Values:
+    """The width and height that the image would have"""
+    return batch.selection.crops.image_size[batch.crop]
 
 
 @_field("sample", None)

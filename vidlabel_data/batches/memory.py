@@ -9,6 +9,7 @@ from torch.utils.data import get_worker_info
 
 from vidlabel_data.batches.sharing import shared_tensor
 from vidlabel_data.frames.cuts import Memory
+from vidlabel_data.video.pixel_kinds import RGB
 from vidlabel_data.video.source import Image
 
 
@@ -19,11 +20,17 @@ def for_sending(shape: tuple[int, ...], dtype: torch.dtype) -> torch.Tensor:
     return shared_tensor(prod(shape) * dtype.itemsize).view(dtype).view(shape)
 
 
+def movable(pixels: torch.Tensor) -> torch.Tensor:
+    """The same memory, in a type that any torch can flip and index. Not all of them can with uint16."""
+    return pixels.view(torch.int16) if pixels.dtype == torch.uint16 else pixels
+
+
 class PixelMemory(Memory):
     """Tensors for samples, and their frames as the sources draw in them: here, as arrays."""
 
     def tensor(self, shape: tuple[int, ...], is_sent: bool = False) -> torch.Tensor:
-        return for_sending(shape, torch.uint8) if is_sent else torch.empty(shape, dtype=torch.uint8)
+        dtype = getattr(torch, self.kind.dtype)
+        return for_sending(shape, dtype) if is_sent else torch.empty(shape, dtype=dtype)
 
     def frames(self, tensor: torch.Tensor) -> list[Image]:
         return list(tensor.numpy())
@@ -31,6 +38,7 @@ class PixelMemory(Memory):
 
 class DeviceMemory(PixelMemory):
     def __init__(self, device: torch.device) -> None:
+        super().__init__(RGB)
         self._device = device
 
     def tensor(self, shape: tuple[int, ...], is_sent: bool = False) -> torch.Tensor:

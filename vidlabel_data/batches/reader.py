@@ -24,6 +24,7 @@ from vidlabel_data.sampling.chance import random_bits
 from vidlabel_data.sampling.plan import BatchPlan
 from vidlabel_data.sampling.samples import Samples
 from vidlabel_data.selection.selection import Selection
+from vidlabel_data.video.pixel_kinds import PIXEL_KINDS
 from vidlabel_data.video.sources import source_named
 
 _STAND_IN_TRIES = 32
@@ -72,8 +73,8 @@ class BatchReader:
     ) -> None:
         self._selection, self._samples, self.is_clip = selection, samples, is_clip
         device = source_named(selection.options.backend).device()
-        self._memory = PixelMemory() if device is None else DeviceMemory(device)
-        self._skips_errors = skips_errors
+        self._memory = PixelMemory(PIXEL_KINDS[selection.options.pixels]) if device is None else DeviceMemory(device)
+        self._skips_errors, self._channels = skips_errors, self._memory.kind.channels
         self._frames = FrameReader(selection, samples, cache, budget, self._memory)
         self._fields = fields_of(selection.options, is_clip)
         self._skipped: list[Skipped] = []
@@ -118,24 +119,27 @@ class BatchReader:
         return self._selection.crops.image_size[crop_of(start)]
 
     def _empty_pixels(self, start: CropKeys, moves: Moves | None, as_one: bool) -> Any:
-        """(length, 3, H, W) for each sample: in one tensor, or in a list."""
+        """(length, channels, H, W) for each sample: in one tensor, or in a list. `pixels: none` has no channels."""
         length, sizes = self._samples.length, (moves.windows.size if moves else self.image_sizes(start)).tolist()
-        if not as_one:
-            return [self._memory.tensor((length, 3, height, width)) for width, height in sizes]
-        shapes = [(length,) * self.is_clip + (3, height, width) for width, height in sizes]
+        if not as_one or not (self._channels or self._selection.options.masks):
+            return [self._memory.tensor((length, self._channels, height, width)) for width, height in sizes]
+        shapes = [(length,) * self.is_clip + (self._channels, height, width) for width, height in sizes]
         require_one_size(shapes, lambda at: next(x for x in reversed(self._names(crop_of(start[[at]]))) if x))
         return self._memory.tensor((len(start), length, *shapes[0][-3:]), is_sent=True)
 
     def _fill(
         self, plan: BatchPlan, frames: CropKeys, pixels: Any, moves: Moves | None, later: Iterable[Patches] = ()
     ) -> dict[int, VideoError]:
+        if not self._channels:
+            self.costs.frames_used += frames.size
+            return {}
         patches, length = self._frames.patches(frames, moves.windows if moves else None), self._samples.length
         parts = pixels if isinstance(pixels, list) else [pixels.flatten(0, 1)]
         images, wholes = [image for part in parts for image in self._memory.frames(part)], {}
         if moves is not None:
             is_direct = patches.is_cut | moves.windows.change_nothing(patches.sizes)
             for at in np.flatnonzero(~is_direct).tolist():
-                wholes[at] = self._memory.tensor((length, 3, *patches.sizes[at, ::-1].tolist()))
+                wholes[at] = self._memory.tensor((length, self._channels, *patches.sizes[at, ::-1].tolist()))
                 images[at * length : (at + 1) * length] = self._memory.frames(wholes[at])
         failures = self._frames.fill(patches, images, plan.is_awaited, later)
         if moves is not None:

@@ -27,13 +27,14 @@ def sample_bytes(selection: Selection, samples: Samples, is_clip: bool) -> int:
     objects = len(selection.crops.objects_at(frames.ravel())[0])
     counts = {"dataset": 0, "sample": 1, "frame": samples.length, "object": objects / len(index)}
     counts["segment"] = len(segments_of(selection, frames).row) / len(index) if selection.options.segments else 0
-    width, height = selection.crops.image_size[samples.footage.frame_bytes.argmax()].tolist()
+    width, height = selection.crops.image_size[selection.crops.image_size.prod(axis=1).argmax()].tolist()
     sizes = {"H": height, "W": width, "C": len(selection.classes.names), "K": selection.flip_orders.shape[1]}
-    return round(
+    pixels = samples.length * int(samples.footage.frame_bytes.max())
+    return pixels + round(
         sum(
             counts[x.axis] * np.dtype(x.dtype).itemsize * prod(n if isinstance(n, int) else sizes[n] for n in x.shape)
             for x in fields_of(selection.options, is_clip).values()
-            if x.dtype is not None
+            if x.dtype is not None and x.moves != "pixels"
         )
         + sum(counts[field_named(name).axis] * column.bytes_each for name, column in selection.extras.items())
     )

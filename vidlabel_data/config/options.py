@@ -210,6 +210,8 @@ class DatasetOptions(Options):
     """In place of `output_size`: the length of the shorter side, keeping the shape."""
     fit: Literal["letterbox", "stretch", "crop"] = "letterbox"
     """How a picture of another shape reaches `output_size`."""
+    pixels: Literal["rgb", "gray", "gray16", "none"] = "rgb"
+    """`gray`: one channel. `gray16`: one of uint16, with the file's own values. `none`: no pixels and no decoding."""
     masks: bool = False
     """Add `masks` and `has_mask` to each sample."""
     keypoints: bool = False
@@ -235,6 +237,10 @@ class DatasetOptions(Options):
     """Check each local video against its `content_hash` at first use."""
     backend: Literal["av", "decord", "nvdec"] = "av"
     """The decoder. `nvdec` decodes, crops and resizes on an NVIDIA GPU."""
+
+    @property
+    def needs_files(self) -> bool:
+        return self.pixels != "none"
 
     @field_validator("follow", mode="before", json_schema_input_type=bool | Follow | None)
     @classmethod
@@ -267,6 +273,12 @@ class DatasetOptions(Options):
             "backend 'nvdec' keeps frames on the GPU, and a cache is read by the CPU: use one of them": self.cache
             and self.backend == "nvdec",
             **self._without_their_rows(),
+            "pixels 'none' decodes nothing, so it has no use for a cache": self.pixels == "none" and self.cache,
+            f"pixels {self.pixels!r} needs backend 'av', not {self.backend!r}": self.pixels != "rgb"
+            and self.backend != "av",
+            "pixels 'gray16' keeps the file's values, and cache_format 'compact' is lossy: use 'raw'": self.pixels
+            == "gray16"
+            and self.cache_format == "compact",
             "group_by needs fraction": self.group_by and not self.fraction,
             "fraction is (from, to), with from below to": self.fraction and self.fraction[0] >= self.fraction[1],
         }

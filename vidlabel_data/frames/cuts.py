@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from vidlabel_data.errors import VideoError
+from vidlabel_data.video.pixel_kinds import RGB, PixelKind
 from vidlabel_data.video.source import Image, Rectangle
 
 
@@ -23,13 +24,13 @@ class Drawer(Protocol):
 class Memory:
     """Main memory. A subclass puts images on a GPU."""
 
+    def __init__(self, kind: PixelKind = RGB) -> None:
+        self.kind = kind
+
     def empty(self, shape: tuple[int, ...]) -> Image:
-        return np.empty(shape, np.uint8)
+        return np.empty(shape, self.kind.dtype)
 
     def copy(self, pairs: Sequence[tuple[Image, Image]]) -> None:
         """Into the first of each pair."""
         for target, source in pairs:
             target[:] = source
-
-
-MAIN_MEMORY = Memory()

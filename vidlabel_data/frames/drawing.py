@@ -3,22 +3,22 @@
 import time
 import weakref
 from collections import OrderedDict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
 from vidlabel_data.errors import VideoError
 from vidlabel_data.frame_keys import CropKeys, frame_of, video_of
 from vidlabel_data.frames.costs import Costs
-from vidlabel_data.frames.cuts import MAIN_MEMORY, Cut
+from vidlabel_data.frames.cuts import Cut, Memory
 from vidlabel_data.intervals import Ints, group_starts
 from vidlabel_data.selection.geometry import GeometryRow
 from vidlabel_data.selection.selection import Selection
 from vidlabel_data.store import verify_video
+from vidlabel_data.video.pixel_kinds import PIXEL_KINDS
 from vidlabel_data.video.source import FrameSource, Image, Wanted
 from vidlabel_data.video.sources import source_for
 
-Allocator = Callable[[tuple[int, ...]], Image]
 _OPEN_VIDEOS = 8
 _OPEN_PIXELS = 4 * 3840 * 2160  # a decoder holds up to about 20 pictures, so this area is under 1 GiB
 
@@ -26,8 +26,9 @@ _OPEN_PIXELS = 4 * 3840 * 2160  # a decoder holds up to about 20 pictures, so th
 class Videos:
     """A selection's videos, of which the ones used last stay open. It counts its work in `costs`."""
 
-    def __init__(self, selection: Selection, costs: Costs, empty: Allocator = MAIN_MEMORY.empty) -> None:
-        self._selection, self._costs, self._empty = selection, costs, empty
+    def __init__(self, selection: Selection, costs: Costs, memory: Memory | None = None) -> None:
+        self._selection, self._costs = selection, costs
+        self._memory = memory or Memory(PIXEL_KINDS[selection.options.pixels])
         self._open: OrderedDict[int, FrameSource] = OrderedDict()
         self._verified: set[int] = set()
         weakref.finalize(self, _close, self._open)
@@ -61,7 +62,10 @@ class Videos:
         """Each key's whole image, or why there is none, one at a time."""
         for video, part in self._by_video(keys):
             geometry = self._selection.crops.geometry(keys[part]).each()
-            wanted = [_whole(*pair, None) for pair in zip(frame_of(keys[part]).tolist(), geometry, strict=True)]
+            frames = frame_of(keys[part]).tolist()
+            wanted = [
+                _whole(*pair, None)._replace(kind=self._memory.kind) for pair in zip(frames, geometry, strict=True)
+            ]
             for key, where, image in zip(keys[part].tolist(), geometry, self._from_source(video, wanted), strict=True):
                 yield key, image if isinstance(image, VideoError) else self._on_black(image, where)
 
@@ -76,7 +80,7 @@ class Videos:
     def _on_black(self, inner: Image, where: GeometryRow) -> Image:
         if where.target[2:] == where.image_size:
             return inner
-        image = self._empty((3, *where.image_size[::-1]))
+        image = self._memory.empty((inner.shape[0], *where.image_size[::-1]))
         _inside_bars(image, where)[:] = inner
         return image
 

@@ -13,7 +13,7 @@ from vidlabel_data.frame_keys import CropKeys, crop_of
 from vidlabel_data.frames.cache.cache import FrameCache
 from vidlabel_data.frames.cache.compact import CompactCache
 from vidlabel_data.frames.costs import Costs
-from vidlabel_data.frames.cuts import MAIN_MEMORY, Cut, Drawer, Memory
+from vidlabel_data.frames.cuts import Cut, Drawer, Memory
 from vidlabel_data.frames.drawing import Videos
 from vidlabel_data.frames.held import HeldFrames
 from vidlabel_data.frames.patches import Patch, Patches, Windows
@@ -27,12 +27,10 @@ from vidlabel_data.video.source import Image, Rectangle
 class FrameReader:
     """Holds up to `budget` bytes of frames for later plans. `memory` is where the sources draw."""
 
-    def __init__(
-        self, selection: Selection, samples: Samples, cache: Path | None, budget: int, memory: Memory = MAIN_MEMORY
-    ) -> None:
-        self.costs, self.held = Costs(), HeldFrames(budget, memory.empty)
+    def __init__(self, selection: Selection, samples: Samples, cache: Path | None, budget: int, memory: Memory) -> None:
+        self.costs, self.held = Costs(), HeldFrames(budget, memory)
         self._crops, self._memory = selection.crops, memory
-        videos = Videos(selection, self.costs, memory.empty)
+        videos = Videos(selection, self.costs, memory)
         self._drawer: Drawer = videos
         self._cache: FrameCache | None = None
         if cache is not None and selection.options.cache_format == "compact":

@@ -95,7 +95,7 @@ class VideoDataset(torch.utils.data.Dataset[Sample]):
         self._pipeline = Pipeline((), selection)
         if options.augment:
             self._augment = augment = Augment.from_names(options.augment, min_visibility=options.min_visibility)
-            augment.rehearse(*min(selection.views.geometry.image_size.tolist(), key=min))
+            augment.rehearse(*min(selection.views.geometry.image_size.tolist(), key=min), pixels=options.pixels)
 
     @property
     def selection(self) -> Selection:

@@ -62,6 +62,8 @@ class BatchSampler:
         self._given_options: dict[str, Any] = dict(options)
         per_sample = take_sample_weights(options)
         self.dataset, self.options = dataset, OrderOptions.parse(options, type(self).__name__)
+        if self.options.shuffle and not dataset.samples.footage.frame_bytes.any():  # no pixels, so runs cost nothing
+            self.options = self.options.model_copy(update={"shuffle": "uniform"})
         self.given_rank = None if rank is None or world_size is None else (rank, world_size)
         self.batch_size, self.drop_last = self.options.batch_size, self.options.drop_last
         SAMPLES.check(self.samples_per_epoch, f"samples_per_epoch is {self.samples_per_epoch:,}", "Run more epochs.")

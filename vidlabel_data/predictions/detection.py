@@ -31,7 +31,7 @@ def to_detection(batch: Mapping[str, Any], style: Style = "torchvision") -> tupl
             "An object that `follow` or `track_labels` has kept has no class, so it is no detection target. "
             "Add its label to the classes."
         )
-    images = pixels / 255 if pixels.dtype == torch.uint8 else pixels
+    images = pixels / torch.iinfo(pixels.dtype).max if pixels.dtype in (torch.uint8, torch.uint16) else pixels
     size = _size(images).repeat(2)
     boxes = batch["boxes"].clamp(min=torch.zeros_like(size), max=size)
     has_area = (boxes[:, 2:] > boxes[:, :2]).all(dim=1)
@@ -124,6 +124,8 @@ def _first_class(style: str) -> int:
 def _images(batch: Mapping[str, Any]) -> Tensor:
     if "sample_index" not in batch:
         raise ConfigError("This needs a batch. For one sample, pass vd.collate([sample]).")
+    if "video" not in batch and "image" not in batch:
+        raise ConfigError("This needs the batch's images, and it has none. Remove the option `pixels: none`.")
     images: Tensor = batch["video"].flatten(0, 1) if "video" in batch else batch["image"]
     return images
 

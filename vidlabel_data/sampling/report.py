@@ -45,6 +45,8 @@ def report_on(line: Line, rank: int) -> OrderReport:
 def _decoded(lane: Lane) -> int:
     """Each visit decodes from its keyframe, or reads on from where the visit before it stopped."""
     samples, visit = lane.samples, lane.turns.visit
+    if not samples.frame_bytes.any():
+        return 0
     starts = group_starts(visit)
     in_turn = np.argsort(np.unique(visit[lane.turns.order], return_index=True)[1])
     first, last = samples.first[starts][in_turn], np.maximum.reduceat(samples.last, starts)[in_turn]

@@ -17,6 +17,7 @@ from vidlabel_data.files.urls import is_url, shown
 from vidlabel_data.intervals import Bools, Floats, Ints, slices
 from vidlabel_data.selection.choice import Choice
 from vidlabel_data.selection.texts import Texts
+from vidlabel_data.selection.without_files import described_video
 from vidlabel_data.spec.documents import VideoMetadata
 from vidlabel_data.spec.view import View
 from vidlabel_data.store import Dataset, VideoLocator, verify_video
@@ -42,7 +43,8 @@ class Finder:
 
     def __init__(self, choice: Choice, options: DatasetOptions) -> None:
         self.ids, self._stored, self._rows = choice.video_ids, choice.stored, choice.rows
-        self._dataset, self._verifies = choice.dataset, options.verify
+        self._dataset, self._verifies = choice.dataset, options.verify and options.needs_files
+        self._needs_files = options.needs_files
         self._locator = VideoLocator(choice.dataset.root, options.roots, options.allow_urls)
         self._release_id, self._opened_ns = choice.release.release_id, time.time_ns()
         self._remote_stamps: dict[int, int] = {}
@@ -143,7 +145,7 @@ class Finder:
             else:
                 assert stored is not None
                 locked = self._with_file_note(number, stored.metadata)
-            metadata = _restored(locked, self._dataset, self._locator, moved_on)
+            metadata = _restored(locked, self._dataset, self._locator if self._needs_files else None, moved_on)
             first, end = np.searchsorted(self._view_videos, [number, number + 1]).tolist()
             moved_on += changed_views(self._dataset, list(map(View.model_validate_json, self._views[first:end])))
         elif is_due or stored is None:
@@ -151,6 +153,8 @@ class Finder:
         else:
             metadata = self._unedited(stored.metadata)
 
+        if not self._needs_files:
+            return described_video(metadata, stored, self._dataset)
         if stored is not None and self._spares_scans:
             file = self._locator.find_among_many(metadata, has_namesake=stored.has_namesake)
         else:
@@ -223,7 +227,9 @@ def _due_at_opening(choice: Choice) -> Bools:
     return is_due
 
 
-def _restored(locked: VideoMetadata, dataset: Dataset, locator: VideoLocator, moved_on: list[str]) -> VideoMetadata:
+def _restored(
+    locked: VideoMetadata, dataset: Dataset, locator: VideoLocator | None, moved_on: list[str]
+) -> VideoMetadata:
     """The locked metadata with today's paths. Adds to `moved_on` if the dataset now says otherwise."""
     try:
         live = dataset.metadata(locked.video_id)
@@ -231,7 +237,7 @@ def _restored(locked: VideoMetadata, dataset: Dataset, locator: VideoLocator, mo
         moved_on.append(f"video {locked.video_id}")
         return locked
     video = locked.model_copy(update={"sources": live.sources or locked.sources})
-    if is_replaced := live.content_hash not in (None, locked.content_hash):
+    if (is_replaced := live.content_hash not in (None, locked.content_hash)) and locator is not None:
         video.sources = [*live.sources, *locked.sources]
         try:
             verify_video(file := locator.find(video), video)

@@ -107,7 +107,7 @@ def _report(dataset: VideoDataset, split: Split, ranks: int | None, decode_bar: 
     rank, selection = None if ranks is None else 0, dataset.selection
     loader = make_loader(dataset, rank=rank, world_size=ranks, **split.loader | {"device": None})
     order, classes, damaged = loader.batch_sampler.report(), coverage.class_counts(dataset), None
-    if decode_bar is not None:
+    if decode_bar is not None and split.options.pixels != "none":
         with decode_bar("Decoding") as progress:
             damaged = coverage.DamageSearch(dataset).run(None, progress)
     return SplitReport(
@@ -128,7 +128,7 @@ def _report(dataset: VideoDataset, split: Split, ranks: int | None, decode_bar: 
         shares_runs=order.shares_runs,
         held_bytes=order.held_bytes * max(loader.num_workers, 1),
         shared_memory_bytes=shared_bytes(loader.batch_sampler.batch_bytes, len(loader), loader.options),
-        cache_bytes=cache_bytes(selection, dataset.samples),
+        cache_bytes=0 if split.options.pixels == "none" else cache_bytes(selection, dataset.samples),
         damaged=damaged,
     )
 
@@ -138,7 +138,8 @@ def _errors(dataset: VideoDataset, split: Split, report: SplitReport) -> list[st
         f"Video {video_id!r} is damaged: frames {', '.join(f'{first}-{last}' for first, last in spans)} cannot be read."
         for video_id, spans in (report.damaged or {}).items()
     ]
-    if split.loader.get("batch_size", 1) > 1 and len(sizes := _sizes(dataset, split)) > 1:
+    has_images = split.options.pixels != "none" or split.options.masks
+    if has_images and split.loader.get("batch_size", 1) > 1 and len(sizes := _sizes(dataset, split)) > 1:
         errors.append(f"Samples of different sizes ({some(sizes)}) cannot share a batch. Set output_size.")
     return errors
 
@@ -150,7 +151,7 @@ def _sizes(dataset: VideoDataset, split: Split) -> list[str]:
     sample_of = {(width, height): index for (width, height), index in zip(placed, first.tolist(), strict=True)}
     sizes = set(sample_of)
     if len(sizes) > 1 and split.options.augment:
-        key = "image" if split.clip is None else "video"
+        key = "masks" if split.options.pixels == "none" else "image" if split.clip is None else "video"
         shapes = (dataset[index][key].shape for index in islice(sample_of.values(), _SIZES_TRIED))
         sizes = {(shape[-1], shape[-2]) for shape in shapes}
     return [f"{width}x{height}" for width, height in sorted(sizes)]

@@ -7,6 +7,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby, pairwise
 from typing import Any, ClassVar, Protocol, Self, cast
 
+import numpy as np
+
 from vidlabel_data.errors import VideoError, require, warn
 from vidlabel_data.files.hashing import is_same_content
 from vidlabel_data.files.locations import stamped
@@ -123,9 +125,9 @@ class FileSource:
     def images(self, wanted: Sequence[Wanted]) -> Iterator[Image | VideoError]:
         by_frame = {frame: list(group) for frame, group in groupby(wanted, operator.attrgetter("frame"))}
         for frame, picture in self.pictures(by_frame):
-            for _, region, size, out, quick in by_frame[frame]:
+            for _, region, size, out, quick, kind in by_frame[frame]:
                 since = time.perf_counter()
-                into = cast(Pixels, out)
+                into = cast(Pixels, np.empty((kind.channels, *size[::-1]), kind.dtype) if out is None else out)
                 image = picture if isinstance(picture, VideoError) else picture.render(region, size, into, quick)
                 self.resize_s += time.perf_counter() - since
                 yield image

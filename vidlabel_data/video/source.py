@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Protocol, Self
 
 from vidlabel_data.errors import VideoError
 from vidlabel_data.spec.documents import VideoMetadata
+from vidlabel_data.video.pixel_kinds import RGB, PixelKind
 from vidlabel_data.video.timeline import Timeline
 
 Rectangle = tuple[int, int, int, int]  # x, y, width, height
@@ -22,7 +23,7 @@ class Video:
 
 
 class Image(Protocol):
-    """uint8 RGB (3, height, width). This is all that is asked of one, so a tensor on a GPU will do."""
+    """(channels, height, width) of a `PixelKind`. This is all that is asked of one, so a tensor on a GPU will do."""
 
     @property
     def nbytes(self) -> int: ...
@@ -38,6 +39,7 @@ class Wanted(NamedTuple):
     size: Size
     out: Image | None = None  # where to draw it. It may be a slice of a larger image
     quick: bool = False  # a crop of an augmentation, for which a source may take a quicker filter
+    kind: PixelKind = RGB  # of the new image, if there is no `out`
 
 
 class FrameSource(Protocol):

@@ -14,6 +14,7 @@ from vidlabel_data.augment.head.moves import Moves
 from vidlabel_data.augment.head.rules import RULES
 from vidlabel_data.errors import ConfigError
 from vidlabel_data.intervals import Ints
+from vidlabel_data.video.pixel_kinds import RGB, PixelKind
 
 
 class Head:
@@ -48,11 +49,11 @@ class Head:
         return Moves(self.transforms, sizes.astype(np.int64), moves, chance.used)
 
 
-def split_head(transforms: Sequence[Any], sizes: Ints) -> tuple[Head, list[Any]]:
+def split_head(transforms: Sequence[Any], sizes: Ints, kind: PixelKind = RGB) -> tuple[Head, list[Any]]:
     """The longest start that folds for images of all these sizes, and the rest. A crop that may pad does not fold."""
     folded, smallest = list[Any](), sizes.astype(np.int64)
     for at, transform in enumerate(transforms):
-        if _changes_nothing(transform):
+        if _changes_nothing(transform, kind):
             continue
         if type(transform) not in RULES or _is_unusual(transform):
             return Head(folded), list(transforms[at:])
@@ -64,10 +65,12 @@ def split_head(transforms: Sequence[Any], sizes: Ints) -> tuple[Head, list[Any]]
     return Head(folded), []
 
 
-def _changes_nothing(transform: Any) -> bool:
+def _changes_nothing(transform: Any, pixels: PixelKind) -> bool:
     """torchvision's own recipes begin with these."""
     kind = type(transform)
-    return kind in (v2.ToImage, v2.Identity, v2.RGB) or (kind is v2.ToDtype and transform.dtype is torch.uint8)
+    if kind is v2.ToDtype:
+        return bool(transform.dtype is getattr(torch, pixels.dtype))
+    return kind in (v2.ToImage, v2.Identity) or (kind is v2.RGB and pixels.channels != 1)
 
 
 def _is_unusual(transform: Any) -> bool:

@@ -11,6 +11,7 @@ from torchvision.transforms.v2 import functional
 
 from vidlabel_data.augment.head.rules import Move
 from vidlabel_data.augment.warp import Warp
+from vidlabel_data.batches.memory import movable
 from vidlabel_data.frames.patches import Windows
 from vidlabel_data.intervals import Bools, Ints
 
@@ -53,9 +54,9 @@ class Moves:
             size, flips = move.size, flips ^ move.flips
         return Windows(np.stack([corner, corner + extent], axis=1), size, takes_any_filter)
 
-    def shape(self, row: int) -> tuple[int, ...]:
+    def shape(self, row: int, channels: int) -> tuple[int, ...]:
         """Of one of this sample's frames, after the moves."""
-        return 3, *self.windows.size[row, ::-1].tolist()
+        return channels, *self.windows.size[row, ::-1].tolist()
 
     def finish(self, pixels: Any, wholes: Mapping[int, torch.Tensor]) -> None:
         flips = self.flips.copy()
@@ -63,7 +64,8 @@ class Moves:
             pixels[row][:], flips[row] = self._play(row, whole), False
         if isinstance(pixels, list) or pixels.is_cpu:  # one at a time stays in the processor's cache
             for row in np.flatnonzero(flips.any(axis=1)).tolist():
-                pixels[row][:] = pixels[row].flip(_axes(flips[row]))
+                own = movable(pixels[row])
+                own[:] = own.flip(_axes(flips[row]))
             return
         for axis in np.flatnonzero(flips.any(axis=0)).tolist():
             rows = torch.from_numpy(np.flatnonzero(flips[:, axis])).to(pixels.device, non_blocking=True)
@@ -85,7 +87,7 @@ class Moves:
             if size != [width, height]:
                 pixels = functional.resize(pixels, size[::-1], transform.interpolation, antialias=transform.antialias)
             if any(flips):
-                pixels = pixels.flip(_axes(flips))
+                pixels = movable(pixels).flip(_axes(flips)).view(pixels.dtype)
         return pixels
 
 

@@ -9,6 +9,7 @@ from torchvision.transforms.v2 import functional
 
 from vidlabel_data.augment.tail.kernels import KERNELS, upload
 from vidlabel_data.augment.tail.tail import Call, Draws
+from vidlabel_data.batches.memory import movable
 from vidlabel_data.errors import ConfigError
 
 _BLENDS = ("adjust_brightness", "adjust_contrast", "adjust_saturation")
@@ -24,7 +25,8 @@ def run(clips: Tensor, draws: Sequence[Draws]) -> tuple[Tensor, torch.dtype]:
                 values, dtype = _call(values, dtype, calls)
             else:
                 chosen = upload(samples, torch.int64, values.device)
-                values.index_copy_(0, chosen, _call(values.index_select(0, chosen), dtype, calls)[0])
+                part = movable(values).index_select(0, chosen).view(values.dtype)
+                movable(values).index_copy_(0, chosen, movable(_call(part, dtype, calls)[0]))
     return values, dtype
 
 

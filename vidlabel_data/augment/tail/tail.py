@@ -59,8 +59,8 @@ class Tail:
             channels = stage.channels or channels
         return tuple(draws)
 
-    def draw_seeded(self, seeds: Sequence[int], words_used: Ints) -> list[Draws] | None:
-        """What `draw` gives RGB samples under their seeds, once so many numbers have been taken from the generator.
+    def draw_seeded(self, seeds: Sequence[int], words_used: Ints, channels: int = 3) -> list[Draws] | None:
+        """What `draw` gives samples under their seeds, once so many numbers have been taken from the generator.
 
         It is many times quicker, and touches no global generator. None for a tail that cannot be drawn this way.
         """
@@ -71,7 +71,7 @@ class Tail:
             return None
         chance = Chance.of_seeds(np.array(seeds, np.uint64), int(words_used.max(initial=0)) + words)
         chance.used += words_used
-        places = draw_places(self.transforms, 3, chance, np.ones(len(seeds), bool))
+        places = draw_places(self.transforms, channels, chance, np.ones(len(seeds), bool))
         return list(zip(*places, strict=True)) if places else [()] * len(seeds)
 
     def apply(self, pixels: Tensor, draws: Sequence[Draws] | None = None, allocate: Allocate | None = None) -> Tensor:

@@ -130,7 +130,8 @@ class Cache(ABC):
         geometry = views.geometry.take(slice(view, view + 1)).rows()[0].tolist()
         crop = [geometry, options.follow and options.follow.model_dump(exclude={"labels"})]
         source = [version, options.backend, source_for(video, options.backend).version()]
-        name = digest([self._identity(video), crop, source], 32)
+        pixels = [] if options.pixels == "rgb" else [options.pixels]  # so released entries keep their names
+        name = digest([self._identity(video), crop, source, *pixels], 32)
         if not self.is_full and not self._selection.videos.was_looked_at(int(views.video[view])):
             self._unlisted.add(name)
         return self._folder / name

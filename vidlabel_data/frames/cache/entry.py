@@ -1,7 +1,7 @@
 """One file of a cache: frames that lie near each other, through one crop.
 
     table    an offset and a checksum for each raw frame, or with a size for each short run; zeros where it is absent
-    data     raw (3, H, W) pixels or coded runs, appended as they are made
+    data     raw (channels, H, W) pixels or coded runs, appended as they are made
 
 Data counts only if its checksum holds. The checksum is seeded with what the data should be, so a torn
 write, a damaged disk and a misplaced file are all just a miss.

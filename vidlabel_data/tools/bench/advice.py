@@ -59,7 +59,11 @@ def _on_decoding(loader: Loader, shares: Shares, planned: dict[str, Any]) -> Ite
         elif shares["decoding"] > 0.05:
             yield "The cache was still filling: run `vidlabel-data cache`, then measure again."
         return
-    if options.backend == "nvdec" or shares["decoding"] + shares["crop, resize and colour"] <= 0.5:
+    if (
+        options.backend == "nvdec"
+        or options.pixels == "none"
+        or shares["decoding"] + shares["crop, resize and colour"] <= 0.5
+    ):
         return
     if not too_large:
         yield "Set `cache: FOLDER`: later epochs then decode nothing. `check` gives its size."

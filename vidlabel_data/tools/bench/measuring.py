@@ -36,7 +36,7 @@ def bench(loader: Loader, seconds: float, progress: OnProgress) -> Bench:
     """Run one epoch, or as much of it as fits in `seconds`, with a consumer that takes no time."""
     since, first_batch_s, samples, steps = time.perf_counter(), 0.0, 0, 0
     for batch in loader:
-        _wait_for(batch["video" if "video" in batch else "image"].device)
+        _wait_for(batch.get("video", batch.get("image", batch["frame_index"])).device)
         elapsed = time.perf_counter() - since
         first_batch_s, samples, steps = first_batch_s or elapsed, samples + len(batch["video_id"]), steps + 1
         progress(steps, len(loader))
@@ -44,7 +44,8 @@ def bench(loader: Loader, seconds: float, progress: OnProgress) -> Bench:
             break
     dataset, report = loader.batch_sampler.dataset, loader.report()
     cores = min(max(loader.options.num_workers, 1), usable_cores())
-    bare, stages = bare_frames_per_s(dataset.selection.videos), stages_of(dataset)
+    bare = None if dataset.selection.options.pixels == "none" else bare_frames_per_s(dataset.selection.videos)
+    stages = stages_of(dataset)
     planned, measured = report["planned"], report["measured"]
     spent = {
         "decoding": measured["decode_s"],

@@ -92,7 +92,8 @@ class Scene:
         video, view = sample["video_id"], sample.get("view_id") or ""
         names = ["" if view.startswith(f"{video}-") else video, view, f"track {track}" if track >= 0 else ""]
         source, label = " · ".join(filter(None, names)), int(sample.get("label", -1))
-        return cls(index, source, (width, height), "video" in sample, label, frames, source_size, outline)
+        is_clip = "video" in sample or sample["frame_index"].ndim > 0
+        return cls(index, source, (width, height), is_clip, label, frames, source_size, outline)
 
     @property
     def classes(self) -> set[int]:
@@ -109,6 +110,8 @@ def _pixels(sample: Sample) -> torch.Tensor:
             "Have `transform` keep those keys, or preview the dataset without it."
         )
     pixels, length = sample.get("video", sample.get("image")), sample["frame_index"].numel()
+    if pixels is None and "image_size" in sample:  # `pixels: none`: the labels are drawn on black
+        return torch.zeros((), dtype=torch.uint8).expand(length, 3, *sample["image_size"].tolist()[::-1])
     if isinstance(pixels, torch.Tensor):
         frames = pixels.as_subclass(torch.Tensor).detach().cpu()
         frames = frames if "video" in sample else frames[None]

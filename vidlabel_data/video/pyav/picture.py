@@ -1,4 +1,4 @@
-"""A decoded picture, and the way from it to RGB pixels: crop, one resampling, colour, rotation."""
+"""A decoded picture, and the way from it to an image: crop, one resampling, colour, rotation."""
 
 import re
 import threading
@@ -11,6 +11,7 @@ from av.video.reformatter import Interpolation, VideoReformatter
 from numpy.typing import NDArray
 
 from vidlabel_data.errors import ConfigError
+from vidlabel_data.video.pyav.luma import Luma
 from vidlabel_data.video.source import Rectangle, Size
 
 Pixels = NDArray[np.uint8]
@@ -42,6 +43,7 @@ class Picture:
         self._frame = frame
         self._turns = rotation // 90
         self._rgb: list[Pixels] | None = None
+        self._luma: Luma | None = None
         self.size: Size = (frame.height, frame.width) if self._turns % 2 else (frame.width, frame.height)
 
     @classmethod
@@ -66,13 +68,17 @@ class Picture:
     def render(self, region: Rectangle, size: Size, out: Pixels | None = None, quick: bool = False) -> Pixels:
         """uint8 RGB (3, height, width): `region` (x, y, width, height, in displayed pixels) at `size`.
 
-        The result is written to `out` if given, which may be a slice of a larger array.
+        The result is written to `out` if given, which may be a slice of a larger array. With one channel it takes
+        brightness: as uint8 from 0 to 255, and as uint16 the stored values.
         """
         check_geometry(region, size, self.size)
         if out is None:
             out = np.empty((3, size[1], size[0]), np.uint8)
         x, y, width, height = stored = stored_region(region, self.size, self._turns)
         target = np.rot90(out, self._turns, axes=(1, 2)) if self._turns else out
+        if len(out) == 1:
+            self._render_luma(stored, target[0], quick)
+            return out
         # Without subsampled chroma, a part converts alike on its own, and sooner.
         if target.shape[1:] == (height, width) and not (quick and self._frame.format.name == "yuv444p"):
             planes = [plane[y : y + height, x : x + width] for plane in self._rgb_planes()]
@@ -90,6 +96,20 @@ class Picture:
         """The whole picture as uint8 RGB (height, width, 3)."""
         converted = _scalers.convert.reformat(self._frame, format="rgb24", threads=1)
         return np.rot90(np.asarray(converted.to_ndarray(), np.uint8), -self._turns)
+
+    def _render_luma(self, region: Rectangle, target: NDArray[Any], quick: bool) -> None:
+        x, y, width, height = region
+        luma = self._luma = self._luma or Luma(self._frame, _scalers.convert)
+        values = luma.values[y : y + height, x : x + width]
+        if values.shape != target.shape:
+            is_deep = values.itemsize > 1
+            cropped = (
+                _frame_of([values.astype("<u2", copy=False)], "gray16le") if is_deep else _frame_of([values], "gray")
+            )
+            (down, across), flags = target.shape, _BILINEAR if quick else _AREA
+            resized = _scalers.resize.reformat(cropped, across, down, interpolation=flags, threads=1)
+            values = Luma(resized, _scalers.convert).values
+        target[...] = values if target.itemsize > 1 else luma.as_bytes(values)
 
     def _rgb_planes(self) -> list[Pixels]:
         """The whole stored picture, converted once for all its tiles, exactly as a plain decode does."""

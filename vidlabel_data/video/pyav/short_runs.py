@@ -56,9 +56,9 @@ class ShortRun(NamedTuple):
 
     @classmethod
     def encode(cls, size: Size, images: Mapping[int, tuple[Pixels, Rectangle]]) -> Self:
-        """From RGB (3, height, width) by rising position, each with its part that is not a black bar."""
+        """From RGB or gray images by rising position, each with its part that is not a black bar."""
         positions, packets = list(images), []
-        for packet in _encoded(size, [image for image, _ in images.values()]):
+        for packet in _encoded(size, [np.broadcast_to(image, (3, *size[::-1])) for image, _ in images.values()]):
             assert packet.pts is not None
             units = [unit for unit in bytes(packet).split(_START_CODE)[1:] if unit[0] & 31 != _SEI]
             position, is_reference = positions[packet.pts], bool(units[-1][0] >> 5)
