@@ -52,28 +52,27 @@ def test_rotations_colours_and_codecs_are_exact_on_the_card(any_card, tmp_path, 
     assert judge(write_video(tmp_path / "a.mp4", frames=10, **options)).path == "card"
 
 
-def count_paths(subject, paths, capsys, **options):
+def count_paths(subject, paths, **options):
     counts = Counter(judge(path, **options).path for path in paths)
-    with capsys.disabled():
-        print(f"\n{subject}: {dict(counts)}")
+    print(f"{subject}: {dict(counts)}")  # shown by `pytest -rP`
     return counts
 
 
 @pytest.mark.cuda
-def test_every_kind_of_file_is_exact(made, capsys):
-    counts = count_paths("Kinds of file", map(made, KINDS), capsys)
+def test_every_kind_of_file_is_exact(made):
+    counts = count_paths("Kinds of file", map(made, KINDS))
     assert counts["card"] >= 12 and counts["cpu"] >= 24
 
 
 @pytest.mark.cuda
-def test_every_sample_is_exact(shared, capsys):
+def test_every_sample_is_exact(shared):
     paths = [path for path in (shared / "samples/videos").iterdir() if path.suffix != ".md"]
-    assert count_paths("Samples", paths, capsys, most_frames=40)["card"] >= 8
+    assert count_paths("Samples", paths, most_frames=40)["card"] >= 8
 
 
 @pytest.mark.cuda
 @pytest.mark.parametrize("first", range(0, 1200, 200))
-def test_generated_videos_are_exact(tmp_path, capsys, first):
+def test_generated_videos_are_exact(tmp_path, first):
     def videos():
         for seed in range(first, first + 200):
             recipe = recipe_for(seed)
@@ -88,4 +87,4 @@ def test_generated_videos_are_exact(tmp_path, capsys, first):
             except av.FFmpegError:
                 continue
 
-    assert count_paths(f"Generated from seed {first}", videos(), capsys)["card"] >= 10
+    assert count_paths(f"Generated from seed {first}", videos())["card"] >= 10
