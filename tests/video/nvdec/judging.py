@@ -69,7 +69,8 @@ def read_with_planes(source, wanted):
 def random_crop(frame, size, rng):
     width, height = (rng.randint(side // 2, side) for side in size)
     region = rng.randint(0, size[0] - width), rng.randint(0, size[1] - height), width, height
-    return Wanted(frame, region, (min(224, size[0] * 3 // 4), min(224, size[1] * 3 // 4)), quick=rng.random() < 0.5)
+    resized = tuple(min(224, side * rng.choice((1, 3)) // 4) for side in size)
+    return Wanted(frame, region, resized, quick=rng.random() < 0.5)
 
 
 def orders(length, rng):

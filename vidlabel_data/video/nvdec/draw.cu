@@ -11,7 +11,7 @@ struct Job {  // packed by painter.py
     long long channel_stride, row_stride, column_stride;  // rotation is in these
     int x, y, width, height;  // the region, in stored pixels
     int out_width, out_height;
-    int is_tent, padding;
+    int is_quick, padding;
 };
 
 // The stretch of a plane's row or column that one pixel averages. When enlarging, both filters are bilinear.
@@ -38,7 +38,13 @@ struct Span {
 };
 
 __device__ Span chroma_span(int place, int places, int start, int count, bool is_repeated, bool is_tent) {
-    return Span(place, places, start >> !is_repeated, count >> !is_repeated, is_repeated, is_tent);
+    if (is_repeated) return Span(place, places, start, count, 1, is_tent);
+    return Span(place, places, start / 2, (count + 1) / 2, 0, is_tent);
+}
+
+// Whether an edge splits a chroma sample. A quick crop that shrinks 1.5 times lets that slip, as `Picture.render` does.
+__device__ bool is_split(int start, int count, int places, bool is_quick) {
+    return (start | count) & 1 && !(is_quick && 2 * count >= 3 * places);
 }
 
 __device__ float average(const unsigned char* plane, int pitch, int step, int bytes, Span across, Span down) {
@@ -61,14 +67,16 @@ __device__ unsigned char rounded(float level) { return (unsigned char)(fminf(fma
 
 __device__ void draw_pixel(const Job& job, int column, int row) {
     bool is_resized = job.width != job.out_width || job.height != job.out_height;
-    Span across(column, job.out_width, job.x, job.width, 0, job.is_tent);
-    Span down(row, job.out_height, job.y, job.height, 0, job.is_tent);
+    Span across(column, job.out_width, job.x, job.width, 0, job.is_quick);
+    Span down(row, job.out_height, job.y, job.height, 0, job.is_quick);
     float luma = average(job.luma, job.luma_pitch, job.sample_bytes, job.sample_bytes, across, down);
     // As on the CPU, chroma is repeated for each pixel if nothing is resized, or if an edge splits a chroma sample.
-    bool is_deep = job.sample_bytes == 2, repeats_across = !is_resized || (job.x | job.width) & 1;
-    bool repeats_down = !is_resized || (job.y | job.height) & 1 || (is_deep && repeats_across);
-    across = chroma_span(column, job.out_width, job.x, job.width, repeats_across, job.is_tent);
-    down = chroma_span(row, job.out_height, job.y, job.height, repeats_down, job.is_tent);
+    bool is_deep = job.sample_bytes == 2;
+    bool repeats_across = !is_resized || is_split(job.x, job.width, job.out_width, job.is_quick);
+    bool repeats_down = !is_resized || is_split(job.y, job.height, job.out_height, job.is_quick);
+    repeats_down |= is_deep && repeats_across;
+    across = chroma_span(column, job.out_width, job.x, job.width, repeats_across, job.is_quick);
+    down = chroma_span(row, job.out_height, job.y, job.height, repeats_down, job.is_quick);
     if (!is_resized && is_deep)  // at this depth FFmpeg interpolates chroma between rows
         down = Span(job.y + row, job.picture_height, 0, job.picture_height / 2, 0, false);
     float blue = average(job.blue, job.chroma_pitch, job.chroma_step, job.sample_bytes, across, down);
