@@ -5,7 +5,7 @@ with the number of lanes.
 """
 
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -22,21 +22,21 @@ MAX_DECODES = 3  # of each frame that one pass over the epoch's samples decodes,
 _STRETCH_COUNTS = (1, 2, 3, 4, 5, 6, 7, 8, 12, 16, 24, 32)
 _WORTH_DECODING = 1.05  # a smaller gain in mixing is not
 _TRIAL_LANES = 16
-_CLOSE_CALL, _CLOSER_LOOK = 0.15, 16  # this near to enough, so many times as many lanes are tried
+_CLOSE_CALL, _CLOSER_LOOK = 0.05, 16  # if any lane comes this near to enough, so many times as many lanes are tried
 
 
 def well_mixed(line: Line, block_starts: Ints) -> Line:
     """The line as it is if it mixes enough. Else that of stretches which mixes best within `MAX_DECODES`."""
     if not line.workers or (enough := ENOUGH_MIXING * (uniform := line.uniform_mixing())) <= 1:
         return line
-    reached = _mixing(line, _trial(line))
-    if abs(reached / enough - 1) < _CLOSE_CALL:
-        reached = _mixing(line, _trial(line, _CLOSER_LOOK))
-    if reached >= enough:
+    scores = _scores(line, _trial(line))
+    if (1 - _CLOSE_CALL) * min(scores)[0] < enough < (1 + _CLOSE_CALL) * max(scores)[0]:
+        scores = _scores(line, _trial(line, _CLOSER_LOOK))
+    if (reached := _mean(scores)) >= enough:
         return line
     best = line
     for candidate, lanes in _affordable(line, block_starts):
-        if (score := _mixing(candidate, iter(lanes))) >= _WORTH_DECODING * reached:
+        if (score := _mean(_scores(line, lanes))) >= _WORTH_DECODING * reached:
             best, reached = candidate, score
         if _WORTH_DECODING * reached > uniform:
             break
@@ -89,6 +89,10 @@ def _trial(line: Line, scale: int = 1) -> Iterator[Lane]:
         yield line.lane(number // line.workers, number % line.workers, limit=TRIAL_SAMPLES)
 
 
-def _mixing(line: Line, lanes: Iterator[Lane]) -> float:
-    scores = [(mixing(x.samples.run[x.turns.order], line.layout.batch_size), len(x.draw)) for x in lanes]
+def _scores(line: Line, lanes: Iterable[Lane]) -> list[tuple[float, int]]:
+    """The mixing and the length of each lane."""
+    return [(mixing(x.samples.run[x.turns.order], line.layout.batch_size), len(x.draw)) for x in lanes]
+
+
+def _mean(scores: list[tuple[float, int]]) -> float:
     return sum(score * size for score, size in scores) / sum(size for _, size in scores)

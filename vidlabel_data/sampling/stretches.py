@@ -14,7 +14,7 @@ from typing import Self
 
 import numpy as np
 
-from vidlabel_data.intervals import Ints, expand
+from vidlabel_data.intervals import Ints, expand, group_starts
 
 MAX_GROWTH = 8
 
@@ -56,5 +56,6 @@ class Stretches:
 
     def cut(self, places: Ints) -> "Stretches":
         """The same line, with stretches also beginning at these places on it."""
-        starts = np.union1d(self.starts, places)
+        starts = np.sort(np.append(self.starts, places), kind="stable")
+        starts = starts[group_starts(starts)]
         return Stretches(self.at(starts)[1], np.diff(starts, append=self.size.sum()))
