@@ -104,6 +104,27 @@ def mice(dataset: vd.Dataset, videos: Path, rng: np.random.Generator) -> None:
         dataset.add_annotations(rows, video_id)
 
 
+@made_once
+def playground(dataset: vd.Dataset, videos: Path, rng: np.random.Generator) -> None:
+    """Untrimmed videos of a ball that mostly lies still. Its actions are labelled in seconds."""
+    size, length, motions = np.array([48, 48]), 240, {"hop": (0, 1.5), "roll": (1.5, 0)}
+    dataset.add_labels(motions)
+    for video_id in (f"play-{number:02}" for number in range(16)):
+        steps, rows, first = np.zeros((length, 2)), [], rng.integers(5, 40)
+        while (end := first + rng.integers(14, 36)) < length - 4:
+            label = str(rng.choice(list(motions)))
+            steps[first:end] = motions[label]
+            rows.append({"label": label, "start_s": first / 25, "end_s": end / 25, "origin": "other"})
+            first = end + rng.integers(10, 50)
+        ground, room = texture(rng, (48, 48), rng.integers(50, 110, 3)), size - 20
+        colour, frames = tuple(rng.integers(170, 256, 3)), [ground.copy() for _ in range(length)]
+        places = 10 + np.abs((rng.uniform(0, 2 * room) + steps.cumsum(axis=0)) % (2 * room) - room)  # it bounces
+        for frame, place in zip(frames, places, strict=True):
+            ImageDraw.Draw(frame).circle(tuple(place), 6, colour)
+        dataset.add_video(write_video(videos / f"{video_id}.mp4", frames), video_id)
+        dataset.add_annotations(rows, video_id)
+
+
 def draw_mouse(picture: Image.Image, place: np.ndarray, ahead: np.ndarray) -> tuple[float, ...]:
     """Returns the box of its body."""
     centres, radii = place + np.outer([-5, 0, 6, 10], ahead), np.array([[7], [6.5], [4.5], [2.5]])

@@ -33,6 +33,11 @@ def test_a_classifier_learns(name, tmp_path):
     assert not {*config.dataset("train").video_ids} & {*config.dataset("val").video_ids}
 
 
+def test_the_localiser_learns(tmp_path):
+    _, f1, chance = run("localise_actions", tmp_path)
+    assert f1 > 0.85 and chance < 0.3
+
+
 def test_the_detector_learns_and_stores_its_rows(tmp_path):
     config, f1, chance = run("detect_tiles", tmp_path)
     assert f1 > 0.85 and chance < 0.1
