@@ -3,6 +3,7 @@
 import copy
 import json
 import pickle
+from itertools import compress
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ import torch
 
 import vidlabel_data as vd
 from tests.datasets import box, make_dataset, marker, mask, shown
+from vidlabel_data.batches.fields import axis_of
 
 LABELS = ["car", "person", "jump", "rest", "talk"]
 TICKS = np.cumsum([0, *([1, 3, 2] * 13)])  # of the 40 frames of each video, at 25 a second
@@ -237,3 +239,42 @@ def test_a_lock_fixes_a_videos_values(tmp_path):
 def test_mistakes_are_named(street, options, message):
     with pytest.raises(vd.ConfigError, match=message):
         clips(street, **options)
+
+
+def true_frames(batches):
+    """The first frame of each sample, once its keys have been found true."""
+    for batch in batches:
+        for at, frames in enumerate(batch["frame_index"].tolist()):
+            sample = {"class_names": batch["class_names"]}
+            for key in batch.keys() - {"class_names"}:
+                if index := {"object": "sample_index", "segment": "segment_sample_index"}.get(axis_of(key)):
+                    own = batch[index] == at
+                    sample[key] = batch[key][own] if torch.is_tensor(batch[key]) else list(compress(batch[key], own))
+                elif axis_of(key):
+                    sample[key] = batch[key][at]
+            assert_true(sample, frames)
+            yield frames[0]
+
+
+@pytest.mark.parametrize("cache_format", ["raw", "compact"])
+def test_a_cached_and_resumed_epoch_has_the_same_keys(street, tmp_path, cache_format):
+    def loader(**options):
+        dataset = clips(street, step=4, jitter=True, cache=tmp_path, cache_format=cache_format, **EVERYTHING | options)
+        return vd.make_loader(dataset, batch_size=3, shuffle=True, device="cpu")
+
+    stopped, resumed = loader(), loader()
+    first = next(batches := iter(stopped))
+    resumed.load_state_dict(state := stopped.state_dict())
+    assert list(true_frames([first, *resumed])) == list(true_frames([first, *batches])) == list(true_frames(loader()))
+    with pytest.raises(vd.ConfigError, match="ignored"):
+        loader(ignored=False).load_state_dict(state)
+
+
+@pytest.mark.filterwarnings("ignore::vidlabel_data.VidlabelWarning")
+def test_a_stand_in_has_the_keys_of_what_it_shows(tmp_path):
+    dataset = make_dataset(tmp_path, {"a": MARKERS + OBJECTS, "b": [box(5)]}, labels=LABELS, frames=40, pts=TICKS)
+    dataset.set_video_extra("a", {"site": "north", "depth": 2.5})
+    loaded = clips(dataset, videos=None, step=1, verify=False, **EVERYTHING)
+    (tmp_path / "videos/b.mp4").write_bytes(b"")
+    loader = vd.make_loader(loaded, batch_size=5, on_error="skip")
+    assert len(list(true_frames(loader))) == len(loaded) == 32 + len(loader.skipped) > 32

@@ -54,6 +54,15 @@ def picture_in(preview):
     return sheet[bottom - 64 * scale : bottom, left : right + 1], scale
 
 
+def test_an_ignored_object_is_crossed_out_in_grey(tmp_path):
+    rows = [box(0, (8, 20, 40, 50)), box(0, (56, 20, 88, 50), ignore=True)]
+    dataset = make_dataset(tmp_path, {"a": rows}, frames=1, draw=black_grey_white)
+    picture, scale = picture_in(vd.preview(frames(dataset, ignored=True)))
+    row = picture[35 * scale]
+    assert row[8 * scale].tolist() == list(colour_of(0)) and row[56 * scale].tolist() == list(colour_of(-1))
+    assert row[24 * scale].max() < GROUND + 5 and row[72 * scale].min() > GROUND + 40
+
+
 @pytest.mark.parametrize("floats", [[], FLOATS])
 @pytest.mark.parametrize("flip", [0, 1])
 def test_labels_are_drawn_on_the_pixels_that_the_model_gets(yard, flip, floats):
