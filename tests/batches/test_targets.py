@@ -4,6 +4,7 @@ import copy
 import json
 import pickle
 from itertools import compress
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,6 +13,8 @@ import torch
 import vidlabel_data as vd
 from tests.datasets import box, make_dataset, marker, mask, shown
 from vidlabel_data.batches.fields import axis_of
+from vidlabel_data.config.text import ConfigText
+from vidlabel_data.selection.pinning import pin
 
 LABELS = ["car", "person", "jump", "rest", "talk"]
 TICKS = np.cumsum([0, *([1, 3, 2] * 13)])  # of the 40 frames of each video, at 25 a second
@@ -140,6 +143,17 @@ def test_a_followed_track_has_its_own_markers_and_the_scenes(street):
     dataset = clips(street, follow=True, output_size=(16, 16), classes="markers", length=10, **EVERYTHING)
     found = {int(x["track_id"]): x["segment_ids"].tolist() for x in dataset if x["frame_index"][0] == 0}
     assert found == {0: [1, 3, 2**62 + 1], 1: [2, 2**62 + 1, 5], -1: []}
+    (first,) = (x for x in dataset if x["track_id"] == 0 and x["frame_index"][0] == 0)
+    assert first["class_names"] == ("jump", "rest", "talk")
+    assert first["track_labels"].tolist() == [[0, 2 <= n <= 30, 8 <= n <= 14] for n in range(0, 40, 4)]
+
+
+def test_a_track_of_one_view_is_not_that_of_another(tmp_path):
+    rows = [box(0, track_id=0), box(0, MIDDLE, track_id=0, view_id="v"), marker(0, 1, track_id=0, view_id="v")]
+    dataset = make_dataset(tmp_path, {"a": rows}, views=[{"view_id": "v", "video_id": "a"}], frames=2)
+    for options in ({}, {"views": "v", "inherit": True}):
+        (sample,) = vd.FrameDataset(dataset, release="latest", classes="markers", track_labels=True, **options)
+        assert sorted(torch.cat([sample["boxes"][:, :1], sample["track_labels"]], 1).tolist()) == [[10, 0], [40, 1]]
 
 
 @pytest.mark.parametrize("clip", [{"length": 2, "stride": 1}, {"length": 2, "stride": 1, "spread": True}])
@@ -210,16 +224,41 @@ def test_a_transform_must_drop_a_segment_from_every_key(street):
         vd.collate([sample])
 
 
-def test_a_lock_fixes_a_videos_values(tmp_path):
-    from vidlabel_data.config.text import ConfigText
-    from vidlabel_data.selection.pinning import pin
+def drop_video_table(dataset):
+    """As another tool, or an early version, builds a release."""
+    folder = Path(dataset.release().location)
+    info = json.loads((folder / "release.json").read_text())
+    (folder / "videos.parquet").unlink()
+    del info["files"]["videos.parquet"]
+    (folder / "release.json").write_text(json.dumps(info))
 
+
+def test_rows_are_searched_for_the_flag_unless_the_release_says_it_has_none(tmp_path, monkeypatch):
+    dataset = make_dataset(tmp_path, {"a": [box(0, extra={"own": 1})]}, frames=2)
+    with monkeypatch.context() as patch:
+        patch.setattr("vidlabel_data.selection.rows.read_ignored", lambda extra: np.ones(len(extra), bool))
+        assert vd.FrameDataset(dataset, release="latest", ignored=True)[0]["is_ignored"].tolist() == [False]
+    dataset.add_annotations([box(0, RIGHT, ignore=True)], "a")
+    dataset.build()
+    drop_video_table(dataset)
+    assert len(vd.FrameDataset(dataset, release="latest")[0]["boxes"]) == 1
+
+
+@pytest.mark.filterwarnings("ignore:The dataset has changed")
+@pytest.mark.parametrize("has_table", [True, False])
+def test_a_lock_fixes_a_videos_values(tmp_path, has_table):
     dataset = make_dataset(tmp_path, {"a": [box(0)], "b": [box(0)]}, frames=2)
+    if not has_table:
+        drop_video_table(dataset)
     dataset.set_video_extra("a", {"depth": 1})
     (path := tmp_path / "run.yaml").write_text("dataset: dataset\nrelease: latest\nvideos: a\nextra: [video.depth]\n")
     pin(ConfigText(path))
     dataset.set_video_extra("a", {"depth": 2})
-    assert vd.FrameDataset(dataset, release="latest", extra="video.depth")[0]["video.depth"].item() == 2
+    live = vd.FrameDataset(dataset, release="latest", videos="a", extra="video.depth")
+    assert live[0]["video.depth"].item() == 2
+    dataset.set_video_extra("b", {"depth": "unknown"})
+    with pytest.raises(vd.ConfigError, match=r"values of video\.depth"):
+        vd.load_config(path).loader().load_state_dict(vd.make_loader(live).state_dict())
     assert vd.load_config(path).dataset()[0]["video.depth"].item() == 1
 
 

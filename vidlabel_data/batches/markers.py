@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vidlabel_data.frame_keys import CropKeys, VideoKeys, crop_of, frame_of, video_key, video_of
+from vidlabel_data.frame_keys import CropKeys, VideoKeys, frame_of, video_key, video_of
 from vidlabel_data.intervals import Bools, Floats, Ints, group_starts
 from vidlabel_data.selection.extras.column import ExtraColumn
 from vidlabel_data.selection.selection import Selection
@@ -60,12 +60,10 @@ def marker_with(column: ExtraColumn, selection: Selection, keys: CropKeys) -> In
 
 def classes_on_tracks(selection: Selection, keys: CropKeys, rows: Ints) -> Bools:
     """(objects, classes): which have a marker on each object's track, at the frame in `keys`."""
-    labels = selection.labels
-    objects, markers = labels.objects, labels.markers
+    objects, markers = selection.labels.objects, selection.labels.markers
     # Each frame is asked once, since each of its objects would otherwise meet the markers of all the others.
     frames, frame = np.unique(keys, return_inverse=True)
-    frames = CropKeys(frames)
-    at, marker = labels.markers_over(selection.crops.view[crop_of(frames)], frame_of(frames), frame_of(frames))
+    at, marker = selection.crops.markers_over(CropKeys(frames), CropKeys(frames))
     at, marker = at[markers.track[marker] >= 0], marker[markers.track[marker] >= 0]
     of_markers, of_objects = (
         np.column_stack([place, each.view[row], each.track[row]])

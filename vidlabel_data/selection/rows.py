@@ -133,6 +133,7 @@ def _extend(columns: dict[str, NDArray[Any]], group: Rows) -> None:
 def _row_groups(choice: Choice, keypoints: bool) -> Iterator[tuple[int, pa.RecordBatch]]:
     """An empty batch, then each row group that may hold a chosen video, with the number of its first row."""
     video_ids = choice.video_ids
+    may_have_ignored = choice.release.videos is None or choice.release.videos.may_have_ignored
     with open_binary(choice.release.table_location) as file:
         parquet = pq.ParquetFile(file, read_dictionary=_NAMES)
         position = parquet.schema_arrow.get_field_index
@@ -146,11 +147,16 @@ def _row_groups(choice: Choice, keypoints: bool) -> Iterator[tuple[int, pa.Recor
                 nearest = bisect_left(video_ids, span.min)
                 if nearest == len(video_ids) or video_ids[nearest] > span.max:
                     continue
-            texts = group.column(position("extra")).statistics
-            needs_extra = keypoints or texts is None or texts.null_count != group.num_rows
+            # It may mark an object to ignore, or a copy in a view.
+            needs_extra = keypoints or _has_values(group, position("extra" if may_have_ignored else "view_id"))
             names = _NAMES + _NUMBERS + ["extra"] * needs_extra
             for batch in parquet.read_row_group(number, names, use_threads=False).combine_chunks().to_batches():
                 yield first_row - group.num_rows, batch
+
+
+def _has_values(group: pq.RowGroupMetaData, column: int) -> bool:
+    statistics = group.column(column).statistics
+    return statistics is None or bool(statistics.null_count != group.num_rows)
 
 
 def _codes(column: pa.DictionaryArray, codes: Mapping[str, int]) -> NDArray[np.int32]:

@@ -77,6 +77,8 @@ class Selection:
             "video files": f"{len(self.videos)} with digest {files}",
             "keyframes": keyframes,
             "view definitions": self._views_digest,
+            # Unlike the rows, a video's attributes can change under one release.
+            **{f"values of {name}": x.digest() for name, x in self.extras.items() if name.startswith("video.")},
         }
 
     def why_no_rows(self) -> str:

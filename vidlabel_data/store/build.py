@@ -16,6 +16,7 @@ from vidlabel_data.files.hashing import hash_bytes, hash_file
 from vidlabel_data.files.locations import writable_path
 from vidlabel_data.spec.base import SPEC_VERSION
 from vidlabel_data.spec.documents import FrameIndex, ReleaseInfo, VideoMetadata, Vocabulary
+from vidlabel_data.spec.ignored import mentions_ignore
 from vidlabel_data.spec.table import ANNOTATION_SCHEMA
 from vidlabel_data.store.commit import STAGED, writing
 from vidlabel_data.store.compiled import LATEST, RELEASE, Compiled, open_release, release_id_of
@@ -47,6 +48,12 @@ def build(folder: Folder, selector: RowSelector, row_group_size: int) -> Compile
                 videos.add_video(video, index)
 
         validation, counts, stored = Validation(folder, deep=False, on_video=add_video), [], []
+        may_have_ignored = False
+
+        def searched(group: pa.Table) -> pa.Table:
+            nonlocal may_have_ignored
+            may_have_ignored = may_have_ignored or bool(len(mentions_ignore(group["extra"])))
+            return group
 
         def chosen_rows() -> Iterator[pa.Table]:
             for video_id, table in validation.run():
@@ -55,7 +62,7 @@ def build(folder: Folder, selector: RowSelector, row_group_size: int) -> Compile
                     counts.append(len(rows))
                     yield in_frame_order(rows)
 
-        _write_groups(_row_groups(chosen_rows(), row_group_size), staged / TABLE)
+        _write_groups(map(searched, _row_groups(chosen_rows(), row_group_size)), staged / TABLE)
         raise_errors(validation.issues, f"{folder.root} has errors, so no release was built")
         is_filtered_out = any(stored) and not counts
         if is_filtered_out:
@@ -68,7 +75,7 @@ def build(folder: Folder, selector: RowSelector, row_group_size: int) -> Compile
         if _is_taken(root / "compiled" / release_id_of(table_hash), vocab, extra["video_ids"], videos.facts):
             _make_differ(staged / TABLE, videos.facts)
             table_hash = hash_file(str(staged / TABLE))
-        videos.write(staged / VIDEOS, table_hash)
+        videos.write(staged / VIDEOS, table_hash, may_have_ignored)
         info = ReleaseInfo(
             release_id=release_id_of(table_hash),
             spec_version=SPEC_VERSION,

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from xxhash import xxh3_64_hexdigest
 
 from vidlabel_data.intervals import Bools, Floats, Ints, narrowed, slices
 from vidlabel_data.spec.table import EXTRA_KEY
@@ -37,6 +38,10 @@ class ExtraColumn:
         spans = zip(self.bounds[entries].tolist(), self.bounds[entries + 1].tolist(), strict=True)
         values = _parsed(b"".join(self.texts.data[begin:end] for begin, end in spans))
         return np.fromiter(values, object, len(values))
+
+    def digest(self) -> str:
+        values = self.texts if self.numbers is None else self.numbers
+        return xxh3_64_hexdigest(self.entry.tobytes() + values.tobytes())
 
     @property
     def bytes_each(self) -> float:

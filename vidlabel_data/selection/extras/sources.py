@@ -53,7 +53,8 @@ def _video_extras(choice: Choice) -> Iterator[tuple[int, Any]]:
     locked, stored = choice.pinned.videos if choice.pinned else {}, choice.stored
     if stored is None:
         numbers = {video_id: number for number, video_id in enumerate(choice.video_ids)}
-        for video_id in numbers | dict.fromkeys(choice.release.video_ids):
+        # Under a lock, the live documents of other videos must not decide a key's type.
+        for video_id in numbers | dict.fromkeys(locked or choice.release.video_ids):
             yield numbers.get(video_id, -1), (locked.get(video_id) or choice.dataset.metadata(video_id)).extra
         return
     every = np.arange(len(stored.ids))

@@ -13,6 +13,7 @@ from vidlabel_data.spec.view import View
 VIDEOS = "videos.parquet"
 VERSION = "1"
 VERSION_KEY, ROWS_KEY, FACTS_KEY = (f"vidlabel_data.{name}".encode() for name in ("version", "rows", "facts"))
+IGNORED_KEY = b"vidlabel_data.ignored"  # "none" spares a reader the search of every row's `extra`
 
 SCHEMA = pa.schema(
     {

@@ -13,7 +13,16 @@ from vidlabel_data.files.atomic import atomic_writer
 from vidlabel_data.files.urls import file_name
 from vidlabel_data.spec.documents import FrameIndex, VideoMetadata
 from vidlabel_data.spec.view import View
-from vidlabel_data.store.video_table.columns import FACTS_KEY, ROWS_KEY, SCHEMA, VERSION, VERSION_KEY, row_of, view_text
+from vidlabel_data.store.video_table.columns import (
+    FACTS_KEY,
+    IGNORED_KEY,
+    ROWS_KEY,
+    SCHEMA,
+    VERSION,
+    VERSION_KEY,
+    row_of,
+    view_text,
+)
 
 # The first use of a video decodes its row group, and opening pays for each group.
 GROUP_VIDEOS, _GROUP_BYTES = 1024, 1 << 20
@@ -51,10 +60,10 @@ class NewVideoTable:
         """A digest of all that makes another release: the videos, and the frames that are known to be labelled."""
         return self._digest.hexdigest()
 
-    def write(self, path: Path, rows_hash: str) -> None:
-        """`rows_hash` ties the table to its release."""
+    def write(self, path: Path, rows_hash: str, may_have_ignored: bool = True) -> None:
+        """`rows_hash` ties the table to its release, whose rows may include objects to ignore."""
         self._end_group()
-        write_groups(path, self._completed(), rows_hash, self.facts)
+        write_groups(path, self._completed(), rows_hash, self.facts, may_have_ignored)
 
     def _end_group(self) -> None:
         if self._rows:
@@ -74,8 +83,11 @@ class NewVideoTable:
             yield pa.table({name: rest.get(name, group[name]) for name in SCHEMA.names}, schema=SCHEMA)
 
 
-def write_groups(path: Path, groups: Iterable[pa.Table], rows_hash: str, facts: str) -> None:
-    schema = SCHEMA.with_metadata({VERSION_KEY: VERSION, ROWS_KEY: rows_hash, FACTS_KEY: facts})
+def write_groups(
+    path: Path, groups: Iterable[pa.Table], rows_hash: str, facts: str, may_have_ignored: bool = True
+) -> None:
+    notes = {VERSION_KEY: VERSION, ROWS_KEY: rows_hash, FACTS_KEY: facts}
+    schema = SCHEMA.with_metadata(notes if may_have_ignored else notes | {IGNORED_KEY: "none"})
     settings = {"compression": "zstd", "use_dictionary": _REPEATING, "write_statistics": False}
     with atomic_writer(path) as file, pq.ParquetWriter(file, schema, write_page_checksum=True, **settings) as writer:
         for group in groups:
