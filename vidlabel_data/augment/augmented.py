@@ -35,7 +35,7 @@ class Augmented:
 
     def _labels(self, min_visibility: float) -> Sample:
         """The sample's fields that the transforms change, apart from the pixels."""
-        sample, keep, changed = self._sample, self.kept.copy(), {}
+        sample, keep, changed = self._sample, self.kept.copy(), Sample()
         if self.warp.has_moved:
             labels = {name: sample[name].numpy() for name in moving_names(sample)}
             moved, shares = move_labels(labels, sample.get("keypoint_flip"), lambda _: self.warp)

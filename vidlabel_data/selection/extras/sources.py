@@ -101,7 +101,8 @@ class _Places:
 
 def _mention(key: str) -> str:
     """A pattern that every text with this key matches, however its writer escaped it."""
-    return max(re.findall(r"[A-Za-z0-9_]*", key), key=len)
+    words: list[str] = re.findall(r"[A-Za-z0-9_]*", key)
+    return max(words, key=len)
 
 
 def _texts(choice: Choice, source: Source, pattern: str) -> Iterator[tuple[Ints, Ints, pa.Array]]:
