@@ -1,112 +1,57 @@
-"""Start-up time, memory and mixing on a large dataset, and the cost of planning an epoch for many machines.
+"""How the costs grow with a dataset. Each part runs at its size and at a tenth of it. It needs Linux.
 
-    python examples/benchmarks/scale.py [--videos 10000] [--epoch-seconds 300] [--start-method spawn]
+    python examples/benchmarks/scale.py [PART ...] [--videos 100000] [--work data/benchmark]
 
-Each video has 1,000 frames of 64x48 with a box in each. It needs psutil (the `bench` extra) and Linux.
+open       a pinned release of short videos: time, file calls and memory up to the first shuffled batch; its lock
+million    the same for ten times as many, with the release's table made directly
+s3         the requests before that batch, to an S3-protocol server on loopback
+authoring  `add-video`, `validate` and `build`
+rows       only if named: a tenth as many videos with 1,000 rows each, over an epoch. It needs psutil
+
+The inputs stay in the work folder, so a second run is quick.
 """
 
 import argparse
-import multiprocessing
-import time
-import tracemalloc
-from concurrent.futures import ProcessPoolExecutor
+import os
+from importlib import import_module
 from pathlib import Path
 
-import numpy as np
-import psutil
-import pyarrow as pa
-from footage import distinct_copy, encode
-from torch.utils.data import DataLoader
-
-import vidlabel_data as vd
-
-FRAMES = 1000
+USUAL_PARTS = ["open", "million", "s3", "authoring"]
 
 
-def make_dataset(folder: Path, videos: int) -> None:
-    if (folder / "compiled/LATEST").exists():
-        return
-    dataset, files = vd.Dataset.create(folder), folder / "files"
-    files.mkdir()
-    encode(0, files / "source.mp4", FRAMES, (64, 48), 250)
-    dataset.add_labels(["thing"])
-    dataset.add_videos([distinct_copy(files / "source.mp4", files / f"{number:05}.mp4") for number in range(videos)])
-    x = np.random.default_rng(0).uniform(0, 30, FRAMES)
-    same = {"label": ["thing"] * FRAMES, "origin": ["other"] * FRAMES, "track_id": [0] * FRAMES}
-    rows = pa.table({"start_frame": np.arange(FRAMES), "x0": x, "y0": x, "x1": x + 9, "y1": x + 9} | same)
-    with dataset.transaction() as change:
-        for video_id in dataset.video_ids:
-            change.add_annotations(rows, video_id)
-    dataset.build()
+def run(part: str, options: argparse.Namespace) -> None:
+    from scale_parts import inputs, opening, store
 
-
-def memory_of_all() -> int:
-    """The proportional set size of this process and all below it, so that shared pages count once."""
-    return sum(x.memory_full_info().pss for x in [psutil.Process(), *psutil.Process().children(recursive=True)])
-
-
-def torch_alone(workers: int, start_method: str) -> int:
-    """The memory of as many processes that only run a DataLoader."""
-    loader = DataLoader(range(1000), num_workers=workers, multiprocessing_context=start_method)
-    return next(memory_of_all() for step, _ in enumerate(loader) if step == workers)
-
-
-def load(folder: Path, epoch_seconds: float, workers: int, start_method: str, torch_bytes: int) -> None:
-    open_frames = vd.FrameDataset  # its imports are not timed
-    since, most, next_look = time.perf_counter(), 0, 0.0
-    frames = open_frames(folder, release="latest")
-    loader = vd.make_loader(
-        frames, batch_size=32, num_workers=workers, shuffle=True, multiprocessing_context=start_method
-    )
-    for step, _ in enumerate(loader):
-        elapsed = time.perf_counter() - since
-        if step == 0:
-            print(f"{len(frames):,} rows: first batch after {elapsed:.1f} s", flush=True)
-        if elapsed > next_look:
-            most, next_look = max(most, memory_of_all()), elapsed + 2
-        if elapsed > epoch_seconds:
-            break
-    held = workers * loader.report()["measured"]["held_bytes"]
-    print(f"  all processes, at most, in {(step + 1) * 32:,} samples: {(most - torch_bytes) / 1e9:.2f} GB", end="")
-    print(f" above torch's {torch_bytes / 1e9:.2f} GB; held frames are up to {held / 1e9:.2f} GB of that")
-
-    order = vd.BatchSampler(frames, batch_size=32, num_workers=1, shuffle=True, rank=300, world_size=512)
-    tracemalloc.start()
-    since = time.perf_counter()
-    next(iter(order))
-    seconds, peak = time.perf_counter() - since, tracemalloc.get_traced_memory()[1]
-    print(f"  planning one of 512 lanes: {seconds:.2f} s, {peak / len(frames):.0f} bytes a sample", flush=True)
-
-
-def mixing(folder: Path) -> None:
-    videos = vd.Dataset.open(folder).video_ids[:500]
-    frames = vd.FrameDataset(folder, release="latest", videos=videos, output_size=(224, 224))
-    planned = vd.make_loader(frames, batch_size=32, num_workers=2, shuffle=True).report()["planned"]
-    print(f"{4 * len(videos):,} runs at 224x224, with the default budget: {planned}", flush=True)
-
-
-def in_new_process(function, *arguments):
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(function, *arguments).result()
+    work, videos = options.work.absolute(), options.videos
+    if part == "open":
+        opening.main(work, videos, inputs.whole_dataset)
+    elif part == "million":
+        opening.main(work, 10 * videos, inputs.table_alone)
+    elif part == "s3":
+        store.main(work, videos)
+    elif part == "authoring":
+        import_module("authoring_growth").main(work, videos)
+    else:
+        loading = options.epoch_seconds, options.workers, options.start_method
+        import_module("scale_parts.rows").main(work, videos // 10, *loading)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--videos", type=int, default=10_000)
-    parser.add_argument("--epoch-seconds", type=float, default=300, help="stop an epoch after this long")
-    parser.add_argument(
-        "--start-method", choices=["fork", "forkserver", "spawn"], default="fork", help="of the workers"
-    )
-    parser.add_argument("--workers", type=int, default=4)
+    parser.add_argument("parts", nargs="*", metavar="PART")
+    parser.add_argument("--videos", type=int, default=100_000)
     parser.add_argument("--work", type=Path, default=Path("data/benchmark"))
-    arguments = parser.parse_args()
-    processes = arguments.workers, arguments.start_method
-    torch_bytes = in_new_process(torch_alone, *processes)
-    for videos in (arguments.videos // 10, arguments.videos):
-        folder = arguments.work / f"scale-{videos}"
-        in_new_process(make_dataset, folder, videos)
-        in_new_process(load, folder, arguments.epoch_seconds, *processes, torch_bytes)
-    in_new_process(mixing, folder)
+    rows = parser.add_argument_group("for the part `rows`")
+    rows.add_argument("--epoch-seconds", type=float, default=300, help="stop an epoch after this long")
+    rows.add_argument("--start-method", choices=["fork", "forkserver", "spawn"], default="fork", help="of the workers")
+    rows.add_argument("--workers", type=int, default=4)
+    options = parser.parse_args()
+    if unknown := set(options.parts) - {*USUAL_PARTS, "rows"}:
+        parser.error(f"there is no part {min(unknown)!r}")
+    os.environ["VIDLABEL_DATA_CACHE"] = str(options.work.absolute() / "user-cache")
+    for part in options.parts or USUAL_PARTS:
+        print(f"\n{part}", flush=True)
+        run(part, options)
 
 
 if __name__ == "__main__":
