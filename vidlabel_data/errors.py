@@ -6,6 +6,7 @@ import inspect
 import re
 import reprlib
 import warnings
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -15,6 +16,7 @@ from types import ModuleType
 _LOGIN = re.compile(r"(https?://)[^\s/?#]*@|(://)[^\s/?#:]*:[^\s/?#]*@", re.IGNORECASE)
 _QUERY = re.compile(r"""(https?://[^\s?]*)\?[^\s'"]*[^\s'".,:;)]""", re.IGNORECASE)
 _held_warnings: ContextVar[list[str] | None] = ContextVar("held_warnings", default=None)
+_NEIGHBOURS = 5000  # on each side of a name in sorted order. Comparing it with a million would take a minute
 
 
 def without_credentials(text: str) -> str:
@@ -118,7 +120,9 @@ def suggest(name: str, known: Iterable[str]) -> str:
     """A sentence that offers the names nearest to `name`, or else says which there are."""
     names = list(known)
     by_lower = {item.lower(): item for item in names}
-    near = [by_lower[match] for match in difflib.get_close_matches(name.lower(), by_lower, n=3)]
+    at = bisect_left(ordered := sorted(by_lower), name.lower())
+    compared = ordered[max(at - _NEIGHBOURS, 0) : at + _NEIGHBOURS]
+    near = [by_lower[match] for match in difflib.get_close_matches(name.lower(), compared, n=3)]
     if near:
         return f"Did you mean {' or '.join(map(repr, near))}?"
     return f"Choose from {some(names, 10)}." if names else "There are none."

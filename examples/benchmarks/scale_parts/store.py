@@ -1,7 +1,8 @@
 """Requests before the first batch, to moto's S3 server on loopback. It needs the `s3` extra and `moto[server]`.
 
 The server gets the release, and of the videos only those that the first batch needs, since it takes minutes to store
-all. So listings are counted apart: they alone could grow with the videos that are left out.
+all. So listings are counted apart: they alone could grow with the videos that are left out. The client also
+lists a key that it does not find, to see whether it is a folder.
 """
 
 import json
