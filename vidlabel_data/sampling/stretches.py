@@ -35,7 +35,8 @@ class Stretches:
 
         def edge(number: Ints) -> Ints:
             share = number * (growth * number + (MAX_GROWTH - growth) * parts)
-            return np.maximum(size * share // (MAX_GROWTH * parts * parts), number)
+            place: Ints = np.maximum(size * share // (MAX_GROWTH * parts * parts), number)
+            return place
 
         # Neighbouring blocks begin with different parts, so each lane gets cheap and dear ones alike.
         place = ((part - block) % parts * len(begin) + block) / parts
