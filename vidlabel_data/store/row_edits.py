@@ -15,10 +15,12 @@ from vidlabel_data.store.draft import Draft
 from vidlabel_data.store.filters import RowFilter, RowSelector
 from vidlabel_data.store.folder import TABLE, video_file
 from vidlabel_data.store.issues import raise_errors
+from vidlabel_data.store.locator import VideoLocator
 from vidlabel_data.store.new_rows import NewRows, as_table, with_defaults
 from vidlabel_data.store.parquet import NO_ROWS, check_row_count, read_overlapping
 from vidlabel_data.store.row_times import with_frames
 from vidlabel_data.store.used_ids import UsedIds
+from vidlabel_data.store.validation.pooled import faultless, in_pools
 from vidlabel_data.store.validation.rows import Flags, Integers, Rows, group_positions, positions_in, repeated
 from vidlabel_data.store.validation.rules import RULES, Rule, check_rows
 from vidlabel_data.store.view_coords import to_source_pixels
@@ -32,6 +34,7 @@ _TRACK_RULES = [rule for rule in RULES if rule.code == "duplicate_track_in_frame
 class RowEdits(Draft):
     def __init__(self, root: str) -> None:
         super().__init__(root)
+        self._locator = VideoLocator(root)  # one for all videos, since it may scan the dataset's folder
         self._was_given_ids = False
         self._used_ids: UsedIds | None = None
         self._grouped: tuple[str, pa.Table, dict[str, Integers]] | None = None  # a video, its rows, those of each view
@@ -57,22 +60,17 @@ class RowEdits(Draft):
         table = _filled(_filled(table, "video_id", video_id), "view_id", view_id)
         views = self._views_named_in(table)
         table = _with_videos_of_views(table, views)
-        labels = dict.fromkeys(self._vocab.names)
 
         ids, merged, warnings = np.zeros(len(table), np.int64), {}, []
-        for each_video, positions in _groups(table["video_id"]):
-            self.check_listed(each_video)
-            metadata = self.metadata(each_video)
-            part = table if len(positions) == len(table) else table.take(positions)
-            part, notes = with_frames(part, self, metadata)
-            if coords == "view":
-                part = to_source_pixels(part, views, metadata.display_size)
-            part = with_defaults(part)
-            issues = list(check_rows(Rows(part, metadata, labels, views), RULES, new=True))
-            raise_errors(issues, _NOT_ADDED)
-            warnings += [*notes, *(issue.message for issue in issues)]
+        for pool in in_pools(_groups(table["video_id"]), lambda group: len(group[1])):
+            positions = np.concatenate([positions for _, positions in pool])
+            part = table if len(pool) == 1 and len(positions) == len(table) else table.take(positions)
+            counts = {each_video: len(positions) for each_video, positions in pool}
+            part, notes = self._checked(part, counts, views, coords)
+            warnings += notes
             ids[positions] = part["annotation_id"].to_numpy()
-            merged[each_video] = self._with_stored(each_video, part.cast(ANNOTATION_SCHEMA))
+            for each_video, new in _split(part.cast(ANNOTATION_SCHEMA), counts):
+                merged[each_video] = self._with_stored(each_video, new)
         # Drawn ids have 63 random bits, so only the caller's own can collide.
         self._check_ids_are_free(table["annotation_id"].drop_null().to_numpy())
         for message in warnings[:_MOST_WARNINGS]:
@@ -104,6 +102,32 @@ class RowEdits(Draft):
                 self._check_again(video_id, changed[video_id], _TRACK_RULES, "No status was changed")
         self._stage_rows(changed)
         return count
+
+    def _checked(
+        self, table: pa.Table, counts: Mapping[str, int], views: Mapping[str, View], coords: Coords
+    ) -> tuple[pa.Table, list[str]]:
+        """New rows as they will be stored, and the warnings about them. They lie video by video, as in `counts`."""
+        videos, labels, warnings = {}, dict.fromkeys(self._vocab.names), []
+        for video_id in counts:
+            self.check_listed(video_id)
+            videos[video_id] = self.metadata(video_id)
+        if "start_s" in table.column_names:
+            timed = [with_frames(part, self, videos[x], self._locator) for x, part in _split(table, counts)]
+            table = pa.concat_tables(part for part, _ in timed).combine_chunks()
+            warnings += [note for _, notes in timed for note in notes]
+        if coords == "view":
+            mapped = (to_source_pixels(part, views, videos[x].display_size) for x, part in _split(table, counts))
+            table = pa.concat_tables(mapped).combine_chunks()
+        table = with_defaults(table)
+        parts = [(videos[video_id], part) for video_id, part in _split(table, counts)]
+        passed = faultless(parts, labels)
+        for metadata, part in parts:
+            if metadata.video_id not in passed:
+                raise_errors(
+                    found := list(check_rows(Rows(part, metadata, labels, views), RULES, new=True)), _NOT_ADDED
+                )
+                warnings += [issue.message for issue in found]
+        return table, warnings
 
     def _with_stored(self, video_id: str, new: pa.Table) -> pa.Table:
         stored = self.rows(video_id)
@@ -193,6 +217,13 @@ class RowEdits(Draft):
         except FileNotFoundError:
             table = NO_ROWS
         return np.asarray(table[column].drop_null().cast(pa.int64()), np.int64)
+
+
+def _split(table: pa.Table, counts: Mapping[str, int]) -> Iterator[tuple[str, pa.Table]]:
+    start = 0
+    for video_id, count in counts.items():
+        yield video_id, table.slice(start, count)
+        start += count
 
 
 def _appended(stored: pa.Table, new: pa.Table) -> pa.Table:

@@ -14,19 +14,19 @@ TIME_KEYS = {"start_s": "start_frame", "end_s": "end_frame"}
 _SLACK_S = 1e-3  # containers and people round times to milliseconds
 
 
-def with_frames(rows: pa.Table, folder: Folder, video: VideoMetadata) -> tuple[pa.Table, list[str]]:
+def with_frames(
+    rows: pa.Table, folder: Folder, video: VideoMetadata, locator: VideoLocator
+) -> tuple[pa.Table, list[str]]:
     """One video's rows with frames in the place of times, and warnings.
 
     A row takes the frames that are shown from `start_s` until `end_s`: at 25 a second, 1.0 to 2.0 is 25 to 49.
     """
-    if "start_s" not in rows.column_names:
-        return rows, []
     start, end = (rows[key].to_numpy() for key in TIME_KEYS)
     problem = f"The rows were not added: one of video {video.video_id!r}"
     for key, column in TIME_KEYS.items():
         if len(both := rows[key].filter(rows[column].is_valid()).drop_null()):
             raise DatasetError(f"{problem} has {key} ({both[0]}) and also {column}. Give one of them.")
-    times = _frame_times(folder, video)
+    times = _frame_times(folder, video, locator)
     step = times[-1] - times[-2] if len(times) > 1 else video.fps.den / max(video.fps.num, 1)
     duration, slack = times[-1] + step, min(_SLACK_S, np.diff(times).min(initial=step) / 4)
     if (is_outside := (start < -slack) | (start >= duration - slack)).any():
@@ -46,10 +46,10 @@ def with_frames(rows: pa.Table, folder: Folder, video: VideoMetadata) -> tuple[p
     return rows, [f"video {video.video_id!r} lasts {duration:g} s, so {late:,} rows were cut at its end."] * bool(late)
 
 
-def _frame_times(folder: Folder, video: VideoMetadata) -> Floats:
+def _frame_times(folder: Folder, video: VideoMetadata, locator: VideoLocator) -> Floats:
     """The file is needed only if its index cannot be trusted."""
     from vidlabel_data.video.resolve import indexed_timeline, resolve_timeline  # loads FFmpeg
 
     index, name = folder.frame_index(video.video_id), video.sources[0].uri if video.sources else ""
     timeline = index and indexed_timeline(name, video, index)
-    return (timeline or resolve_timeline(VideoLocator(folder.root).locate(video), video, index)).times_s
+    return (timeline or resolve_timeline(locator.locate(video), video, index)).times_s

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +13,7 @@ from vidlabel_data.errors import DatasetError, some, without_credentials
 from vidlabel_data.files.locations import exists, list_folder
 from vidlabel_data.spec.base import version_problem
 from vidlabel_data.spec.documents import FrameIndex, Manifest, VideoMetadata, Vocabulary
+from vidlabel_data.spec.table import ANNOTATION_SCHEMA
 from vidlabel_data.spec.view import View
 from vidlabel_data.store.commit import COMMITTED
 from vidlabel_data.store.folder import FRAME_INDEX, MANIFEST, METADATA, TABLE, VOCAB, D, Folder, video_file
@@ -19,11 +21,13 @@ from vidlabel_data.store.ingest import Progress
 from vidlabel_data.store.issues import Issue
 from vidlabel_data.store.parquet import convert_column, read_table, with_format_types
 from vidlabel_data.store.validation.columns import check_columns
+from vidlabel_data.store.validation.pooled import faultless, in_pools
 from vidlabel_data.store.validation.repeats import RepeatFinder
 from vidlabel_data.store.validation.rows import Integers, Rows, flags, positions_in
 from vidlabel_data.store.validation.rules import check_rows, rules_for
 
 OnVideo = Callable[[VideoMetadata, FrameIndex | None], None]
+_Table: TypeAlias = pa.Table | DatasetError | None  # None: the video has no file of rows
 
 
 def validate(folder: Folder, *, deep: bool, progress: Progress | None = None) -> list[Issue]:
@@ -80,20 +84,21 @@ class Validation:
 
         sound, seen = True, 0
         with RepeatFinder() as finder:
-            for done, (video_id, text) in enumerate(videos.items(), start=1):
-                metadata = VideoMetadata.from_json(text, METADATA)
-                index = self._check_frame_index(video_id, metadata)
+            for done, (metadata, table, is_faultless) in enumerate(self._read_tables(videos), start=1):
+                index = self._check_frame_index(video_id := metadata.video_id, metadata)
                 if self._on_video:
                     self._on_video(metadata, index)
                 if self._progress:
                     self._progress(done, len(videos))
-                if (table := self._read_table(video_id)) is None:
-                    continue
-                self._check_table(video_id, metadata, table)
-                finder.add(_ids(table))
-                sound, seen = sound and all(x.level != "error" for x in self.issues[seen:]), len(self.issues)
-                if sound:
-                    yield video_id, table
+                if isinstance(table, DatasetError):
+                    self._error("bad_parquet", str(table))
+                elif table is not None:
+                    if not is_faultless:
+                        self._check_table(video_id, metadata, table)
+                    finder.add(_ids(table))
+                    sound, seen = sound and all(x.level != "error" for x in self.issues[seen:]), len(self.issues)
+                    if sound:
+                        yield video_id, table
             if len(repeats := finder.repeats()):
                 self._report_repeats(repeats, videos)
 
@@ -163,14 +168,20 @@ class Validation:
             self._warning("frame_index_stale", f"{where} was made from another file. {fix}")
         return index
 
-    def _read_table(self, video_id: str) -> pa.Table | None:
+    def _read_tables(self, videos: dict[str, bytes]) -> Iterator[tuple[VideoMetadata, _Table, bool]]:
+        """Each video with its table, and whether that is known to be faultless."""
+        read = ((VideoMetadata.from_json(text, METADATA), self._read_table(x)) for x, text in videos.items())
+        for pool in in_pools(read, lambda video: len(video[1]) if isinstance(video[1], pa.Table) else 0):
+            passed = faultless((video for video in pool if _has_sound_columns(*video)), self._labels)
+            yield from ((metadata, table, metadata.video_id in passed) for metadata, table in pool)
+
+    def _read_table(self, video_id: str) -> _Table:
         try:
             return read_table(self._folder.location(video_file(video_id, TABLE)))
         except FileNotFoundError:
             return None
         except DatasetError as error:
-            self._error("bad_parquet", str(error))
-            return None
+            return error
 
     def _check_table(self, video_id: str, metadata: VideoMetadata, table: pa.Table) -> None:
         self.issues += check_columns(video_id, table)
@@ -195,6 +206,12 @@ class Validation:
                     holders.append(video_id)
         message = f"the annotation ids {some(repeats.tolist(), 3)} occur more than once, in {some(holders)}."
         self._error("duplicate_id_across_videos", message)
+
+
+def _has_sound_columns(metadata: VideoMetadata, table: _Table) -> bool:
+    if not isinstance(table, pa.Table) or not table.schema.equals(ANNOTATION_SCHEMA):
+        return False
+    return bool(table["video_id"].unique().to_pylist() == [metadata.video_id])
 
 
 def _ids(table: pa.Table) -> Integers:

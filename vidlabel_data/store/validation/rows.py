@@ -62,6 +62,19 @@ class Rows:
         codes, texts = self.codes(column)
         return np.array([text is not None and test(text) for text in texts], bool)[codes]
 
+    @property
+    def frame_count(self) -> int | Integers:
+        return self.metadata.frame_count
+
+    @property
+    def display_size(self) -> tuple[int | Integers, int | Integers]:
+        return self.metadata.display_size
+
+    @property
+    def track_spaces(self) -> Integers:
+        """For each row, a number that it shares with those whose track ids mean the same tracks."""
+        return self.codes("view_id")[0]
+
     @cached_property
     def start(self) -> Integers:
         return self.integers("start_frame")
@@ -95,8 +108,7 @@ class Rows:
     def tracked(self) -> tuple[Integers, Integers]:
         """The row numbers of tracked shapes that are not rejected, and for each a number for its track."""
         rows = np.flatnonzero(self.is_shape & self.has("track_id") & ~self.among("status", ["rejected"]))
-        view_codes, _ = self.codes("view_id")
-        tracks = (view_codes[rows] << 32) + self.integers("track_id")[rows]
+        tracks = (self.track_spaces[rows] << 32) + self.integers("track_id")[rows]
         return rows, np.unique(tracks, return_inverse=True)[1].astype(np.int64)
 
     @cached_property

@@ -96,7 +96,7 @@ def frame_order(rows: Rows) -> Flags:
 
 @rule("an end_frame past the video's last frame, {last_frame} (frames count from 0)", "end_frame")
 def frame_out_of_range(rows: Rows) -> Flags:
-    return rows.end >= rows.metadata.frame_count if rows.metadata.frame_count else rows.none()
+    return np.asarray((rows.end >= rows.frame_count) & (rows.frame_count != 0))
 
 
 @rule("a label that is not in the vocabulary", "label")
@@ -118,7 +118,7 @@ def bad_box(rows: Rows) -> Flags:
 
 @rule("a box that reaches outside the {width}x{height} frame", *BOX_COLUMNS, level="warning")
 def box_outside_frame(rows: Rows) -> Flags:
-    (x0, y0, x1, y1), (width, height) = rows.box, rows.metadata.display_size
+    (x0, y0, x1, y1), (width, height) = rows.box, rows.display_size
     outside: Flags = (x0 < 0) | (y0 < 0) | (x1 > width) | (y1 > height)
     return rows.is_shape & rows.has_box & outside
 
@@ -155,7 +155,7 @@ def unknown_codec(rows: Rows) -> Flags:
 
 @rule("a mask made for another size than the {width}x{height} frame")
 def mask_frame_size(rows: Rows) -> Flags:
-    if not rows.is_mask.any():
+    if not (rows.is_mask & rows.has("mask")).any():
         return rows.none()
     masks, (width, height) = rows.table["mask"], rows.metadata.display_size
     # A header opens with the version and the frame's size, so comparing nine bytes checks it.
@@ -201,8 +201,7 @@ def unknown_view(rows: Rows) -> Flags:
 
 @rule("a view that belongs to another video", "view_id")
 def view_wrong_video(rows: Rows) -> Flags:
-    views, own = rows.views, rows.metadata.video_id
-    return rows.where_text("view_id", lambda view_id: view_id in views and views[view_id].video_id != own)
+    return rows.where_text("view_id", lambda x: x in rows.views and rows.views[x].video_id != rows.metadata.video_id)
 
 
 @rule(

@@ -113,7 +113,7 @@ def _table(packets: Iterable[Packet]) -> NDArray[np.void]:
 def _reordering(pts: Ints) -> int:
     """The most pictures that come before one in the file, and are stamped after it."""
     overtaken = np.zeros(len(pts), np.int64)
-    for distance in range(1, _DEEPEST_REORDERING):
+    for distance in range(1, min(len(pts), _DEEPEST_REORDERING)):
         overtaken[distance:] += pts[:-distance] > pts[distance:]
     return int(overtaken.max(initial=0))
 
