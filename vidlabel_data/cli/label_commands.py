@@ -1,12 +1,13 @@
 """`import` and `export`."""
 
 from collections.abc import Callable
+from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from vidlabel_data.cli.console import print_json, progress_bar, say
+from vidlabel_data.cli.console import print_json, progress_bar, progress_bars, say
 from vidlabel_data.errors import ConfigError
 
 PANEL = "Other tools' labels"
@@ -76,10 +77,13 @@ def import_(
         "revision": revision,
     }
     given = {name: value for name, value in options.items() if value is not None}
-    with progress_bar("Importing") as report:
-        summary = import_labels(folder, files, format=format, video=video, progress=report, **given)
+    with progress_bars("Importing", "Writing files") as (reading, writing):
+        summary = import_labels(
+            folder, files, format=format, video=video, progress=reading, writing_progress=writing, **given
+        )
     if as_json:
-        print_json(vars(summary) | {"rows_added": summary.rows_added})
+        facts = {field.name: getattr(summary, field.name) for field in fields(summary)}
+        print_json(facts | {"rows_added": summary.rows_added})
     else:
         say(summary)
 

@@ -1,6 +1,8 @@
 """`export_labels`: boxes and keypoints as a `mosaic-pose-annotations` revision, or as COCO Keypoints."""
 
 import fnmatch
+import re
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -119,9 +121,12 @@ def export_labels(
 
 
 def _matching(video_ids: Sequence[str], patterns: Sequence[str]) -> list[str]:
+    """`video_ids` are sorted, so a pattern is tried only on those that start as it does."""
     chosen = set() if patterns else set(video_ids)
     for pattern in [patterns] if isinstance(patterns, str) else patterns:
-        if not (found := [name for name in video_ids if fnmatch.fnmatchcase(name, pattern)]):
+        start = re.split(r"[*?\[]", pattern, maxsplit=1)[0]
+        near = video_ids[bisect_left(video_ids, start) : bisect_left(video_ids, start + "\x7f")]
+        if not (found := [name for name in near if fnmatch.fnmatchcase(name, pattern)]):
             raise LabelFileError(f"No video matches {pattern!r}. {suggest(pattern, video_ids)}")
         chosen.update(found)
     return sorted(chosen)

@@ -38,13 +38,15 @@ def import_labels(
     format: str | None = None,
     video: str | None = None,
     progress: Progress | None = None,
+    writing_progress: Progress | None = None,
     **options: Any,
 ) -> ImportSummary:
     """Add the labels in other tools' files or folders to a dataset. After an error, nothing has changed.
 
     Each file's format is recognised unless `format` names one, and its video is found by name unless `video`
     gives the id. `options` are the fields of `ImportOptions`, such as `dry_run`, `replace` and `label`.
-    `progress(done, total)` is called as videos are registered and as files are read.
+    `progress(done, total)` is called as videos are registered and as files are read, and
+    `writing_progress` as the dataset's files are written.
 
     >>> print(import_labels("flies", "pair.slp", video="pair", label="fly"))
     """
@@ -53,19 +55,21 @@ def import_labels(
     to_read = _files_to_read(paths, checked)
     summary = ImportSummary(checked.dry_run, {str(file.path): kind.name for file, kind in to_read})
     labels: set[str] = set()
+    shared: dict[Any, Any] = {}
     folder = dataset if isinstance(dataset, Dataset) else Dataset.open(dataset)
-    with folder.transaction(dry_run=checked.dry_run) as change:
+    with folder.transaction(dry_run=checked.dry_run, progress=writing_progress) as change:
         if video is not None:
             change.check_listed(video)
         before, videos, merger = set(change.video_ids), Videos(change, progress), Merger(change)
         for done, (file, kind) in enumerate(to_read, start=1):
             with _malformed_as_error(file.path, kind.name):
-                kind.read(reading := Reading(file, kind, videos, summary))
+                kind.read(reading := Reading(file, kind, videos, summary, shared))
             merger.merge(reading)
             summary.videos += reading.drafts
             labels |= reading.labels.keys()
             if progress:
                 progress(done, len(to_read))
+        merger.finish()
         if checked.replace and not summary.replaced and merger.other_sources:
             raise LabelFileError(
                 f"--replace found no rows from a file of that name, only from "

@@ -2,13 +2,14 @@
 
 import json
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 import xxhash
 
 from vidlabel_data.errors import some, warn
-from vidlabel_data.interchange.labelled_views import record_inspected
+from vidlabel_data.interchange.labelled_views import LabelledViews
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.rows import DRAFT_SCHEMA, concatenated
 from vidlabel_data.interchange.track_ids import (
@@ -18,12 +19,16 @@ from vidlabel_data.interchange.track_ids import (
     shifted,
     with_tracks,
 )
-from vidlabel_data.interchange.videos import rows_by_video
+from vidlabel_data.intervals import slices
 from vidlabel_data.spec.keypoints import Skeleton, read_field
-from vidlabel_data.spec.table import ANNOTATION_SCHEMA, BOX_COLUMNS, EXTRA_KEY
+from vidlabel_data.spec.table import BOX_COLUMNS, EXTRA_KEY
+from vidlabel_data.store.held_rows import as_rows
 from vidlabel_data.store.transaction import Transaction
+from vidlabel_data.store.validation.rows import group_positions
 
-_VIDEOS_PER_DELETE = 200
+_VIDEOS_AT_ONCE = 200
+
+_Source = tuple[str, str]  # a file's name, and the digest of its rows
 
 
 class Merger:
@@ -36,29 +41,35 @@ class Merger:
         self._change = change
         self._written: set[tuple[str, str]] = set()  # (video, source) of this import
         self._replaced: dict[str, list[int]] = {}  # ids of the rows to delete, by video
+        # Of videos that had rows when a file came: a tracker may write a file for each of a thousand animals.
+        self._sources: dict[tuple[str, str], dict[_Source, pa.Array | None]] = {}
+        self._views = LabelledViews(change)
         self.other_sources: set[str] = set()  # earlier imports of the same tool, which stay
 
     def merge(self, reading: Reading) -> None:
-        drafts = {video_id: _checked(reading, video_id) for video_id in reading.drafts}
         self._merge_labels(reading)
-        stored = rows_by_video(self._change.annotations(video_id=list(drafts))) if drafts else {}
-        empty = ANNOTATION_SCHEMA.empty_table()
-        new = [self._new_rows(reading, name, draft, stored.get(name, empty)) for name, draft in drafts.items()]
-        reading.summary.replaced += self._delete_replaced()
-        if tables := [table for table in new if table is not None]:
-            rows = pa.concat_tables(tables)
+        video_ids, tables, with_rows = list(reading.drafts), [], {}
+        for part in slices(len(video_ids), _VIDEOS_AT_ONCE):
+            drafts = {video_id: _checked(reading, video_id) for video_id in video_ids[part]}
+            with_rows |= {x: np.unique(drafts[x]["start_frame"].to_numpy()) for x in drafts if x in reading.inspected}
+            new = [self._new_rows(reading, name, draft, self._change.rows(name)) for name, draft in drafts.items()]
+            reading.summary.replaced += self._delete_replaced()
+            if new := [table for table in new if table is not None]:
+                tables.append(pa.concat_tables(new).combine_chunks())
+        if tables:
+            rows = pa.concat_tables(tables).combine_chunks()
+            tables.clear()
             self._change.add_annotations(rows)
             reading.summary.added.update({x["values"]: x["counts"] for x in rows["kind"].value_counts().to_pylist()})
-        record_inspected(self._change, reading, drafts)
+        self._views.record(reading, with_rows)
+
+    def finish(self) -> None:
+        self._views.write()
 
     def _delete_replaced(self) -> int:
-        """In batches: a call goes over the whole manifest, and tests each video against all its ids."""
-        video_ids, count = list(self._replaced), 0
-        for start in range(0, len(video_ids), _VIDEOS_PER_DELETE):
-            batch = video_ids[start : start + _VIDEOS_PER_DELETE]
-            ids = [each for video_id in batch for each in self._replaced.pop(video_id)]
-            count += self._change.delete_annotations(video_id=batch, annotation_id=ids)
-        return count
+        replaced, self._replaced = self._replaced, {}
+        ids = [each for of_video in replaced.values() for each in of_video]
+        return self._change.delete_annotations(video_id=list(replaced), annotation_id=ids) if ids else 0
 
     def _merge_labels(self, reading: Reading) -> None:
         known = {label.name: label for label in self._change.vocab.labels}
@@ -77,17 +88,21 @@ class Merger:
         """The rows to add to one video, noting those that they replace."""
         digest, is_repeat = _digest(draft), (video_id, reading.source) in self._written
         self._written.add((video_id, reading.source))
+        key = video_id, reading.format.tool
         if len(stored):
-            earlier = stored.filter(pc.field("view_id").is_null() & (pc.field("tool") == reading.format.tool))
-            tags = read_field(earlier["extra"], "source", pa.string())
-            sources = {tag: tag.rpartition("#")[::2] for tag in tags.unique().drop_null().to_pylist()}
-            ours = [tag for tag, (name, of) in sources.items() if name == reading.source or of == digest]
-            self.other_sources.update(name for tag, (name, _) in sources.items() if tag not in ours)
+            if key not in self._sources:
+                self._sources[key] = _ids_by_source(stored, reading.format.tool)
+            sources = self._sources[key]
+            ours = {(name, of) for name, of in sources if name == reading.source or of == digest}
+            if reading.options.replace:
+                self.other_sources.update(name for name, _ in sources.keys() - ours)
             if ours and reading.options.replace and not is_repeat:
-                ids = earlier["annotation_id"].filter(pc.is_in(tags, pa.array(ours)))
+                if any(sources[source] is None for source in ours):  # rows of this import, whose ids were drawn since
+                    sources |= _ids_by_source(stored, reading.format.tool)
+                ids = pa.concat_arrays([sources.pop(source) for source in ours])
                 self._replaced[video_id] = ids.to_pylist()
-                stored = stored.filter(~pc.field("annotation_id").isin(ids))
-            elif any(sources[tag][1] == digest for tag in ours):
+                stored = stored.filter(pc.invert(pc.is_in(stored["annotation_id"], ids)))
+            elif any(of == digest for _, of in ours):
                 reading.leave_out("already imported", len(draft))
                 return None
             elif ours:
@@ -106,12 +121,28 @@ class Merger:
         if len(stored) and (shift := free_shift(shape_tracks(draft), shape_tracks(stored))):
             reading.summary.note(f"Track ids of {reading.source} were moved by {shift:+}, past those in use.")
             draft = shifted(draft, shift)
+        if key in self._sources:
+            self._sources[key][reading.source, digest] = None
         return _finished(reading, video_id, draft, f"{reading.source}#{digest}")
+
+
+def _ids_by_source(stored: pa.Table, tool: str) -> dict[_Source, pa.Array | None]:
+    """The ids of the rows that each of this tool's files gave."""
+    earlier = stored.select(["annotation_id", "extra"]).filter(
+        pc.and_(stored["view_id"].is_null(), pc.equal(stored["tool"], tool))
+    )
+    if not len(earlier):
+        return {}
+    tags = read_field(earlier["extra"], "source", pa.string()).dictionary_encode(null_encoding="encode")
+    ids = earlier["annotation_id"].combine_chunks()
+    groups = zip(tags.dictionary.to_pylist(), group_positions(tags.indices.to_numpy()), strict=True)
+    return {tag.rpartition("#")[::2]: ids.take(at) for tag, at in groups if tag is not None}
 
 
 def _checked(reading: Reading, video_id: str) -> pa.Table:
     """A video's draft rows on the video's own frames."""
-    draft = pa.concat_tables(reading.drafts[video_id] or [DRAFT_SCHEMA.empty_table()])
+    held, reading.drafts[video_id] = reading.drafts[video_id], []  # so that the rows are in memory once
+    draft = pa.concat_tables([as_rows(x, DRAFT_SCHEMA) for x in held] or [DRAFT_SCHEMA.empty_table()])
     frames = list(reading.inspected.get(video_id, ()))
     for at, name in enumerate(("start_frame", "end_frame")):
         values = draft[name].to_numpy()
@@ -136,6 +167,10 @@ def _count_present(draft: pa.Table, stored: pa.Table) -> int:
         rows = rows.select(keys).cast(schema)
         return pa.table({name: rows[name].fill_null(0) if name in BOX_COLUMNS else rows[name] for name in keys})
 
+    # Few boxes pass this, and the join is what takes time.
+    near = pc.is_in(stored["x1"].fill_null(0), draft["x1"].fill_null(0).unique())
+    if not len(stored := stored.select(keys).filter(near)):
+        return 0
     return len(comparable(draft).join(comparable(stored), keys, join_type="left semi", use_threads=False))
 
 

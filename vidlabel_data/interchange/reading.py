@@ -21,6 +21,7 @@ from vidlabel_data.interchange.videos import Videos
 from vidlabel_data.limits import ROWS, check_fits_in_memory
 from vidlabel_data.spec.documents import Label
 from vidlabel_data.spec.keypoints import Skeleton
+from vidlabel_data.store.held_rows import Held, hold
 
 DEFAULT_LABEL = "animal"
 _BYTES_PER_ROW = 500  # the least that a row takes on its way in
@@ -57,12 +58,15 @@ class Format:
 class Reading:
     """One file on its way in. The reader asks it for videos, and gives it labels and rows."""
 
-    def __init__(self, file: LabelFile, format: Format, videos: Videos, summary: ImportSummary) -> None:
+    def __init__(
+        self, file: LabelFile, format: Format, videos: Videos, summary: ImportSummary, shared: dict[Any, Any]
+    ) -> None:
         self.path, self.options, self.format = file.path, file.options, format
         self.videos, self.summary = videos, summary
+        self.shared = shared  # among the files of one import: what a reader would otherwise work out for each
         self.source = self.path.absolute().name  # under which a later import finds these rows again
         self.labels: dict[str, Label] = {}
-        self.drafts: dict[str, list[pa.Table]] = {}
+        self.drafts: dict[str, list[Held]] = {}
         self.inspected: dict[str, set[int]] = {}
 
     def error(self, problem: str) -> LabelFileError:
@@ -188,7 +192,7 @@ class Reading:
 
     def add_rows(self, video_id: str, rows: list[dict[str, Any]]) -> None:
         """Add what `marker` and `mask_row` made."""
-        self.drafts[video_id].append(pa.Table.from_pylist(rows, DRAFT_SCHEMA))
+        self.drafts[video_id].append(hold(pa.Table.from_pylist(rows, DRAFT_SCHEMA)))
 
     def add_objects(self, video_id: str, objects: Objects, policy: BoxPolicy | None = None) -> None:
         """Add a row for each object, with its own box, else one around its keypoints, else its centre."""
@@ -215,7 +219,7 @@ class Reading:
         self.leave_out("no position", (~kept & ~has_points & ~has_box).sum())
         if objects.is_ignored is not None and objects.is_ignored[kept].any():
             self.summary.note('Crowds and distractors are marked "ignore": samples have them only with ignored=True.')
-        self.drafts[video_id].append(objects.table(boxes, points, counts).filter(kept))
+        self.drafts[video_id].append(hold(objects.table(boxes, points, counts).filter(kept)))
 
     def _keypoint_count(self, label: str) -> int:
         skeleton = Skeleton.of(self.labels[label])

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from vidlabel_data.errors import some
 
@@ -27,8 +28,13 @@ class ImportSummary:
     def rows_added(self) -> int:
         return self.added.total()
 
+    @cached_property
+    def _noted(self) -> set[str]:
+        return set(self.notes)
+
     def note(self, text: str) -> None:
-        if text not in self.notes:
+        if text not in self._noted:
+            self._noted.add(text)
             self.notes.append(text)
 
     def __str__(self) -> str:

@@ -12,7 +12,8 @@ def _tracked_shapes(rows: pa.Table) -> pa.Table:
 
 def shape_tracks(rows: pa.Table) -> NDArray[np.int64]:
     """The track ids in use. A marker only refers to a track, and may do so before that is imported."""
-    return np.unique(_tracked_shapes(rows.select(["kind", "track_id"]))["track_id"].to_numpy()).astype(np.int64)
+    tracks = rows["track_id"].filter(pc.not_equal(rows["kind"], "marker")).unique().drop_null()
+    return np.sort(tracks.to_numpy()).astype(np.int64)
 
 
 def free_shift(new: NDArray[np.int64], taken: NDArray[np.int64]) -> int:
@@ -22,8 +23,9 @@ def free_shift(new: NDArray[np.int64], taken: NDArray[np.int64]) -> int:
     """
     if not np.isin(new, taken).any():
         return 0
-    gaps = np.setdiff1d(taken + 1, taken)
-    return next(int(start - new[0]) for start in gaps if not np.isin(new - new[0] + start, taken).any())
+    ids, in_use = new.tolist(), set(taken.tolist())
+    shifts = (np.setdiff1d(taken + 1, taken) - ids[0]).tolist()
+    return next(int(shift) for shift in shifts if in_use.isdisjoint(each + shift for each in ids))
 
 
 def with_tracks(rows: pa.Table, tracks: pa.ChunkedArray) -> pa.Table:

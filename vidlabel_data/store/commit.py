@@ -74,6 +74,7 @@ def _complete(root: Path) -> None:
     # Links are never ours, and following one would move files in from outside the dataset.
     if committed.is_dir() and not committed.is_symlink():
         # Readers take no lock, so nothing arrives before what it refers to: the manifest, then rows, go last.
+        # Rows in a new folder are of a video that nobody sees before the manifest lists it.
         moves = sorted(_moves(committed, root), key=lambda name: (name.endswith(f"/{TABLE}"), name == MANIFEST))
         for name in moves:
             source, target = committed / name, root / name
@@ -100,11 +101,11 @@ def _moves(source: Path, target: Path, prefix: str = "") -> Iterator[str]:
 
 
 def _can_move_whole(entry: os.DirEntry[str]) -> bool:
-    """Whether it holds only new content: no link, no removal, and no rows, which have to come late."""
+    """Whether it holds only new content: no link and no removal."""
     if entry.is_dir(follow_symlinks=False):
         with os.scandir(entry) as entries:
             return all(map(_can_move_whole, entries))
-    return entry.is_file(follow_symlinks=False) and entry.name != TABLE and entry.stat().st_size != len(REMOVED)
+    return entry.is_file(follow_symlinks=False) and entry.stat().st_size != len(REMOVED)
 
 
 def _discard(folder: Path) -> None:

@@ -9,8 +9,10 @@ import pyarrow as pa
 from vidlabel_data.errors import DatasetError
 from vidlabel_data.spec.base import Document
 from vidlabel_data.spec.documents import Manifest, Vocabulary
+from vidlabel_data.spec.table import ANNOTATION_SCHEMA
 from vidlabel_data.store.commit import REMOVED, Content
 from vidlabel_data.store.folder import MANIFEST, TABLE, VOCAB, D, Folder, video_file
+from vidlabel_data.store.held_rows import Held, as_rows
 from vidlabel_data.store.parquet import live_table_bytes
 
 
@@ -45,7 +47,7 @@ class Draft(Folder):
     def __init__(self, root: str) -> None:
         super().__init__(root)
         self._documents: dict[str, Document | bytes] = {}  # those that come in great numbers are held as JSON
-        self._tables: dict[str, pa.Table] = {}
+        self._tables: dict[str, Held] = {}
         self._listings: dict[str, Listing] = {}
         self._closed = False
         self.check_is_dataset()
@@ -68,7 +70,9 @@ class Draft(Folder):
         return files | {video_file(video_id, TABLE): partial(self._table_bytes, video_id) for video_id in self._tables}
 
     def rows(self, video_id: str) -> pa.Table:
-        return self._tables[video_id] if video_id in self._tables else super().rows(video_id)
+        return (
+            as_rows(self._tables[video_id], ANNOTATION_SCHEMA) if video_id in self._tables else super().rows(video_id)
+        )
 
     def lists(self, video_ids: Collection[str]) -> bool:
         if (listing := self._listings.get("videos")) is None:
@@ -95,7 +99,7 @@ class Draft(Folder):
         self._check_open()
         self._documents[name] = document
 
-    def _stage_rows(self, tables: dict[str, pa.Table]) -> None:
+    def _stage_rows(self, tables: dict[str, Held]) -> None:
         self._check_open()
         self._tables |= tables
 

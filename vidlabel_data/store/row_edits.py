@@ -14,6 +14,7 @@ from vidlabel_data.spec.view import View
 from vidlabel_data.store.draft import Draft
 from vidlabel_data.store.filters import RowFilter, RowSelector
 from vidlabel_data.store.folder import TABLE, video_file
+from vidlabel_data.store.held_rows import Held, hold
 from vidlabel_data.store.issues import raise_errors
 from vidlabel_data.store.locator import VideoLocator
 from vidlabel_data.store.new_rows import NewRows, as_table, with_defaults
@@ -70,7 +71,7 @@ class RowEdits(Draft):
             warnings += notes
             ids[positions] = part["annotation_id"].to_numpy()
             for each_video, new in _split(part.cast(ANNOTATION_SCHEMA), counts):
-                merged[each_video] = self._with_stored(each_video, new)
+                merged[each_video] = hold(self._with_stored(each_video, new))
         # Drawn ids have 63 random bits, so only the caller's own can collide.
         self._check_ids_are_free(table["annotation_id"].drop_null().to_numpy())
         for message in warnings[:_MOST_WARNINGS]:
@@ -85,9 +86,12 @@ class RowEdits(Draft):
 
     def delete_annotations(self, **filters: Unpack[RowFilter]) -> int:
         """Delete the rows that meet the filters (see `RowFilter`), and return how many."""
-        found = list(self._matching(filters))
-        self._stage_rows({video_id: table.filter(~chosen) for video_id, table, chosen in found})
-        return sum(int(chosen.sum()) for _, _, chosen in found)
+        changed, count = {}, 0
+        for video_id, table, chosen in self._matching(filters):
+            changed[video_id] = NO_ROWS if chosen.all() else hold(table.filter(~chosen))
+            count += int(chosen.sum())
+        self._stage_rows(changed)
+        return count
 
     def set_status(self, new_status: Status, /, **filters: Unpack[RowFilter]) -> int:
         """Give the rows that meet the filters (see `RowFilter`) another status, and return how many."""
@@ -96,10 +100,12 @@ class RowEdits(Draft):
         field, changed, count = ANNOTATION_SCHEMA.field("status"), {}, 0
         for video_id, table, chosen in self._matching(filters):
             statuses = pc.if_else(chosen, new_status, table["status"])
-            changed[video_id] = table.set_column(table.column_names.index("status"), field, statuses)
+            table = table.set_column(table.column_names.index("status"), field, statuses)
+            changed[video_id] = hold(table)
             count += int(chosen.sum())
-            if new_status != "rejected":  # a rejected row may have been replaced in its track since
-                self._check_again(video_id, changed[video_id], _TRACK_RULES, "No status was changed")
+            # A rejected row may have been replaced in its track since.
+            if new_status != "rejected" and table["track_id"].null_count < len(table):
+                self._check_again(video_id, table, _TRACK_RULES, "No status was changed")
         self._stage_rows(changed)
         return count
 
@@ -153,7 +159,7 @@ class RowEdits(Draft):
         _, table, positions = self._grouped
         return table.take(positions[view.view_id]) if view.view_id in positions else NO_ROWS
 
-    def _stage_rows(self, tables: dict[str, pa.Table]) -> None:
+    def _stage_rows(self, tables: dict[str, Held]) -> None:
         super()._stage_rows(tables)
         if self._grouped is not None and self._grouped[0] in tables:
             self._grouped = None

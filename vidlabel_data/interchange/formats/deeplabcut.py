@@ -2,6 +2,7 @@
 
 import re
 from array import array
+from collections import defaultdict
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import PureWindowsPath
@@ -52,12 +53,12 @@ def read(reading: Reading) -> None:
     if unnumbered := [image.name for image in images if frame_in_name(image.name) is None]:
         raise reading.error(f"an image's name must end in its frame number, but {some(unnumbered)} does not.")
     frames = np.array([frame_in_name(image.name) for image in images], np.int64)
-    folders = [image.parent.name for image in images]
-    distinct = list(dict.fromkeys(folders))
-    for folder, found in zip(distinct, reading.several_videos([[name] for name in distinct]), strict=True):
-        rows = np.array(folders) == folder
+    rows_of: dict[str, list[int]] = defaultdict(list)
+    for row, image in enumerate(images):
+        rows_of[image.parent.name].append(row)
+    for rows, found in zip(rows_of.values(), reading.several_videos([[name] for name in rows_of]), strict=True):
         if found is None:
-            reading.leave_out("of another video", rows.sum())
+            reading.leave_out("of another video", len(rows))
         else:
             _add(reading, found, sheet.columns, frames[rows], sheet.values[rows])
 
@@ -89,8 +90,11 @@ def _add(
     column_of = {column: at for at, column in enumerate(columns)}
     if len(column_of) < len(columns):
         raise reading.error("two of its columns have the same individual, body part and coordinate.")
-    for track, individual in enumerate(dict.fromkeys(column[0] for column in columns)):
-        parts = list(dict.fromkeys(part for owner, part, _ in columns if owner == individual))
+    parts_of: dict[str, dict[str, None]] = defaultdict(dict)
+    for individual, part, _ in columns:
+        parts_of[individual][part] = None
+    for track, individual in enumerate(parts_of):
+        parts = list(parts_of[individual])
         x, y, score = (
             [column_of.get((individual, part, name), -1) for part in parts] for name in ("x", "y", "likelihood")
         )

@@ -34,7 +34,7 @@ def recognises(file: LabelFile) -> bool:
 def read(reading: Reading) -> None:
     image_root = _choose_payload(reading)
     document = read_document(reading.path, PoseAnnotations, f"{FORMAT_NAME} file")
-    poses = {pose.id: (pose, _label(reading, pose, document)) for pose in document.poses}
+    labels, aliases = {pose.id: _label(reading, pose, document) for pose in document.poses}, document.alias_names()
     unfinished = [frame for frame in document.frames if not frame.usable]
     reading.leave_out("in a frame that is not usable", sum(len(frame.objects) for frame in unfinished))
     frames = [frame for frame in document.frames if frame.usable]
@@ -53,7 +53,10 @@ def read(reading: Reading) -> None:
     for video_id, items in found.items():
         number_of = track_numbers(_track_key(item) for item, _, _ in items)
         shapes = [
-            _shape(item, frame, order, number_of[_track_key(item)], *poses[item.pose]) for item, frame, order in items
+            _shape(
+                item, frame, order, number_of[_track_key(item)], aliases.get((item.pose, item.alias)), labels[item.pose]
+            )
+            for item, frame, order in items
         ]
         reading.add_objects(video_id, Objects.of(shapes), document.bbox_policy)
 
@@ -103,12 +106,12 @@ def _track_key(item: PoseObject) -> object:
     return item.track_id or (None if item.alias is None else ("alias", item.alias))
 
 
-def _shape(item: PoseObject, frame: int, order: int, track: int, pose: Pose, label: str) -> Shape:
+def _shape(item: PoseObject, frame: int, order: int, track: int, alias: str | None, label: str) -> Shape:
     details: dict[str, object] = {"order": order} if order else {}  # rows of one frame have no order of their own
     if _track_key(item) is not None and item.track_id != str(track):
         details |= {"name": item.track_id, "track": item.track_id}
-    if item.alias is not None:
-        details["name"] = next(alias.name for alias in pose.aliases if alias.id == item.alias)
+    if alias is not None:
+        details["name"] = alias
     if item.source_ref is not None:
         details["source_ref"] = item.source_ref
     x, y, width, height = item.bbox or [np.nan] * 4

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
+from typing import cast
 from urllib.parse import unquote
 
 from vidlabel_data.errors import LabelFileError, some
@@ -102,10 +103,11 @@ def _entry_of_table(reading: Reading) -> Entry:
     """The table does not say which schema it has: its index does, or else the user must."""
     path = reading.path.resolve()
     for index in (folder / "index.csv" for folder in path.parents[:2]):
-        if index.is_file() and recognises(LabelFile(index, reading.options)):
-            for entry in _read_index(index):
-                if entry.path.resolve() == path:
-                    return entry
+        if (key := ("track index", index)) not in reading.shared:
+            is_index = index.is_file() and recognises(LabelFile(index, reading.options))
+            reading.shared[key] = {x.path.resolve(): x for x in reversed(_read_index(index) if is_index else [])}
+        if path in reading.shared[key]:
+            return cast(Entry, reading.shared[key][path])
     if reading.options.track_schema is None:
         raise reading.error(
             "no tracks/index.csv lists this table, and its columns cannot tell pixels from centimetres. "

@@ -5,13 +5,14 @@ from typing import Any
 import numpy as np
 
 from vidlabel_data.interchange.boxes import BoxPolicy
-from vidlabel_data.interchange.mosaic.pose_document import Pose, PoseAnnotations, PoseFrame, PoseObject, compact_json
+from vidlabel_data.interchange.mosaic.pose_document import PoseAnnotations, PoseFrame, PoseObject, compact_json
 
 
 def to_coco(document: PoseAnnotations) -> bytes:
     poses = {pose.id: pose for pose in sorted(document.poses, key=lambda pose: pose.id)}
     category_ids = {pose_id: number for number, pose_id in enumerate(poses, start=1)}
     frames = sorted((frame for frame in document.frames if frame.usable), key=lambda frame: frame.image)
+    aliases = document.alias_names()
     images: list[dict[str, Any]] = []
     annotations: list[dict[str, Any]] = []
     for image_id, frame in enumerate(frames, start=1):
@@ -19,7 +20,9 @@ def to_coco(document: PoseAnnotations) -> bytes:
         images.append(image | _known(seq_id=frame.sequence, frame_num=frame.frame_index))
         for item in frame.objects:
             ids = {"id": len(annotations) + 1, "image_id": image_id, "category_id": category_ids[item.pose]}
-            annotations.append(ids | _annotation(item, frame, poses[item.pose], document.bbox_policy))
+            annotations.append(
+                ids | _annotation(item, frame, aliases.get((item.pose, item.alias)), document.bbox_policy)
+            )
     categories = [
         {
             "id": category_ids[pose.id],
@@ -43,11 +46,11 @@ def derived_box(item: PoseObject, frame: PoseFrame, policy: BoxPolicy) -> list[f
     return [x0, y0, x1 - x0, y1 - y0]
 
 
-def _annotation(item: PoseObject, frame: PoseFrame, pose: Pose, policy: BoxPolicy) -> dict[str, Any]:
+def _annotation(item: PoseObject, frame: PoseFrame, alias: str | None, policy: BoxPolicy) -> dict[str, Any]:
     box = item.bbox or derived_box(item, frame, policy)
     attributes = _known(
         bbox_source="drawn" if item.bbox else "derived",
-        alias=next((alias.name for alias in pose.aliases if alias.id == item.alias), None),
+        alias=alias,
         alias_id=item.alias,
         origin=item.origin,
         source_ref=item.source_ref,

@@ -97,17 +97,21 @@ class PoseAnnotations(_Part):
     def _objects_fit_their_poses(self) -> Self:
         _refuse_repeats("pose id", [pose.id for pose in self.poses])
         _refuse_repeats("alias id", [alias.id for pose in self.poses for alias in pose.aliases])
-        poses = {pose.id: pose for pose in self.poses}
+        poses, aliases = {pose.id: pose for pose in self.poses}, self.alias_names()
         for frame in self.frames:
             for item in frame.objects:
                 subject = f"an object in {frame.image!r}"
                 if (pose := poses.get(item.pose)) is None:
                     raise ValueError(f"{subject} has the pose {item.pose}, which is not declared")
-                if item.alias not in (None, *(alias.id for alias in pose.aliases)):
+                if item.alias is not None and (pose.id, item.alias) not in aliases:
                     raise ValueError(f"{subject} has the alias {item.alias}, which {pose.name!r} does not have")
                 if (count := len(item.keypoints)) != len(pose.keypoints):
                     raise ValueError(f"{subject} has {count} keypoints, but {pose.name!r} has {len(pose.keypoints)}")
         return self
+
+    def alias_names(self) -> dict[tuple[int, int | None], str]:
+        """By the ids of the pose and the alias."""
+        return {(pose.id, alias.id): alias.name for pose in self.poses for alias in pose.aliases}
 
     def to_json(self) -> bytes:
         """The same content always gives the same bytes, so that digests can be compared."""

@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -36,12 +36,13 @@ class PoseBuilder:
         self._policy = BoxPolicy.model_validate(next((x["bbox_policy"] for x in kept if "bbox_policy" in x), {}))
         self._frames: list[PoseFrame] = []
         self._poses: dict[str, Pose] = {}
-        self._alias_ids: set[int] = set()
+        self._pose_ids, self._alias_ids = _Ids(), _Ids()
+        self._aliases: dict[tuple[int, str], int] = {}  # ids, by the pose's id and the name
         # Those that came with ids go first, so that they keep them.
         for label, ours in sorted(zip(labels, kept, strict=True), key=lambda pair: "pose_id" not in pair[1]):
             skeleton = Skeleton.of(label) or Skeleton(())
             pose = self._poses[label.name] = Pose(
-                id=_free(ours.get("pose_id"), {pose.id for pose in self._poses.values()}),
+                id=self._pose_ids.take(ours.get("pose_id")),
                 name=label.name,
                 keypoints=list(skeleton.names),
                 skeleton=list(skeleton.edges),
@@ -94,12 +95,20 @@ class PoseBuilder:
         return item
 
     def _alias(self, pose: Pose, name: str, wanted_id: int | None = None) -> int:
-        alias = next((alias for alias in pose.aliases if alias.name == name), None)
-        if alias is None:
-            pose.aliases.append(alias := Alias(id=_free(wanted_id, self._alias_ids), name=name))
-            self._alias_ids.add(alias.id)
-        return alias.id
+        if (pose.id, name) not in self._aliases:
+            pose.aliases.append(alias := Alias(id=self._alias_ids.take(wanted_id), name=name))
+            self._aliases[pose.id, name] = alias.id
+        return self._aliases[pose.id, name]
 
 
-def _free(wanted: int | None, taken: Iterable[int]) -> int:
-    return wanted if wanted is not None and wanted not in taken else max(taken, default=0) + 1
+class _Ids:
+    def __init__(self) -> None:
+        self._taken: set[int] = set()
+        self._highest = 0
+
+    def take(self, wanted: int | None) -> int:
+        """The wanted id if that is free, else the one after the highest."""
+        given = wanted if wanted is not None and wanted not in self._taken else self._highest + 1
+        self._highest = max(self._highest, given) if self._taken else given
+        self._taken.add(given)
+        return given
