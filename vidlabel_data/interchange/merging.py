@@ -19,7 +19,7 @@ from vidlabel_data.interchange.track_ids import (
     shifted,
     with_tracks,
 )
-from vidlabel_data.intervals import slices
+from vidlabel_data.intervals import Ints, slices
 from vidlabel_data.spec.keypoints import Skeleton, read_field
 from vidlabel_data.spec.table import BOX_COLUMNS, EXTRA_KEY
 from vidlabel_data.store.held_rows import as_rows
@@ -48,7 +48,8 @@ class Merger:
 
     def merge(self, reading: Reading) -> None:
         self._merge_labels(reading)
-        video_ids, tables, with_rows = list(reading.drafts), [], {}
+        video_ids, tables = list(reading.drafts), []
+        with_rows: dict[str, Ints] = {}  # the frames that have rows
         for part in slices(len(video_ids), _VIDEOS_AT_ONCE):
             drafts = {video_id: _checked(reading, video_id) for video_id in video_ids[part]}
             with_rows |= {x: np.unique(drafts[x]["start_frame"].to_numpy()) for x in drafts if x in reading.inspected}

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from vidlabel_data.errors import DatasetError, VideoError, warn
-from vidlabel_data.files.locations import as_location, exists, is_url
+from vidlabel_data.files.locations import as_location, exists, is_url, read_bytes
 from vidlabel_data.files.urls import shown
 from vidlabel_data.spec.documents import FrameIndex, VideoMetadata
 from vidlabel_data.store.commit import REMOVED
@@ -194,8 +194,19 @@ class VideoEdits(Draft):
     def _stage_videos(self, videos: Mapping[str, _Documents]) -> None:
         self._check_open()
         for video_id, documents in videos.items():
-            self._stage(video_file(video_id, METADATA), documents.metadata)
-            self._stage(video_file(video_id, FRAME_INDEX), documents.frame_index)
+            is_new = not self.lists([video_id])
+            for name, content in zip((METADATA, FRAME_INDEX), documents, strict=True):
+                # A file that is written again counts as edited, and then releases no longer speak for its video.
+                if is_new or not self._holds(video_file(video_id, name), content):
+                    self._stage(video_file(video_id, name), content)
+
+    def _holds(self, name: str, content: bytes) -> bool:
+        if name in self._documents:
+            return self._documents[name] == content
+        try:
+            return read_bytes(self.location(name)) == content != REMOVED
+        except OSError as error:
+            return isinstance(error, FileNotFoundError) and content == REMOVED
 
 
 def _report_failures(results: Sequence[object], *, skip: bool) -> None:
