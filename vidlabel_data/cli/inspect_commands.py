@@ -85,8 +85,10 @@ def schema(
 
 
 def _json_schema(name: str) -> Any:
+    from pydantic import TypeAdapter  # a lock is one of two models
+
     module, _, model = f"vidlabel_data.{_SCHEMAS[name]}".rpartition(".")
-    return getattr(importlib.import_module(module), model).model_json_schema()
+    return TypeAdapter(getattr(importlib.import_module(module), model)).json_schema()
 
 
 def _section(header: Sequence[str], lines: Iterable[Sequence[object]]) -> None:
