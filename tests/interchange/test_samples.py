@@ -60,7 +60,7 @@ def test_poses(tmp_path, labels, name, added, left_out, tracks, first_point):
 @pytest.mark.parametrize(
     ("name", "size", "added", "left_out", "first"),
     [
-        ("mot/MOT17-09-FRCNN", (1920, 1080), 24, 28, (0, [260, 450, 362, 712])),
+        ("mot/MOT17-09-FRCNN", (1920, 1080), 52, 0, (0, [260, 450, 362, 712])),  # 28 are marked "ignore"
         ("mot/TUD-Campus/gt/gt.txt", (640, 480), 359, 0, (0, [399, 182, 520, 411])),
         ("mot/TUD-Campus.tracker.txt", (640, 480), 222, 0, (0, [113.84, 274.5, 171.147, 404.55])),
         ("cvat_video/datumaro_for_video.xml", (25, 20), 1, 6, (10, [3, 4, 10, 5])),
