@@ -29,7 +29,8 @@ anchor: video
 clip: {length: 8, stride: 2}
 loader: {batch_size: 16, shuffle: true, seed: 0, num_workers: 0}
 """
-_BYTES_PER_VIDEO = 5 * 4096  # a block each: the file, its folder, two documents and its remembered hash
+_UNVERIFIED = "verify: false\n"  # only while pinning, which then hashes no file. The lock is the same
+_BYTES_PER_VIDEO = 4 * 4096  # a block each: the file, its folder and two documents
 
 
 class Copies:
@@ -77,7 +78,7 @@ def whole_dataset(folder: Path, videos: int) -> Path:
         if shutil.disk_usage(folder).free < 2 * videos * _BYTES_PER_VIDEO:
             raise SystemExit(f"{videos:,} videos take {videos * _BYTES_PER_VIDEO / 1e9:.1f} GB: too much for {folder}.")
         build_s, pin_s = _build_and_pin(folder, videos)
-        print(f"(made {videos:,} videos: `build` took {build_s:.1f} s and `pin` {pin_s:.1f} s)", flush=True)
+        print(f"(made {videos:,} videos: `build` took {build_s:.1f} s, `pin` unverified {pin_s:.1f} s)", flush=True)
     return folder / "run.yaml"
 
 
@@ -86,12 +87,13 @@ def _build_and_pin(folder: Path, videos: int) -> tuple[float, float]:
     dataset = vd.Dataset.create(folder / "dataset")
     Copies(folder).write(range(videos))
     (folder / "dataset/manifest.json").write_bytes(Manifest(videos=list(map(id_of, range(videos)))).to_json())
-    (folder / "run.yaml").write_text(CONFIG)
+    (config := folder / "run.yaml").write_text(CONFIG + _UNVERIFIED)
     start = time.perf_counter()
     with warnings.catch_warnings(action="ignore"):  # it has no rows
         dataset.build()
     built = time.perf_counter()
-    pin(ConfigText(folder / "run.yaml"))
+    pin(ConfigText(config))
+    config.write_text(config.read_text().removesuffix(_UNVERIFIED))
     return built - start, time.perf_counter() - built
 
 
