@@ -19,7 +19,7 @@ from vidlabel_data.video.pyav.source import PyAVSource
 from vidlabel_data.video.source import Wanted
 
 # The most and the mean, as docs/gpu.md states them.
-RESIZED_LEVELS, UNRESIZED_LEVELS, DEEP_LEVELS = (2, 0.1), (3, 1.6), (20, 3)
+RESIZED_LEVELS, UNRESIZED_LEVELS, DEEP_LEVELS = (3, 0.2), (3, 1.6), (30, 3)
 
 
 @dataclass
