@@ -2,6 +2,7 @@
 
 import random
 
+import av
 import numpy as np
 import pytest
 import torch
@@ -11,6 +12,7 @@ import vidlabel_data as vd
 from tests.datasets import assert_same, box, make_dataset, mask
 from vidlabel_data.augment.head.head import split_head
 from vidlabel_data.loading.indices import Request
+from vidlabel_data.video.pyav.picture import Picture
 
 CROP, FLIP, UPSIDE_DOWN = v2.RandomResizedCrop(32, scale=(0.3, 1)), v2.RandomHorizontalFlip(), v2.RandomVerticalFlip()
 COLOUR = [v2.ColorJitter(0.3, 0.3), v2.ToDtype(torch.float32, scale=True), v2.Normalize([0.5] * 3, [1] * 3)]
@@ -190,8 +192,6 @@ def test_resampling_that_is_itself_the_effect_stays_torchvisions(scenes, transfo
 @pytest.mark.parametrize("short_side", [64, 40, 100])
 def test_a_box_stays_on_its_object(tmp_path, short_side):
     """Brightness gives the square's place to a fraction of a pixel."""
-    import av
-
     picture = np.zeros((128, 192, 3), np.uint8)
     picture[50:77, 81:112] = 255
     with av.open(str(tmp_path / "square.mp4"), "w") as container:
@@ -250,3 +250,14 @@ def test_what_a_reader_leaves_undone_gives_the_same_batch(scenes, recipe, leaves
     first = delivery.batch[0] if isinstance(delivery.batch, list) else delivery.batch
     assert first["image"].dtype == torch.uint8
     assert_same(delivery.finish(delivery.batch), epoch(frames)[0])
+
+
+@pytest.mark.parametrize("region", [(0, 0, 400, 300), (1, 1, 400, 300), (2, 3, 401, 299), (3, 2, 399, 301)])
+def test_the_colour_of_a_large_crop_is_within_a_pixel_of_its_place(region):
+    planes = np.full((480, 416), 128, np.uint8)
+    planes[320:400].reshape(160, 208)[60:100, 80:120] = 200  # a blue square around (200, 160), as bright as the grey
+    picture = Picture(av.VideoFrame.from_ndarray(planes, format="yuv420p"))
+    blue = picture.render(region, (200, 150), quick=True)[2].astype(float)
+    blue -= blue[0, 0]
+    centre = [blue.sum(axis) @ (np.arange(size) + 0.5) / blue.sum() for axis, size in enumerate((200, 150))]
+    assert centre == pytest.approx((np.array([200, 160]) - region[:2]) * (200, 150) / region[2:], abs=0.6)

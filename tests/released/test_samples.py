@@ -173,7 +173,7 @@ def assert_same_picture(now, then, most=4, mean=1.5):
 def assert_as_recorded(batch, name, is_cached=False):
     assert outline(batch) == recorded("samples")[f"batch: {name}"]
     is_folded = name.startswith("crop and flip") and not is_cached  # the crop is then FFmpeg's, not torchvision's
-    assert_same_picture(pixels_of(batch), recorded_arrays()[name], *[50, 2.5] * is_folded)
+    assert_same_picture(pixels_of(batch), recorded_arrays()[name], *[40, 2.5] * is_folded)
     for key, then in recorded_arrays()["labels"][name].items():
         if batch[key].is_floating_point():
             np.testing.assert_allclose(batch[key].tolist(), then, atol=1e-4, err_msg=key)

@@ -23,6 +23,7 @@ _SUBSAMPLING = {"420": (2, 2), "422": (2, 1), "440": (1, 2), "444": (1, 1)}  # a
 _SCHEMES = {steps: scheme for scheme, steps in _SUBSAMPLING.items()}
 _FULL_RANGE = 2
 _SHRUNK = 1.5  # times. From here on, colour that is one stored pixel off is less than one pixel off in the result
+_WORTH_SLIPPING = 256 * 256  # pixels. A smaller region takes little time either way
 
 
 class _Scalers(threading.local):
@@ -84,7 +85,8 @@ class Picture:
             planes = [plane[y : y + height, x : x + width] for plane in self._rgb_planes()]
         else:
             _, down, across = target.shape
-            cropped = self._crop(stored, quick and width >= _SHRUNK * across, quick and height >= _SHRUNK * down)
+            may_slip = quick and width * height >= _WORTH_SLIPPING
+            cropped = self._crop(stored, may_slip and width >= _SHRUNK * across, may_slip and height >= _SHRUNK * down)
             flags = _BILINEAR if quick else _AREA
             resized = _scalers.resize.reformat(cropped, across, down, "gbrp", interpolation=flags, threads=1)
             planes = _red_green_blue(resized)
