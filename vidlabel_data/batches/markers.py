@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vidlabel_data.frame_keys import CropKeys, VideoKeys, frame_of, video_key, video_of
+from vidlabel_data.frame_keys import CropKeys, VideoKeys, frame_of, pair, video_key, video_of
 from vidlabel_data.intervals import Bools, Floats, Ints, group_starts
 from vidlabel_data.selection.extras.column import ExtraColumn
 from vidlabel_data.selection.selection import Selection
@@ -65,11 +65,11 @@ def classes_on_tracks(selection: Selection, keys: CropKeys, rows: Ints) -> Bools
     frames, frame = np.unique(keys, return_inverse=True)
     at, marker = selection.crops.markers_over(CropKeys(frames), CropKeys(frames))
     at, marker = at[markers.track[marker] >= 0], marker[markers.track[marker] >= 0]
-    of_markers, of_objects = (
-        np.column_stack([place, each.view[row], each.track[row]])
-        for place, each, row in ((at, markers, marker), (frame, objects, rows))
+    # Each view numbers its tracks on its own.
+    tracks = np.append(pair(markers.view[marker], markers.track[marker]), pair(objects.view[rows], objects.track[rows]))
+    places, place = np.unique(
+        pair(np.append(at, frame), np.unique(tracks, return_inverse=True)[1]), return_inverse=True
     )
-    tracks, track = np.unique(np.vstack([of_markers, of_objects]), axis=0, return_inverse=True)
-    by_track = np.zeros((len(tracks), len(selection.classes.names)), bool)
-    by_track[track.ravel()[: len(marker)], selection.classes.of_label[markers.label[marker]]] = True
-    return np.asarray(by_track[track.ravel()[len(marker) :]])
+    found = np.zeros((len(places), len(selection.classes.names)), bool)
+    found[place[: len(marker)], selection.classes.of_label[markers.label[marker]]] = True
+    return np.asarray(found[place[len(marker) :]])

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from xxhash import xxh3_64_hexdigest
 
-from vidlabel_data.intervals import Bools, Floats, Ints, narrowed, slices
+from vidlabel_data.intervals import Bools, Floats, Ints, expand, narrowed, slices
 from vidlabel_data.spec.table import EXTRA_KEY
 
 MISSING = 0  # the entry of whatever lacks the key
@@ -35,8 +35,8 @@ class ExtraColumn:
         entries = self.entry[rows].astype(np.int64)
         if self.numbers is not None:
             return self.numbers[entries]
-        spans = zip(self.bounds[entries].tolist(), self.bounds[entries + 1].tolist(), strict=True)
-        values = _parsed(b"".join(self.texts.data[begin:end] for begin, end in spans))
+        begins = self.bounds[entries]
+        values = _parsed(self.texts[expand(begins, self.bounds[entries + 1] - begins)[1]].tobytes())
         return np.fromiter(values, object, len(values))
 
     def digest(self) -> str:
