@@ -146,7 +146,7 @@ def test_check_looks_at_every_video(many):
 def test_a_file_replaced_before_its_first_use_stops_the_run_unless_it_is_the_same(many):
     samples = frames(many, verify=False)
     write(many.root, WAITING, first=999)
-    write(many.root, UNSTEADY)
+    (same := Path(many.location(f"footage/{UNSTEADY}.mp4"))).write_bytes(same.read_bytes())
     assert number_in(samples[first_of(UNSTEADY)]["image"]) == 80
     with pytest.raises(vd.VideoError, match="replaced or changed since the dataset was opened"):
         samples[first_of(WAITING)]

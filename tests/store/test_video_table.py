@@ -112,6 +112,7 @@ def test_only_edits_of_what_a_table_may_hold_are_logged(ds, two_videos):
     assert edits_since(ds, release_id) == Edits()
     with Path(ds.location("compiled/EDITS")).open("a") as log:
         log.write("vi")  # a writer was killed
+    Path(ds.location("videos/b/frame_index.json")).unlink()
     ds.index_videos(["b"])
     ds.delete_view("lane")
     assert edits_since(ds, release_id) == ({"b"}, {"lane"})

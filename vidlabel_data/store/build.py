@@ -23,7 +23,7 @@ from vidlabel_data.store.compiled import LATEST, RELEASE, Compiled, open_release
 from vidlabel_data.store.filters import RowSelector
 from vidlabel_data.store.folder import TABLE, VOCAB, Folder
 from vidlabel_data.store.issues import raise_errors
-from vidlabel_data.store.parquet import conform, in_frame_order, parquet_writer
+from vidlabel_data.store.parquet import conform, in_frame_order, open_parquet, parquet_writer
 from vidlabel_data.store.validation.dataset import Validation
 from vidlabel_data.store.video_table.columns import FACTS_KEY, VIDEOS
 from vidlabel_data.store.video_table.edits import note_release
@@ -104,9 +104,15 @@ def add_video_table(folder: Folder, release_id: str) -> Compiled:
         for video_id in release.video_ids:
             videos.add_video(folder.metadata(video_id), folder.frame_index(video_id))
         videos.add_views(folder.views().values())
-        videos.write(Path(release.location, VIDEOS), release.table_hash)
+        videos.write(Path(release.location, VIDEOS), release.table_hash, _may_have_ignored(release))
         note_release(root, release.release_id, is_new=True)
         return Compiled(release.location, vocab=release.vocab)
+
+
+def _may_have_ignored(release: Compiled) -> bool:
+    with open_parquet(release.table_location) as file:
+        groups = (file.read_row_group(x, ["extra"], use_threads=False) for x in range(file.num_row_groups))
+        return any(len(mentions_ignore(group["extra"])) for group in groups)
 
 
 def _lacks_videos(release: Compiled) -> bool:
