@@ -31,7 +31,7 @@ class Transaction(VideoEdits, RowEdits):
 
     def add_labels(self, labels: Iterable[str | Label]) -> list[str]:
         """Append labels and return the names that were new. A known name keeps its place and its fields."""
-        known = {label.name: label for label in self.vocab.labels}
+        known = {label.name: label for label in self._vocab.labels}
         count = len(known)
         for label in [labels] if isinstance(labels, str | Label) else labels:
             if not isinstance(label, str | Label):
@@ -105,7 +105,7 @@ class Transaction(VideoEdits, RowEdits):
         self._listing("views").remove(view_id)
 
     def _stage_labels(self, labels: Iterable[Label]) -> None:
-        self._stage(VOCAB, Vocabulary(version=self.vocab.version, labels=list(labels)))
+        self._stage(VOCAB, Vocabulary(version=self._vocab.version, labels=list(labels)))
 
 
 def _own_copy(label: Label) -> Label:
