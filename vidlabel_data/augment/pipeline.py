@@ -37,7 +37,7 @@ class Pipeline:
         recipe = self.recipe
         if len(plan) > 1 and not is_seeded and recipe and recipe.head.is_random and (recipe.middle or self._opaque):
             # Each crop is drawn after all the draws for the sample before, which cannot be told without running them.
-            alone = (BatchPlan.alone(plan.index[[row]], plan.start[[row]]) for row in range(len(plan)))
+            alone = (BatchPlan.of_rows([(plan, row)]) for row in range(len(plan)))
             return [self.samples(reader, one, is_seeded)[0] for one in alone]
         samples, finish = self._begin_samples(reader, plan, is_seeded)
         with reader.costs.transforming():

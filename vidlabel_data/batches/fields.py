@@ -125,7 +125,10 @@ def time_s(batch: Targets) -> Values:
 @_field("frame", np.bool_)
 def annotated(batch: Targets) -> Values:
     """False where nobody is known to have labelled the frame: unlabelled is not empty"""
-    return batch.selection.crops.annotated.contains(batch.keys)
+    known, at = batch.selection.crops.annotated.contains(batch.keys), batch.samples.at
+    if at is not None and len(batch.selection.labels.objects):  # the other frames' objects are left out
+        known &= np.arange(len(known)) % batch.samples.length == at
+    return known
 
 
 @_field("frame", np.float32, "C")
@@ -148,7 +151,7 @@ def source_matrix(batch: Targets) -> Values:
 @_field("sample", np.int64)
 def label(batch: Targets) -> Values:
     """The sample's one class, by [`label_rule`](sampling.md#a-samples-class)"""
-    return marker_class(batch.selection, batch.samples, batch.index, batch.frames[:, 0], batch.frames[:, -1])
+    return marker_class(batch.selection, batch.samples, batch.index, batch.frames, batch.is_valid)
 
 
 @_field("sample", np.int64, needs="anchor: marker")
@@ -171,7 +174,7 @@ def is_padding(batch: Targets) -> Values:
 
 @_field("frame", np.bool_, needs="ClipDataset")
 def valid(batch: Targets) -> Values:
-    """False where a short clip repeats its last frame"""
+    """False where a clip repeats the frame at a time window's edge"""
     return batch.is_valid.ravel()
 
 

@@ -99,7 +99,7 @@ class BatchReader:
         moves = fold and fold(self.image_sizes(plan.start), plan.seed)
         pixels = self._empty_pixels(plan.start, moves, as_one)
         failed = np.zeros(len(plan), bool)
-        frames, is_valid = self._samples.frames(plan.index, plan.start)
+        frames, is_valid = self._samples.frames(plan.index, plan.start, plan.seed)
         if failures := self._fill(plan, frames, pixels, moves, self._later(plan, fold)):
             failed |= np.isin(frames, list(failures)).any(axis=1)
             self._note_failures(plan, frames, failures)
@@ -107,7 +107,7 @@ class BatchReader:
             moves = fold and fold(self.image_sizes(plan.start), plan.seed)
             read, pixels = pixels, self._empty_pixels(plan.start, moves, as_one)
             self._fill_stand_ins(plan, failed, read, pixels, fold)
-            frames, is_valid = self._samples.frames(plan.index, plan.start)
+            frames, is_valid = self._samples.frames(plan.index, plan.start, plan.seed)
 
         since, is_padding = time.perf_counter(), plan.is_padding | failed
         targets = Targets(self._selection, self._samples, plan.index, frames, is_valid, is_padding, pixels)
@@ -149,10 +149,10 @@ class BatchReader:
 
     def _later(self, plan: BatchPlan, fold: Fold[M] | None) -> Iterator[Patches]:
         for part in self._samples.in_parts(np.arange(len(plan.later_index))):
-            start, windows = plan.later_start[part], None
+            start, seed, windows = plan.later_start[part], plan.later_seed[part], None
             if fold is not None and self._frames.cuts_windows:
-                windows = fold(self.image_sizes(start), plan.later_seed[part]).windows
-            yield self._frames.patches(self._samples.frames(plan.later_index[part], start)[0], windows)
+                windows = fold(self.image_sizes(start), seed).windows
+            yield self._frames.patches(self._samples.frames(plan.later_index[part], start, seed)[0], windows)
 
     def _note_failures(self, plan: BatchPlan, frames: CropKeys, failures: dict[int, VideoError]) -> None:
         for at, keys in enumerate(frames.tolist()):
@@ -169,13 +169,15 @@ class BatchReader:
         sound = int(failed.argmin())
         index, start = self._any_sound(int(plan.index[0])) if failed.all() else (plan.index[sound], plan.start[sound])
         starts = CropKeys(np.where(failed, start, plan.start))
-        return replace(plan, index=np.where(failed, index, plan.index), start=starts)
+        # Where the seed chooses the frames, another one might come upon damage again.
+        seeds = np.where(failed & self._samples.varies, np.uint64(0) if failed.all() else plan.seed[sound], plan.seed)
+        return replace(plan, index=np.where(failed, index, plan.index), start=starts, seed=seeds)
 
     def _any_sound(self, seed: int) -> tuple[int, int]:
         """The index and start of a sample that can be read, for when a whole batch fails."""
         for other in (random_bits(seed, np.arange(_STAND_IN_TRIES)) % np.uint64(len(self._samples))).tolist():
             plan = BatchPlan.alone(np.array([other]), self._samples.start[[other]])
-            frames = self._samples.frames(plan.index, plan.start)[0]
+            frames = self._samples.frames(plan.index, plan.start, plan.seed)[0]
             if not self._fill(plan, frames, self._empty_pixels(plan.start, None, as_one=False), None):
                 return other, int(plan.start[0])
         first = f" The first: {self._skipped[0].reason}" if self._skipped else ""
@@ -189,7 +191,7 @@ class BatchReader:
         if len(anew):
             alone = BatchPlan.alone(plan.index[anew], plan.start[anew])
             moves = fold and fold(self.image_sizes(alone.start), plan.seed[anew])
-            frames = self._samples.frames(alone.index, alone.start)[0]
+            frames = self._samples.frames(alone.index, alone.start, plan.seed[anew])[0]
             for error in self._fill(alone, frames, [pixels[at] for at in anew], moves).values():
                 raise error
 

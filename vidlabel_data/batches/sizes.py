@@ -24,7 +24,7 @@ def sample_bytes(selection: Selection, samples: Samples, is_clip: bool) -> int:
     """The tensors of one sample of the largest size, with the mean number of objects, before any transform."""
     index = evenly(len(samples), min(len(samples), _SAMPLES_COUNTED, max(FRAMES_AT_ONCE // samples.length, 1)))
     frames = samples.frames(index, samples.start[index])[0]
-    objects = len(selection.crops.objects_at(frames.ravel())[0])
+    objects = len(selection.crops.objects_at(samples.with_objects(frames).ravel())[0])
     counts = {"dataset": 0, "sample": 1, "frame": samples.length, "object": objects / len(index)}
     counts["segment"] = len(segments_of(selection, frames).row) / len(index) if selection.options.segments else 0
     width, height = selection.crops.image_size[selection.crops.image_size.prod(axis=1).argmax()].tolist()

@@ -38,7 +38,11 @@ class Targets:
         self.keys = frames.ravel()
         self.geometry = selection.crops.geometry(self.keys)
         # By object, in the order of their frames.
-        self.object_frame, self.object_row, self._picture_boxes = selection.crops.objects_at(self.keys)
+        self.object_frame, self.object_row, self._picture_boxes = selection.crops.objects_at(
+            samples.with_objects(frames).ravel()
+        )
+        if samples.at is not None:
+            self.object_frame = self.object_frame * samples.length + samples.at
         self._object_geometry = self.geometry.take(self.object_frame)
 
     def objects_by_sample(self) -> list[slice]:

@@ -83,6 +83,7 @@ Texts = Annotated[list[Text], BeforeValidator(_as_list, json_schema_input_type=s
 Origin = Annotated[str, Field(pattern=ORIGIN_PATTERN)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Side = Annotated[int, Field(gt=0, le=IMAGE_SIDE.most)]
+Gap = Annotated[int, Field(gt=0, le=CLIP_FRAMES.most)]
 
 
 class Options(BaseModel):
@@ -110,19 +111,39 @@ class Clip(Options):
 
     length: int = Field(gt=0, le=CLIP_FRAMES.most)
     """Frames in a clip."""
-    stride: int = Field(1, gt=0, le=CLIP_FRAMES.most)
-    """Frames between neighbours: a clip covers `(length - 1) * stride + 1` frames of one time window."""
+    stride: Gap | tuple[Gap, Gap] = 1
+    """Frames between neighbours, all in one time window. `[1, 10]`: each draw has one stride from that range."""
     fps: PositiveFloat | None = None
     """In place of `stride`: take the frames nearest in time to this rate."""
     spread: bool = False
     """In place of `stride`: spread the frames evenly over the marker or the video (see `anchor`)."""
-    short: Literal["pad", "drop"] = "pad"
-    """A window too short for a clip repeats its last frame, or gives no clip."""
+    short: Literal["pad", "drop", "stretch"] = "pad"
+    """A window too short for a clip repeats its last frame, gives no clip, or repeats its frames evenly."""
+    at: int | None = None
+    """With `anchor: frame`, that frame's position in the clip: by default `length // 2`; -1 is the last."""
+
+    @property
+    def strides(self) -> tuple[int, int]:
+        """The least and the most."""
+        return (self.stride, self.stride) if isinstance(self.stride, int) else self.stride
+
+    @field_validator("stride", mode="wrap")
+    @classmethod
+    def _is_one_or_a_range(cls, value: Any, parse: Callable[[Any], Any]) -> Any:
+        try:
+            stride = parse(value)
+        except ValidationError:
+            raise ValueError(f"give a number from 1 to {CLIP_FRAMES.most:,}, or two such as [1, 10]") from None
+        if isinstance(stride, tuple) and stride[0] > stride[1]:
+            raise ValueError("give the shorter stride first")
+        return stride[0] if isinstance(stride, tuple) and stride[0] == stride[1] else stride
 
     @model_validator(mode="after")
     def _has_one_spacing(self) -> Self:
         if (self.stride != 1) + (self.fps is not None) + self.spread > 1:
             raise ValueError("give only one of stride, fps and spread")
+        if self.at is not None and not -self.length <= self.at < self.length:
+            raise ValueError(f"at is {self.at}, but the clip's positions are {-self.length} to {self.length - 1}")
         return self
 
 
@@ -191,23 +212,25 @@ class DatasetOptions(Options):
 
     frames: Literal["annotated", "all"] = "annotated"
     """`annotated`: a sample needs a frame with a box or mask (a marker, if there are only markers)."""
-    anchor: Literal["grid", "video", "marker"] = "grid"
-    """Where samples lie: every `step` frames, `count` in each video, or `count` at each marker."""
+    anchor: Literal["grid", "video", "marker", "frame"] = "grid"
+    """Where samples lie: every `step` frames, `count` in each video or at each marker, or around each frame."""
     step: int | None = Field(None, gt=0, lt=2**31)
-    """Frames between the starts of neighbouring samples: 1, or for clips `length * stride`."""
+    """Frames between neighbouring samples: 1, or for clips on the grid `length * stride`."""
     count: int = Field(1, gt=0, le=SAMPLES_EACH.most)
     """Samples for each video (each view or followed track, if used) or marker."""
+    ends: bool = False
+    """The `count` clips reach from end to end of each time window or marker, whatever is annotated."""
     background: float = Field(0, ge=0, le=0.999)
     """With `anchor: marker`, the share of all samples that touch no marker."""
-    jitter: bool = False
-    """Move each sample by a random offset in each epoch, within its own share of the footage."""
+    jitter: bool | Literal["each"] = False
+    """Move each sample at random in each epoch, within its share of the footage. `each`: each frame of a `spread`."""
     follow: Follow | None = None
     """One sample per object, cut around its box: `true`, or the options of `follow`."""
 
     output_size: Annotated[tuple[Side, Side] | None, BeforeValidator(_as_size)] = None
     """`(width, height)`. By default the view's or the video's."""
     short_side: Side | None = None
-    """In place of `output_size`: the length of the shorter side, keeping the shape."""
+    """In place of `output_size`: the length of the shorter side. The shape is kept, so `fit` has no effect."""
     fit: Literal["letterbox", "stretch", "crop"] = "letterbox"
     """How a picture of another shape reaches `output_size`."""
     pixels: Literal["rgb", "gray", "gray16", "none"] = "rgb"
@@ -264,7 +287,10 @@ class DatasetOptions(Options):
             "fit has no effect with follow, whose crops have the shape of output_size": self.follow
             and self.fit != "letterbox",
             "follow needs boxes or masks, but kinds leaves only markers": self.follow and self.kinds == ["marker"],
-            "step applies only to anchor 'grid'; use count": self.step and self.anchor != "grid",
+            "step applies only to anchor 'grid' or 'frame'; use count": self.step
+            and self.anchor in ("video", "marker"),
+            "ends needs anchor 'video' or 'marker'": self.ends and self.anchor not in ("video", "marker"),
+            "ends fixes where clips lie, so it does not go with jitter": self.ends and self.jitter,
             "count needs anchor 'video' or 'marker'": self.count != 1 and self.anchor not in ("video", "marker"),
             "background needs anchor 'marker'": self.background and self.anchor != "marker",
             "anchor 'marker' needs markers, but classes is 'objects'": self.anchor == "marker"

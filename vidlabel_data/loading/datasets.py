@@ -253,7 +253,8 @@ def _plan(samples: Samples, indices: Sequence[int]) -> tuple[BatchPlan, ReaderKe
     start = samples.start[index]
     if samples.jitter is not None:
         start = samples.jitter.starts(index, torch.rand(len(index), dtype=torch.float64).numpy())
-    return BatchPlan.alone(index, start), PLAIN
+    seed = torch.randint(2**62, (len(index),)).numpy().astype(np.uint64) if samples.varies else None
+    return BatchPlan.alone(index, start, seed), PLAIN
 
 
 def _read(dataset: VideoDataset, plan: BatchPlan, key: ReaderKey) -> list[Sample]:

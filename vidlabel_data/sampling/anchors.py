@@ -8,13 +8,14 @@ import numpy as np
 
 from vidlabel_data.config.options import Clip, DatasetOptions
 from vidlabel_data.errors import ConfigError
-from vidlabel_data.frame_keys import CropKeys
+from vidlabel_data.frame_keys import CropKeys, frame_of
 from vidlabel_data.intervals import Intervals, Ints
 from vidlabel_data.limits import SAMPLES
 from vidlabel_data.sampling import starts as kinds
 from vidlabel_data.sampling.samples import Footage, Jitter, Samples
 from vidlabel_data.sampling.spacing import Rate, Spacing, Stride
 from vidlabel_data.sampling.starts import FrameSet, Starts
+from vidlabel_data.sampling.strides import LongestStride, RandomStride
 from vidlabel_data.selection.choice import no_samples
 from vidlabel_data.selection.selection import MarkerSpans, Selection
 from vidlabel_data.video.pixel_kinds import PIXEL_KINDS
@@ -22,7 +23,9 @@ from vidlabel_data.video.pixel_kinds import PIXEL_KINDS
 
 def make_samples(selection: Selection, clip: Clip | None) -> Samples:
     clip, crops, videos = clip or Clip(length=1), selection.crops, selection.videos
-    spacing: Spacing = Stride(clip.stride)
+    spacing: Spacing = Stride(clip.strides[1])
+    if isinstance(clip.stride, tuple) and selection.options.anchor != "frame":
+        spacing = LongestStride(*clip.stride, crops.windows, clip.length)
     if clip.fps is not None:
         clocks, clock = videos.clocks()
         spacing = Rate(clip.fps, clocks, clock[crops.video])
@@ -49,6 +52,7 @@ class _Placed:
     pool: FrameSet  # the starts among which jitter chooses
     spread: FrameSet | None = None
     marker_row: Ints | None = None
+    markers: FrameSet | None = None  # the frames of each sample's marker; none for background
 
 
 @dataclass(frozen=True)
@@ -63,14 +67,14 @@ class Anchors:
     marker_spans: Callable[[CropKeys, CropKeys], MarkerSpans]
 
     def samples(self, footage: Footage) -> Samples:
-        if self.clip.spread and self.options.anchor not in ("video", "marker"):
-            raise ConfigError("spread needs a stretch to spread over: set anchor to 'video' or 'marker'.")
+        _refuse_conflicts(self.options, self.clip)
         _require(len(self.windows), "every time window of the views lies past the end of its video")
-        kind = {"grid": self._on_grid, "video": self._per_video, "marker": self._at_markers}
+        kind = {"grid": self._on_grid, "video": self._per_video, "marker": self._at_markers, "frame": self._at_frames}
         placed = kind[self.options.anchor]()
         starts, jitter = placed.starts, None
         order = np.argsort(footage.video_keys(starts.start), kind="stable")
-        if self.options.jitter:
+        jitters_each = self.options.jitter == "each" and self.clip.length > 1
+        if self.options.jitter and not jitters_each:
             low, high = placed.pool.rank(starts.earliest[order]), placed.pool.rank(starts.latest[order] + 1) - 1
             jitter = Jitter(placed.pool, low, high)
         samples = Samples(
@@ -83,12 +87,34 @@ class Anchors:
             None if placed.spread is None else placed.spread.take(order),
             marker_class=None,
             marker_row=None if placed.marker_row is None else placed.marker_row[order],
+            at=self._at,
+            stretches=self.clip.short == "stretch",
+            jitters_each=jitters_each,
+            random_stride=self._random_stride(placed, order),
         )
-        return replace(samples, overlap=_typical_overlap(samples), pitch=self._pitch())
+        return replace(samples, overlap=_typical_overlap(samples), pitch=self._pitch(samples))
 
-    def _pitch(self) -> int:
-        on_a_grid = self.options.anchor == "grid" and not self.options.jitter and self.options.views is None
-        return math.gcd(self.clip.stride, self.options.step or 0) if on_a_grid and not self.options.follow else 1
+    @property
+    def _at(self) -> int | None:
+        if self.options.anchor != "frame":
+            return None
+        return self.clip.length // 2 if self.clip.at is None else self.clip.at % self.clip.length
+
+    def _random_stride(self, placed: _Placed, order: Ints) -> RandomStride | None:
+        if isinstance(self.clip.stride, int) or self.clip.length == 1:
+            return None
+        if placed.markers is not None:
+            return RandomStride(self.clip.stride[0], markers=placed.markers.take(order))
+        seeks_rows = self._at is None and self.options.frames == "annotated"
+        return RandomStride(self.clip.stride[0], self._at, self.annotated if seeks_rows else None)
+
+    def _pitch(self, samples: Samples) -> int:
+        options, stride = self.options, self.clip.stride
+        if options.jitter or options.views is not None or options.follow or isinstance(stride, tuple):
+            return 1
+        if options.anchor == "frame":
+            return math.gcd(stride, int(np.gcd.reduce(frame_of(samples.start))))
+        return math.gcd(stride, options.step or 0) if options.anchor == "grid" else 1
 
     def _on_grid(self) -> _Placed:
         starts, length = self._starts(), self.clip.length
@@ -105,12 +131,13 @@ class Anchors:
 
     def _own_steps(self, starts: FrameSet) -> Ints:
         """The steps at which clips follow each other without overlap."""
-        if self.clip.fps is None:
-            return np.full(len(starts), self.clip.length * self.clip.stride)
         return (self.spacing.ahead(starts.first, self.clip.length) - starts.first).clip(min=1)
 
     def _per_video(self) -> _Placed:
         _limit(len(self.windows) * self.options.count)
+        if self.options.ends:
+            starts = self._starts()
+            return _Placed(kinds.from_end_to_end(starts.first, starts.last, starts, self.options.count), starts)
         if not self.clip.spread:
             pool = self._wanted(self._starts())
             return _Placed(kinds.per_crop(pool, self.options.count), pool)
@@ -136,15 +163,33 @@ class Anchors:
         fits = np.flatnonzero(starts.contains(self.windows.first[self.windows.index_of(markers.first)]))
         _require(len(fits), _TOO_SHORT)
         first, last = markers.first[fits], markers.last[fits]
-        found = kinds.at_markers(first, last, starts, window[fits], self.spacing, length, count)
-        rows = markers.rows[fits][found.origin]
+        if self.options.ends:
+            found = kinds.from_end_to_end(
+                first, self.spacing.last_start(last, length - 1), starts.take(window[fits]), count
+            )
+        else:
+            found = kinds.at_markers(first, last, starts, window[fits], self.spacing, length, count)
+        rows, own = markers.rows[fits][found.origin], Intervals(first, last).take(found.origin)
         if wanted := self._background_count(len(rows)):
             touching = Intervals.union(self.spacing.last_start(markers.first - 1, length - 1) + 1, markers.last)
             found = found + kinds.between_markers(_free(starts.without(touching)), wanted)
-        return _Placed(found, starts, None, np.append(rows, np.full(wanted, -1)))
+        none = CropKeys(np.full(wanted, -1))
+        return _Placed(found, starts, None, np.append(rows, none), own.followed_by(Intervals(none, none)))
+
+    def _at_frames(self) -> _Placed:
+        assert self._at is not None
+        pool, step = self.windows, self.options.step or 1
+        if self.clip.short == "drop":
+            pool = kinds.with_room(pool, self.spacing, self._at, self.clip.length - 1 - self._at)
+            _require(len(pool), _TOO_SHORT)
+        if self.options.frames == "annotated":
+            pool = pool.intersection(self.annotated)
+            _require(len(pool), _NOT_ANNOTATED)
+        _limit(int(pool.sizes.sum()) // step)
+        return _Placed(kinds.every_nth(pool, self.windows, step), pool)
 
     def _spread(self, ranges: FrameSet, rows: Ints, count: int, keep_rows: bool = True) -> _Placed:
-        fits = (ranges.sizes >= self.clip.length) | (self.clip.short == "pad")
+        fits = (ranges.sizes >= self.clip.length) | (self.clip.short != "drop")
         ranges, rows = ranges.take(fits), rows[fits]
         _require(len(ranges), _TOO_SHORT)
         found = kinds.spread_over(ranges.first, ranges.last, self.windows, self.clip.length, count)
@@ -156,7 +201,7 @@ class Anchors:
         if not (wanted := self._background_count(len(placed.marker_row))):
             return placed
         gaps = self.windows.without(marked)
-        gaps = _free(gaps.take((gaps.sizes >= self.clip.length) | (self.clip.short == "pad")))
+        gaps = _free(gaps.take((gaps.sizes >= self.clip.length) | (self.clip.short != "drop")))
         size = np.minimum(int(np.median(placed.spread.sizes)), gaps.sizes)
         between = kinds.between_markers(Intervals(gaps.first, gaps.last - size + 1), wanted)
         ranges = Intervals(between.start, between.start + size[between.origin] - 1)
@@ -172,7 +217,7 @@ class Anchors:
         return round(marked * self.options.background / (1 - self.options.background))
 
     def _starts(self) -> FrameSet:
-        starts = kinds.possible_starts(self.windows, self.spacing, self.clip.length, self.clip.short == "pad")
+        starts = kinds.possible_starts(self.windows, self.spacing, self.clip.length, self.clip.short != "drop")
         _require(len(starts), _TOO_SHORT)
         return starts
 
@@ -180,8 +225,32 @@ class Anchors:
         if self.options.frames == "all":
             return starts
         wanted = kinds.starts_reaching(self.annotated, self.windows, starts, self.spacing, self.clip.length)
+        if self.clip.short == "stretch":
+            short = starts.first[self.spacing.ahead(starts.first, self.clip.length - 1) > self._window_ends(starts)]
+            whole = self.windows.take(self.windows.index_of(short))
+            short = short[np.unique(self.annotated.cut(whole.first, whole.last)[0])]
+            wanted = wanted.union_with(Intervals(short, short))
         _require(len(wanted), _NOT_ANNOTATED)
         return wanted
+
+    def _window_ends(self, starts: FrameSet) -> CropKeys:
+        return self.windows.last[self.windows.index_of(starts.first)]
+
+
+def _refuse_conflicts(options: DatasetOptions, clip: Clip) -> None:
+    """Those between a clip's options and a dataset's."""
+    conflicts = {
+        "spread needs a stretch to spread over: set anchor to 'video' or 'marker'": clip.spread
+        and options.anchor not in ("video", "marker"),
+        "at needs anchor 'frame'": clip.at is not None and options.anchor != "frame",
+        "jitter 'each' needs clips with spread; else use jitter: true": options.jitter == "each" and not clip.spread,
+        "ends does not go with spread, whose clips leave no room to move": options.ends and clip.spread,
+        "ends needs clips of one span, so give one stride": options.ends and isinstance(clip.stride, tuple),
+        "short 'stretch' would move the key frame of anchor 'frame': use 'pad' or 'drop'": clip.short == "stretch"
+        and options.anchor == "frame",
+    }
+    if found := [message for message, holds in conflicts.items() if holds]:
+        raise ConfigError(f"{'; '.join(found)}.")
 
 
 _TOO_SHORT = "short is 'drop', and everything is shorter than a clip; shorten the clip or use 'pad'"
@@ -193,7 +262,7 @@ def _typical_overlap(samples: Samples) -> int:
         return 0
     index = np.argsort(samples.start, kind="stable")
     start = samples.start[index]
-    return int(np.median(np.maximum(samples.reach(index, start)[:-1] - start[1:] + 1, 0)))
+    return int(np.median(np.maximum(samples.reach(index, start)[:-1] - samples.first(index, start)[1:] + 1, 0)))
 
 
 def _require(count: int, reason: str) -> None:

@@ -93,7 +93,7 @@ class Epoch:
         if self._shuffle == "uniform":
             return draw[permutation(self._seed, len(draw))], None
         keys = drawn.first(draw)
-        if self._samples.jitter is not None:
+        if self._samples.jitter is not None or self._samples.at or self._samples.varies:
             in_time = np.argsort(keys, kind="stable")
             draw, keys = draw[in_time], keys[in_time]
         if not self._shuffle:

@@ -25,7 +25,7 @@ class Drawn:
     block_of_run: Ints
 
     def first(self, draw: Ints) -> VideoKeys:
-        return self.samples.footage.video_keys(self.start[draw])
+        return self.samples.footage.video_keys(self.samples.first(self.index[draw], self.start[draw]))
 
     def last(self, draw: Ints) -> VideoKeys:
         return self.samples.footage.video_keys(self.samples.reach(self.index[draw], self.start[draw]))

@@ -23,7 +23,7 @@ class BatchPlan:
     # One entry for each draw.
     index: Ints
     start: CropKeys
-    seed: NDArray[np.uint64]  # of its random transforms
+    seed: NDArray[np.uint64]  # of its random transforms, and of its frames where those vary
     is_padding: Bools
     is_awaited: Bools  # an earlier draw listed this one as later
     later_count: Ints  # the first draw of a visit lists the others
@@ -33,10 +33,10 @@ class BatchPlan:
     later_seed: NDArray[np.uint64]
 
     @classmethod
-    def alone(cls, index: Ints, start: CropKeys) -> Self:
-        """Samples that are asked for by index, outside any epoch. Their seeds mean nothing."""
+    def alone(cls, index: Ints, start: CropKeys, seed: NDArray[np.uint64] | None = None) -> Self:
+        """Samples that are asked for by index, outside any epoch. Their seeds only choose frames."""
         zeros, no = np.zeros(len(index), np.int64), np.zeros(len(index), bool)
-        seed = zeros.astype(np.uint64)
+        seed = zeros.astype(np.uint64) if seed is None else seed
         return cls(index, start, seed, no, no, zeros, index[:0], start[:0], seed[:0])
 
     @classmethod

@@ -11,26 +11,30 @@ from vidlabel_data.sampling.samples import FRAMES_AT_ONCE, Jitter, Samples
 from vidlabel_data.selection.selection import Selection
 
 
-def marker_class(selection: Selection, samples: Samples, index: Ints, first: CropKeys, last: CropKeys) -> Ints:
-    """The class by `label_rule` of each sample, given its first and last frame.
+def marker_class(selection: Selection, samples: Samples, index: Ints, frames: CropKeys, is_valid: Bools) -> Ints:
+    """The class by `label_rule` of each sample, given its (n, length) frames.
 
-    Markers count on all frames between those, so that a stride misses no brief event.
-    A sample that lies at a marker has that marker's class.
+    Markers count on all frames from the first to the last, so that a stride misses no brief event; or on the key
+    frame alone. A sample that lies at a marker has that marker's class.
     """
+    first, last = (
+        frames[:, 0 if samples.at is None else samples.at],
+        frames[:, -1 if samples.at is None else samples.at],
+    )
     result = np.full(len(index), selection.classes.background)
     spans = selection.marker_spans(first, last)
     if len(spans.within):
         # One entry for each class in each sample: the frames it covers, and whether the centre is one.
         entries, entry = np.unique(pair(spans.within, spans.classes), return_inverse=True)
         covered = Intervals.union(pair(entry, frame_of(spans.first)), pair(entry, frame_of(spans.last)))
-        frames = np.bincount(unpair(covered.first)[0], covered.sizes, len(entries))
+        sizes = np.bincount(unpair(covered.first)[0], covered.sizes, len(entries))
         sample, classes = unpair(entries)
         centre = frame_of(first[sample] + (last[sample] - first[sample] + 1) // 2)
         at_centre = covered.contains(pair(np.arange(len(entries)), centre))
 
         rule = selection.options.label_rule
-        eligible = {"most": frames > 0, "centre": at_centre, "only": np.bincount(sample)[sample] == 1}[rule]
-        ranked = np.lexsort((classes, ~at_centre, -frames, sample))
+        eligible = {"most": sizes > 0, "centre": at_centre, "only": np.bincount(sample)[sample] == 1}[rule]
+        ranked = np.lexsort((classes, ~at_centre, -sizes, sample))
         ranked = ranked[eligible[ranked]]
         best = ranked[group_starts(sample[ranked])]
         result[sample[best]] = classes[best]
@@ -73,7 +77,7 @@ def _may_change(selection: Selection, samples: Samples) -> Bools:
         return np.ones(len(samples), bool)
     may_change = np.zeros(len(samples), bool)
     for index in samples.in_parts():
-        first, last = samples.extent(index)
+        first, last = samples.extent(index) if samples.at is None else samples.start_range(index)
         spans = selection.marker_spans(first, last)
         may_change[index[spans.within[(spans.first > first[spans.within]) | (spans.last < last[spans.within])]]] = True
     return may_change if samples.marker_class is None else may_change & (samples.marker_class < 0)
@@ -82,15 +86,18 @@ def _may_change(selection: Selection, samples: Samples) -> Bools:
 def _classifier(selection: Selection, samples: Samples) -> Callable[[Ints, CropKeys], Ints]:
     """A function from samples and their starts to their classes."""
     if len(selection.labels.markers):
-        return lambda index, start: marker_class(selection, samples, index, start, samples.reach(index, start))
+        needs_all = samples.at is not None or selection.options.label_rule == "centre"
+        at = None if needs_all else np.array([0, samples.length - 1])
+        return lambda index, start: marker_class(selection, samples, index, *samples.frames(index, start, positions=at))
     classes = selection.classes.of_label[selection.labels.objects.label]
     by_rarity = np.argsort(np.bincount(classes[classes >= 0], minlength=len(selection.classes.names)), kind="stable")
     rarity = np.append(np.argsort(by_rarity), len(by_rarity))
 
     def rarest_class(index: Ints, start: CropKeys) -> Ints:
-        query, row, _ = selection.crops.objects_at(samples.frames(index, start)[0].ravel())
+        frames = samples.with_objects(samples.frames(index, start)[0])
+        query, row, _ = selection.crops.objects_at(frames.ravel())
         rarest = np.full(len(index), len(by_rarity))
-        np.minimum.at(rarest, query // samples.length, rarity[classes[row]])
+        np.minimum.at(rarest, query // frames.shape[1], rarity[classes[row]])
         return np.append(by_rarity, selection.classes.background).take(rarest)
 
     return rarest_class

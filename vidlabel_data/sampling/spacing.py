@@ -11,7 +11,10 @@ from vidlabel_data.intervals import Floats, Ints
 
 class Spacing(Protocol):
     def ahead(self, starts: CropKeys, position: int | Ints) -> CropKeys:
-        """The frame at `position` of the clips that begin at `starts`. It may lie past the video's end."""
+        """The frame at `position` of the clips that begin at `starts`. It may lie outside the video.
+
+        A negative position counts backwards, as from a key frame.
+        """
 
     def last_start(self, frames: CropKeys, position: int) -> CropKeys:
         """The last start whose frame at `position` is not after `frames`. It may lie before frame 0."""
@@ -41,12 +44,14 @@ class Rate:
         # A frame is the nearest until halfway to the next; the last one for as long as its forerunner.
         gaps = [np.diff(video, append=2 * video[-1] - video[-min(2, len(video))]) for video in times]
         self._nearest_until = self._times + np.concatenate(gaps) // 2
+        self._nearest_from = 2 * self._times[self._offsets[:-1]] - self._nearest_until[self._offsets[:-1]]
 
     def ahead(self, starts: CropKeys, position: int | Ints) -> CropKeys:
-        offset = self._offsets[self._crop_video[crop_of(starts)]]
-        wanted = self._times[offset + frame_of(starts)] + self._delay(position)
-        frames = np.maximum(np.searchsorted(self._nearest_until, wanted) - offset, frame_of(starts))
-        return crop_key(crop_of(starts), frames)
+        video, frame = self._crop_video[crop_of(starts)], frame_of(starts)
+        wanted = self._times[self._offsets[video] + frame] + self._delay(position)
+        frames = np.searchsorted(self._nearest_until, wanted) - self._offsets[video]
+        earlier = np.where(wanted > self._nearest_from[video], frames, -1)
+        return crop_key(crop_of(starts), np.where(position < 0, earlier, np.maximum(frames, frame)))
 
     def last_start(self, frames: CropKeys, position: int) -> CropKeys:
         crop = crop_of(frames + 1)  # frame -1 belongs to the crop of frame 0
@@ -57,5 +62,6 @@ class Rate:
         return crop_key(crop, np.minimum(start, frame))
 
     def _delay(self, position: int | Ints) -> Ints:
-        delay: Ints = np.rint(np.minimum(position * self._period_us, self._stretch / 2)).astype(np.int64)
+        most = self._stretch / 2
+        delay: Ints = np.rint(np.clip(position * self._period_us, -most, most)).astype(np.int64)
         return delay

@@ -36,6 +36,17 @@ def possible_starts(windows: FrameSet, spacing: Spacing, length: int, pad: bool)
     return Intervals(windows.first, _later(final, windows.first)).take((final >= windows.first) | pad)
 
 
+def with_room(windows: FrameSet, spacing: Spacing, before: int, after: int) -> FrameSet:
+    """The frames that have so many of a clip's positions before and after them in their window."""
+    low, high = windows.first, spacing.last_start(windows.last, after) + 1
+    end = high
+    while (open_ := low < high).any():  # by halving, since a rate may vary
+        middle = CropKeys(np.where(open_, (low + high) // 2, windows.first))
+        fits = spacing.ahead(middle, -before) >= windows.first
+        low, high = CropKeys(np.where(open_ & ~fits, middle + 1, low)), CropKeys(np.where(open_ & fits, middle, high))
+    return Intervals(low, end - 1).take(low < end)
+
+
 def starts_reaching(frames: FrameSet, windows: FrameSet, starts: FrameSet, spacing: Spacing, length: int) -> FrameSet:
     """Those of `starts` whose clip takes one of `frames`."""
     frames = windows.intersection(frames)
@@ -97,6 +108,23 @@ def at_markers(
     bounds = starts.first[window], starts.last[window]
     low, high = _earlier(first, ends_with_it), _later(first, ends_with_it)
     return in_equal_shares(starts, CropKeys(np.clip(low, *bounds)), CropKeys(np.clip(high, *bounds)), count)
+
+
+def from_end_to_end(first: CropKeys, ends_with_it: CropKeys, bounds: FrameSet, count: int) -> Starts:
+    """`count` starts from each `first` to `ends_with_it`, which may come before it, each kept in its `bounds`."""
+    which, number = expand(np.zeros(len(first), np.int64), np.full(len(first), count))
+    slack = (ends_with_it - first)[which]
+    offset = slack // 2 if count == 1 else np.rint(number * slack / (count - 1)).astype(np.int64)
+    start = CropKeys(np.clip(first[which] + offset, bounds.first[which], bounds.last[which]))
+    return Starts(start, start, start, which)
+
+
+def every_nth(frames: FrameSet, windows: FrameSet, step: int) -> Starts:
+    """Each `step`-th of `frames`, counted anew in each window."""
+    low, high = frames.rank(windows.first), frames.rank(windows.last + 1) - 1
+    which, number = expand(np.zeros_like(low), (high - low + step) // step)
+    start = frames.at_rank(rank := low[which] + number * step)
+    return Starts(start, start, frames.at_rank(np.minimum(rank + step - 1, high[which])), which)
 
 
 def between_markers(free: FrameSet, count: int) -> Starts:

@@ -48,11 +48,12 @@ def _named(patterns: Sequence[str], known: Sequence[str], what: str) -> Bools:
 def _have_a_class(dataset: VideoDataset, index: Ints, classes: list[int]) -> Bools:
     """Whether each sample has one of the classes as an object, as a marker or as its `label`."""
     selection, samples = dataset.selection, dataset.samples
-    keys = samples.frames(index, samples.start[index])[0]
-    found = np.isin(marker_class(selection, samples, index, keys[:, 0], keys[:, -1]), classes)
+    keys, is_valid = samples.frames(index, samples.start[index])
+    found = np.isin(marker_class(selection, samples, index, keys, is_valid), classes)
     markers = selection.marker_spans(keys.ravel(), keys.ravel())
     found[markers.within[np.isin(markers.classes, classes)] // samples.length] = True
+    keys = samples.with_objects(keys)
     frame, row, _ = selection.crops.objects_at(keys.ravel())
     objects = selection.classes.of_label[selection.labels.objects.label[row]]
-    found[frame[np.isin(objects, classes)] // samples.length] = True
+    found[frame[np.isin(objects, classes)] // keys.shape[1]] = True
     return found

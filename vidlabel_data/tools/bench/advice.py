@@ -101,6 +101,6 @@ def _raw_bytes(samples: Samples) -> int:
     """A bound on the raw cache. The true size takes a pass over every frame, as `check` makes."""
     frame_bytes, windows = samples.footage.frame_bytes, samples.windows
     every_frame = int((frame_bytes[crop_of(windows.first)] * (windows.last - windows.first + 1)).sum())
-    if samples.jitter is not None:
+    if samples.jitter is not None or samples.varies:
         return every_frame
     return min(every_frame, int(frame_bytes[crop_of(samples.start)].sum()) * samples.length)
