@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import vidlabel_data as vd
-from tests.datasets import box, make_dataset, shown
+from tests.datasets import box, make_dataset, marker, shown
 from vidlabel_data.cli import main
 
 RECIPES = Path(__file__).parents[2] / "configs/recipes"
@@ -52,6 +52,24 @@ def test_video_and_text(bouts, tmp_path):
     for clip, number, caption in zip(batch["video"], batch["marker_id"].tolist(), batch["marker.caption"], strict=True):
         label, first, last = BOUTS[number]
         assert caption == f"{label} from {first}" and all(first <= shown(image) <= last for image in clip)
+
+
+def test_ava(tmp_path):
+    people = {1: [0, 1], 20: [1], 22: [0, 1, 2], 39: [0]}  # by key frame
+    actions = [(0, "stand", 0, 25), (0, "talk", 22, 22), (1, "talk", 2, 21), (1, "sit", 20, 39), (None, "sit", 0, 5)]
+    rows = [box(n, (9 * track, 40, 9 * track + 8, 60), "person", track_id=track) for n in people for track in people[n]]
+    rows += [marker(first, last, label, track_id=track) for track, label, first, last in actions]
+    dataset = make_dataset(tmp_path, {"a": rows}, labels=["person", "stand", "talk", "sit"], frames=40)
+    (batch,) = vd.load_config(recipe("ava", dataset, tmp_path)).loader()
+    names, keys = batch["class_names"], [shown(clip[4]) for clip in batch["video"]]
+    assert sorted(keys) == [*people] and names == ("stand", "talk", "sit")
+    for at, frame in enumerate(keys):
+        own, now = batch["sample_index"] == at, [x[:2] for x in actions if x[2] <= frame <= x[3]]
+        tracks = batch["track_ids"][own].tolist()
+        assert sorted(tracks) == people[frame] and batch["boxes"][own, 0].tolist() == [9 * x for x in tracks]
+        assert batch["track_labels"][own].tolist() == [[(track, name) in now for name in names] for track in tracks]
+        assert batch["label"][at] == min(names.index(name) for _, name in now)
+    assert set(batch["labels"].tolist()) == {-1} and set(batch["clip_position"].tolist()) == {4}
 
 
 def test_crowds_of_an_import(tmp_path):

@@ -122,6 +122,20 @@ def test_a_batch_is_its_samples_collated(street, context):
     assert (batch["video.site"][-1], plain(batch["video.depth"])[-1]) == (None, None)
 
 
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"anchor": "frame", "step": 3},
+        {"anchor": "frame", "at": -1, "stride": [1, 5], "pixels": "none"},
+        {"anchor": "video", "count": 3, "ends": True, "pixels": "gray"},
+        {"length": 50, "short": "stretch"},
+    ],
+)
+def test_the_keys_hold_wherever_samples_lie(street, options):
+    dataset = clips(street, **options, **EVERYTHING)
+    assert len(list(true_frames(vd.make_loader(dataset, batch_size=8, shuffle=True)))) == len(dataset)
+
+
 def test_a_single_frame_has_no_axis_of_time(street):
     dataset = vd.FrameDataset(street, release="latest", videos="a", **EVERYTHING)
     assert (dataset[5]["frame.text"], dataset[5]["frame.action"].tolist()) == ("a hop", [1, 2.5])
@@ -156,9 +170,9 @@ def test_a_track_of_one_view_is_not_that_of_another(tmp_path):
         assert sorted(torch.cat([sample["boxes"][:, :1], sample["track_labels"]], 1).tolist()) == [[10, 0], [40, 1]]
 
 
-@pytest.mark.parametrize("clip", [{"length": 2, "stride": 1}, {"length": 2, "stride": 1, "spread": True}])
+@pytest.mark.parametrize("clip", [{"jitter": True}, {"jitter": "each", "spread": True}, {"ends": True}])
 def test_a_sample_at_a_marker_has_its_id_and_values(street, clip):
-    dataset = clips(street, anchor="marker", count=2, background=0.2, jitter=True, extra="marker.text", **clip)
+    dataset = clips(street, anchor="marker", count=2, background=0.2, length=2, stride=1, extra="marker.text", **clip)
     by_id, ids = {x["annotation_id"]: x for x in MARKERS}, []
     for batch in vd.make_loader(dataset, batch_size=4, shuffle=True):
         for at, frames in enumerate(batch["frame_index"].tolist()):
@@ -203,6 +217,7 @@ def test_ignored_objects_are_in_no_field_and_leave_no_empty_frame(street):
 
     assert frames() == frames(frames="all") == {2: [0], 3: [0]}
     assert frames(ignored=True) == {1: [0], 2: [0], 3: [0]}
+    assert vd.FrameDataset(street, release="latest", videos="b", ignored=True, labels="car").sample_classes[0] == -1
     assert frames(ignored=True, labels="person")[1] == [-1]
     assert len(clips(street)[0]["boxes"]) == 8 and "is_ignored" not in clips(street)[0]
 

@@ -90,6 +90,7 @@ def _classifier(selection: Selection, samples: Samples) -> Callable[[Ints, CropK
         at = None if needs_all else np.array([0, samples.length - 1])
         return lambda index, start: marker_class(selection, samples, index, *samples.frames(index, start, positions=at))
     classes = selection.classes.of_label[selection.labels.objects.label]
+    classes[selection.labels.objects.is_ignored] = -1
     by_rarity = np.argsort(np.bincount(classes[classes >= 0], minlength=len(selection.classes.names)), kind="stable")
     rarity = np.append(np.argsort(by_rarity), len(by_rarity))
 
