@@ -61,6 +61,8 @@ def collate(samples: Sequence[Sample]) -> Batch:
                 )
         elif is_listed:
             batch[key] = values
+        elif key == "audio" and "has_audio" in samples[0] and isinstance(values[0], torch.Tensor | np.ndarray):
+            batch.update(_padded_sound(values))
         elif key in _DATASET_KEYS:
             if any(value != values[0] for value in values):
                 raise ConfigError(
@@ -82,6 +84,9 @@ def collate(samples: Sequence[Sample]) -> Batch:
 def as_batch(values: Mapping[str, Values], targets: Targets, is_clip: bool) -> Batch:
     batch = Batch()
     for name, value in values.items():
+        if name == "audio":
+            batch.update(_padded_sound(value))
+            continue
         is_in_parts = axis_of(name) == "object" and isinstance(value, list)
         batch[name] = _tensor(name, np.concatenate(value) if is_in_parts else value, targets, is_clip)
     batch["sample_index"] = torch.from_numpy(targets.object_frame // targets.samples.length)
@@ -124,6 +129,16 @@ def _tensor(name: str, value: Values, targets: Targets, is_clip: bool) -> Any:
     if field.axis == "frame" and is_clip:
         array = array.reshape(*targets.frames.shape, *array.shape[1:])
     return array.tolist() if array.dtype == object else torch.from_numpy(array)
+
+
+def _padded_sound(values: Sequence[Any]) -> Sample:
+    """Time is the last axis, also of a spectrogram that a transform has made."""
+    sounds = [torch.atleast_1d(_plain(torch.as_tensor(value))) for value in values]
+    lengths = [sound.shape[-1] for sound in sounds]
+    padded = sounds[0].new_zeros((len(sounds), *sounds[0].shape[:-1], max(lengths)))
+    for row, sound in zip(padded, sounds, strict=True):
+        row[..., : sound.shape[-1]] = sound
+    return {"audio": padded, "audio_length": torch.tensor(lengths)}
 
 
 def require_one_size(shapes: Sequence[Sequence[int]], name_of: Callable[[int], object]) -> None:

@@ -98,6 +98,18 @@ def image_size(batch: Targets) -> Values:
     return batch.selection.crops.image_size[batch.crop]
 
 
+@_field("sample", np.float32, "channels", "S", needs="audio")
+def audio(batch: Targets) -> Values:
+    """The [sound](sound-and-pixels.md) over the sample's span. A batch pads it with zeros, and gives `audio_length`"""
+    return [heard.sound for heard in batch.heard]
+
+
+@_field("sample", np.bool_, needs="audio")
+def has_audio(batch: Targets) -> Values:
+    """False for a video without a sound track"""
+    return np.array([heard.has_track for heard in batch.heard])
+
+
 @_field("sample", None)
 def video_id(batch: Targets) -> Values:
     """Text"""

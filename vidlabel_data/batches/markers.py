@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vidlabel_data.frame_keys import CropKeys, VideoKeys, frame_of, pair, video_key, video_of
+from vidlabel_data.frame_keys import CropKeys, pair
 from vidlabel_data.intervals import Bools, Floats, Ints, group_starts
 from vidlabel_data.selection.extras.column import ExtraColumn
 from vidlabel_data.selection.selection import Selection
@@ -30,21 +30,8 @@ def segment_times(selection: Selection, frames: CropKeys, segments: Segments) ->
     markers, videos = selection.labels.markers, selection.videos
     first = markers.key[segments.row]
     origin = videos.times_at(selection.crops.video_keys(frames[segments.sample, 0]))
-    bounds = videos.times_at(first), _ends(selection, first + markers.length[segments.row] - 1)
+    bounds = videos.times_at(first), videos.ends_at(first + markers.length[segments.row] - 1)
     return np.asarray(np.column_stack(bounds) - origin[:, None])
-
-
-def _ends(selection: Selection, keys: VideoKeys) -> Floats:
-    """A frame ends where the next begins. A video's last is shown as long as the one before it."""
-    videos, video = selection.videos, video_of(keys)
-    last = videos.lengths[video] - 1
-    following = np.minimum(frame_of(keys) + 1, last)
-    times = videos.times_at(video_key(video, following))
-    durations = times - videos.times_at(video_key(video, np.maximum(last - 1, 0)))
-    for at in np.flatnonzero(last == 0).tolist():
-        rate = videos[int(video[at])].metadata.fps
-        durations[at] = rate.den / rate.num if rate.num > 0 else 0
-    return np.where(frame_of(keys) < last, times, times + durations)
 
 
 def marker_with(column: ExtraColumn, selection: Selection, keys: CropKeys) -> Ints:

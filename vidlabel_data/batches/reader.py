@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from vidlabel_data.batches.collation import Batch, Sample, as_batch, as_samples, require_one_size
 from vidlabel_data.batches.fields import fields_of
 from vidlabel_data.batches.memory import DeviceMemory, PixelMemory
+from vidlabel_data.batches.sound import Sounds
 from vidlabel_data.batches.targets import Targets
 from vidlabel_data.errors import UnusableVideoError, VideoError
 from vidlabel_data.frame_keys import CropKeys, crop_of, frame_of
@@ -79,6 +80,7 @@ class BatchReader:
         self._fields = fields_of(selection.options, is_clip)
         self._skipped: list[Skipped] = []
         self.costs = self._frames.costs
+        self._sounds = selection.options.audio and Sounds(selection, self.costs)
 
     def samples(self, plan: BatchPlan) -> list[Sample]:
         return as_samples(*self.read(plan, as_one=False)[:2], self.is_clip) if len(plan) else []
@@ -100,17 +102,20 @@ class BatchReader:
         pixels = self._empty_pixels(plan.start, moves, as_one)
         failed = np.zeros(len(plan), bool)
         frames, is_valid = self._samples.frames(plan.index, plan.start, plan.seed)
-        if failures := self._fill(plan, frames, pixels, moves, self._later(plan, fold)):
+        heard, unheard = self._sounds.read(frames) if self._sounds else ([], {})
+        if (failures := self._fill(plan, frames, pixels, moves, self._later(plan, fold))) or unheard:
+            failed[list(unheard)] = True
             failed |= np.isin(frames, list(failures)).any(axis=1)
-            self._note_failures(plan, frames, failures)
+            self._note_failures(plan, frames, failures, unheard)
             plan = self._with_stand_ins(plan, failed)
             moves = fold and fold(self.image_sizes(plan.start), plan.seed)
             read, pixels = pixels, self._empty_pixels(plan.start, moves, as_one)
             self._fill_stand_ins(plan, failed, read, pixels, fold)
             frames, is_valid = self._samples.frames(plan.index, plan.start, plan.seed)
+            heard = self._sounds.require(frames) if self._sounds else []
 
         since, is_padding = time.perf_counter(), plan.is_padding | failed
-        targets = Targets(self._selection, self._samples, plan.index, frames, is_valid, is_padding, pixels)
+        targets = Targets(self._selection, self._samples, plan.index, frames, is_valid, is_padding, pixels, heard)
         values = {name: field.make(targets) for name, field in self._fields.items()}
         self.costs.labels_s += time.perf_counter() - since
         return values, targets, moves
@@ -154,11 +159,15 @@ class BatchReader:
                 windows = fold(self.image_sizes(start), seed).windows
             yield self._frames.patches(self._samples.frames(plan.later_index[part], start, seed)[0], windows)
 
-    def _note_failures(self, plan: BatchPlan, frames: CropKeys, failures: dict[int, VideoError]) -> None:
+    def _note_failures(
+        self, plan: BatchPlan, frames: CropKeys, failures: dict[int, VideoError], unheard: dict[int, VideoError]
+    ) -> None:
+        """`failures` are by frame key, and those of the sound by row."""
         for at, keys in enumerate(frames.tolist()):
-            if (position := next((i for i, key in enumerate(keys) if key in failures), None)) is None:
+            position = next((i for i, key in enumerate(keys) if key in failures), 0)
+            if (error := failures.get(keys[position]) or unheard.get(at)) is None:
                 continue
-            error, frame = failures[keys[position]], int(frame_of(frames[at, position]))
+            frame = int(frame_of(frames[at, position]))
             if not self._skips_errors or isinstance(error, UnusableVideoError):
                 raise error
             if not plan.is_padding[at]:
@@ -178,7 +187,8 @@ class BatchReader:
         for other in (random_bits(seed, np.arange(_STAND_IN_TRIES)) % np.uint64(len(self._samples))).tolist():
             plan = BatchPlan.alone(np.array([other]), self._samples.start[[other]])
             frames = self._samples.frames(plan.index, plan.start, plan.seed)[0]
-            if not self._fill(plan, frames, self._empty_pixels(plan.start, None, as_one=False), None):
+            unheard = self._sounds and self._sounds.read(frames)[1]
+            if not unheard and not self._fill(plan, frames, self._empty_pixels(plan.start, None, as_one=False), None):
                 return other, int(plan.start[0])
         first = f" The first: {self._skipped[0].reason}" if self._skipped else ""
         raise VideoError(f"No sample of a batch can be read, nor {_STAND_IN_TRIES} others in their place.{first}")

@@ -9,6 +9,7 @@ import numpy as np
 
 from vidlabel_data.batches.fields import field_named, fields_of
 from vidlabel_data.batches.markers import segments_of
+from vidlabel_data.batches.sound import sound_spans
 from vidlabel_data.config.options import LoaderOptions
 from vidlabel_data.errors import warn
 from vidlabel_data.limits import readable, total_memory
@@ -29,6 +30,8 @@ def sample_bytes(selection: Selection, samples: Samples, is_clip: bool) -> int:
     counts["segment"] = len(segments_of(selection, frames).row) / len(index) if selection.options.segments else 0
     width, height = selection.crops.image_size[selection.crops.image_size.prod(axis=1).argmax()].tolist()
     sizes = {"H": height, "W": width, "C": len(selection.classes.names), "K": selection.flip_orders.shape[1]}
+    if (audio := selection.options.audio) is not None:
+        sizes |= {"channels": audio.channels, "S": int(sound_spans(selection, frames)[1].mean())}
     pixels = samples.length * int(samples.footage.frame_bytes.max())
     return pixels + round(
         sum(

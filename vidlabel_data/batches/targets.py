@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vidlabel_data.batches.markers import Segments, segments_of
+from vidlabel_data.batches.sound import Heard
 from vidlabel_data.errors import DatasetError
 from vidlabel_data.frame_keys import CropKeys, crop_of
 from vidlabel_data.intervals import Bools, Floats, Ints
@@ -27,9 +28,10 @@ class Targets:
         is_valid: Bools,
         is_padding: Bools,
         pixels: Any,
+        heard: list[Heard],
     ) -> None:
         """`frames` and `is_valid` are (samples, length)."""
-        self.selection, self.samples, self.pixels = selection, samples, pixels
+        self.selection, self.samples, self.pixels, self.heard = selection, samples, pixels, heard
         # By sample.
         self.index, self.frames, self.is_valid, self.is_padding = index, frames, is_valid, is_padding
         self.crop = crop_of(frames[:, 0])

@@ -166,6 +166,15 @@ class Follow(Options):
         return self
 
 
+class Audio(Options):
+    """The sound of each sample."""
+
+    rate: int = Field(16000, ge=1000, le=384000)
+    """Samples a second."""
+    channels: int = Field(1, ge=1, le=8)
+    """1 is mono, 2 stereo and 6 is 5.1. A file with other channels is mixed as FFmpeg does."""
+
+
 class DatasetOptions(Options):
     """What a dataset selects from a release, and how its samples look."""
 
@@ -235,6 +244,8 @@ class DatasetOptions(Options):
     """How a picture of another shape reaches `output_size`."""
     pixels: Literal["rgb", "gray", "gray16", "none"] = "rgb"
     """`gray`: one channel. `gray16`: one of uint16, with the file's own values. `none`: no pixels and no decoding."""
+    audio: Audio | None = None
+    """Add `audio` and `has_audio` to each sample: `true`, or the options of `audio`."""
     masks: bool = False
     """Add `masks` and `has_mask` to each sample."""
     keypoints: bool = False
@@ -263,12 +274,17 @@ class DatasetOptions(Options):
 
     @property
     def needs_files(self) -> bool:
-        return self.pixels != "none"
+        return self.pixels != "none" or self.audio is not None
 
     @field_validator("follow", mode="before", json_schema_input_type=bool | Follow | None)
     @classmethod
     def _true_means_the_defaults(cls, value: Any) -> Any:
         return ({} if value else None) if isinstance(value, bool) else value
+
+    @field_validator("audio", mode="before", json_schema_input_type=bool | Audio | None)
+    @classmethod
+    def _true_means_the_usual_sound(cls, value: Any) -> Any:
+        return cls._true_means_the_defaults(value)
 
     @field_validator("group_by")
     @classmethod

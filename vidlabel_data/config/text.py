@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from pydantic import Field, ValidationError, ValidatorFunctionWrapHandler, WrapValidator, create_model
 
 from vidlabel_data.config.names import is_list_file, with_list_files_read
-from vidlabel_data.config.options import Clip, DatasetOptions, Follow, LoaderOptions, Options, Share, Text
+from vidlabel_data.config.options import Audio, Clip, DatasetOptions, Follow, LoaderOptions, Options, Share, Text
 from vidlabel_data.config.yaml_text import KeyPath, parse_mapping, read_text
 from vidlabel_data.errors import ConfigError, some, suggest, warn
 from vidlabel_data.files.locations import is_url, local_path
@@ -48,6 +48,7 @@ _SECTIONS = {
     "clip": _partial("Clip", Clip),
     "loader": _partial("Loader", LoaderOptions),
     "follow": _partial("Follow", Follow) | bool,
+    "audio": _partial("Audio", Audio) | bool,
 }
 _Fraction = Annotated[Share | tuple[Share, Share], WrapValidator(_as_fraction)]
 _Split = _partial("Split", DatasetOptions, **_SECTIONS, fraction=_Fraction)

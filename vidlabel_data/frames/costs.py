@@ -22,6 +22,8 @@ class Costs:
     """All the time spent on pixels: the two above, the cache and copying."""
     labels_s: float = 0
     transform_s: float = 0
+    sound_packets_decoded: int = 0
+    sound_s: float = 0
 
     @contextmanager
     def transforming(self) -> Iterator[None]:

@@ -15,7 +15,6 @@ from vidlabel_data.intervals import Ints, group_starts
 from vidlabel_data.selection.geometry import GeometryRow
 from vidlabel_data.selection.selection import Selection
 from vidlabel_data.store import verify_video
-from vidlabel_data.video.pixel_kinds import PIXEL_KINDS
 from vidlabel_data.video.source import FrameSource, Image, Wanted
 from vidlabel_data.video.sources import source_for
 
@@ -28,7 +27,7 @@ class Videos:
 
     def __init__(self, selection: Selection, costs: Costs, memory: Memory | None = None) -> None:
         self._selection, self._costs = selection, costs
-        self._memory = memory or Memory(PIXEL_KINDS[selection.options.pixels])
+        self._memory = memory or Memory(selection.pixel_kind)
         self._open: OrderedDict[int, FrameSource] = OrderedDict()
         self._verified: set[int] = set()
         weakref.finalize(self, _close, self._open)

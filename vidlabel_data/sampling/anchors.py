@@ -18,7 +18,6 @@ from vidlabel_data.sampling.starts import FrameSet, Starts
 from vidlabel_data.sampling.strides import LongestStride, RandomStride
 from vidlabel_data.selection.choice import no_samples
 from vidlabel_data.selection.selection import MarkerSpans, Selection
-from vidlabel_data.video.pixel_kinds import PIXEL_KINDS
 
 
 def make_samples(selection: Selection, clip: Clip | None) -> Samples:
@@ -29,7 +28,7 @@ def make_samples(selection: Selection, clip: Clip | None) -> Samples:
     if clip.fps is not None:
         clocks, clock = videos.clocks()
         spacing = Rate(clip.fps, clocks, clock[crops.video])
-    frame_bytes = PIXEL_KINDS[selection.options.pixels].nbytes * crops.image_size.prod(axis=1)
+    frame_bytes = selection.pixel_kind.nbytes * crops.image_size.prod(axis=1)
     anchors = Anchors(selection.options, clip, spacing, crops.windows, crops.annotated, selection.marker_spans)
     footage = Footage(crops.video, frame_bytes, videos.run_keys(), videos.display_sizes.prod(1))
     try:

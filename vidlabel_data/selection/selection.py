@@ -19,6 +19,7 @@ from vidlabel_data.selection.mask_bytes import MaskBytes
 from vidlabel_data.selection.rows import Rows, read_rows
 from vidlabel_data.selection.video_table import VideoTable
 from vidlabel_data.selection.views import make_views
+from vidlabel_data.video.pixel_kinds import PIXEL_KINDS
 
 
 class MarkerSpans(NamedTuple):
@@ -34,6 +35,7 @@ class MarkerSpans(NamedTuple):
 class Selection:
     def __init__(self, choice: Choice, options: DatasetOptions) -> None:
         self.options, self.release_id = options, choice.release.release_id
+        self.pixel_kind = PIXEL_KINDS[options.pixels]
         self.table_location = choice.release.table_location
         self.vocabulary = choice.release.vocab.names
         self.classes = resolve_classes(choice.release, options)

@@ -113,6 +113,17 @@ class VideoTable:
             times[video == number] = _times_of(self._stored(number)[0])[frame[video == number]]
         return times
 
+    def ends_at(self, keys: VideoKeys) -> Floats:
+        """A frame ends where the next begins. A video's last is shown as long as the one before it."""
+        video = video_of(keys)
+        last = self.lengths[video] - 1
+        times = self.times_at(video_key(video, np.minimum(frame_of(keys) + 1, last)))
+        durations = times - self.times_at(video_key(video, np.maximum(last - 1, 0)))
+        for at in np.flatnonzero(last == 0).tolist():
+            rate = self[int(video[at])].metadata.fps
+            durations[at] = rate.den / rate.num if rate.num > 0 else 0
+        return np.where(frame_of(keys) < last, times, times + durations)
+
     def clocks(self) -> tuple[list[Floats], Ints]:
         """The distinct lists of frame times, and each video's. Steady videos of one rate and length share theirs."""
         is_steady, clock = self._steady[:, 0] > 0, np.empty(len(self), np.int64)

@@ -25,6 +25,7 @@ from vidlabel_data.selection.videos import Finder
 from vidlabel_data.tools import coverage
 from vidlabel_data.tools.in_workers import OnProgress
 from vidlabel_data.tools.leaks import SplitFootage, find_leaks
+from vidlabel_data.tools.sound_search import SoundSearch
 
 ProgressBar = Callable[[str], AbstractContextManager[OnProgress]]
 _SIZES_TRIED = 16
@@ -87,6 +88,11 @@ def check(config: ConfigText, bar: ProgressBar, decode: bool = False, ranks: int
                     footage[name] = SplitFootage(dataset)
                     errors += _errors(dataset, split, report)
                     notes = _warnings(choice, split, report)
+                    if decode and split.options.audio:
+                        with bar("Decoding sound") as progress:
+                            faults, mute = SoundSearch(dataset).run(progress)
+                        errors += faults
+                        notes += [f"These videos have no sound: {some(mute)}."] if mute else []
             except VidlabelError as error:
                 errors.append(str(error))
         result.errors += [f"{name}: {error}" for error in errors]

@@ -20,7 +20,18 @@ from vidlabel_data.video.resolve import NOTES_KEY, index_file, resolve_timeline
 from vidlabel_data.video.source import Image, Size, Video, Wanted
 from vidlabel_data.video.timeline import Timeline
 
-_MOST_RENEWALS = 3  # of the stamp, on the way to one frame
+MOST_RENEWALS = 3  # of the stamp, on the way to one frame
+
+
+def renewed(old: Stamped, content_hash: str | None) -> Stamped:
+    """Today's version of the file, if it holds what the old one did."""
+    new = stamped(str(old))
+    if new.stamp != old.stamp and not is_same_content(old, new, content_hash):
+        raise UnreadableError(
+            "the file has been replaced or changed since it was first seen. Put the original back, or start "
+            "again if this is the one."
+        )
+    return new
 
 
 class Decoder(Protocol):
@@ -92,12 +103,7 @@ class FileSource:
         return version
 
     def _renewed_file(self) -> Stamped:
-        old, new = self._file(), stamped(self.location)
-        if new.stamp != old.stamp and not is_same_content(old, new, self._content_hash):
-            raise UnreadableError(
-                "the file has been replaced or changed since it was first seen. Put the original back, or start "
-                "again if this is the one."
-            )
+        new = renewed(self._file(), self._content_hash)
         self._stamp = new.stamp
         return new
 
@@ -163,7 +169,7 @@ class FileSource:
                             done, renewals = done + 1, 0
                             yield picture
                     except FileChangedError:
-                        if (renewals := renewals + 1) > _MOST_RENEWALS:
+                        if (renewals := renewals + 1) > MOST_RENEWALS:
                             raise
                         self._close_decoder()
                         self._renewed_file()

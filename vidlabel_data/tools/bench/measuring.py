@@ -54,6 +54,7 @@ def bench(loader: Loader, seconds: float, progress: OnProgress) -> Bench:
         "labels": measured["labels_s"],
         "transforms": measured["transform_s"],
     }
+    spent |= {"sound": measured["sound_s"]} if dataset.selection.options.audio else {}
     shares = {name: round(value / sum(spent.values()), 3) for name, value in spent.items()}
     return Bench(
         samples=samples,

@@ -26,7 +26,7 @@ _FORMATS = (
 )
 # These decoders hide errors unless told to stop at them. Others mark the picture, and would stop at quirks.
 _STRICT_DECODERS = frozenset({"hevc", "mjpeg", "png", "ffv1"})
-_ENCRYPTED = "it is encrypted. Use a copy that is not."
+ENCRYPTED = "it is encrypted. Use a copy that is not."
 
 
 def new_packet(data: bytes, pts: int | None = None) -> Packet:
@@ -41,9 +41,32 @@ def _with_content(packets: Iterator[Packet]) -> Iterator[Packet]:
     with suppress(av.FFmpegError):
         for packet in packets:
             if packet.has_sidedata("encryption_info"):
-                raise UnreadableError(_ENCRYPTED)
+                raise UnreadableError(ENCRYPTED)
             if packet.size:
                 yield packet
+
+
+def open_container(source: FileBytes, quick: bool) -> InputContainer:
+    if not source.size:
+        raise UnreadableError("the file is empty. Copy or download it again.")
+    allowed = {"format_whitelist": _FORMATS, "protocol_whitelist": "none"}
+    if quick:
+        allowed["codec_whitelist"] = "none"
+    try:
+        container: InputContainer = source.guarded(
+            av.open,
+            source,
+            "r",
+            options={"max_pixels": str(PICTURE_PIXELS.most)},
+            container_options=allowed,
+            **AV_OPEN_OPTIONS,
+        )
+    except av.FFmpegError as error:
+        raise UnreadableError(
+            "it is not a video file, or its header is damaged or cut off. A playlist does not count: "
+            "name the video itself, or copy it again."
+        ) from error
+    return container
 
 
 class Demuxer:
@@ -56,7 +79,7 @@ class Demuxer:
     def __init__(self, location: str, *, quick: bool = False) -> None:
         self._bytes = FileBytes(location)
         try:
-            self.container = self._open(quick)
+            self.container = open_container(self._bytes, quick)
             self.stream = self._first_video_stream()
         except BaseException:
             self._bytes.file.close()
@@ -75,28 +98,6 @@ class Demuxer:
             self.decoder.options["err_detect"] = "crccheck+explode"
         self._restart()
 
-    def _open(self, quick: bool) -> InputContainer:
-        if not self._bytes.size:
-            raise UnreadableError("the file is empty. Copy or download it again.")
-        allowed = {"format_whitelist": _FORMATS, "protocol_whitelist": "none"}
-        if quick:
-            allowed["codec_whitelist"] = "none"
-        try:
-            container: InputContainer = self._bytes.guarded(
-                av.open,
-                self._bytes,
-                "r",
-                options={"max_pixels": str(PICTURE_PIXELS.most)},
-                container_options=allowed,
-                **AV_OPEN_OPTIONS,
-            )
-        except av.FFmpegError as error:
-            raise UnreadableError(
-                "it is not a video file, or its header is damaged or cut off. A playlist does not count: "
-                "name the video itself, or copy it again."
-            ) from error
-        return container
-
     def _first_video_stream(self) -> av.VideoStream:
         streams = self.container.streams
         stream = next((x for x in streams.video if not x.disposition & Disposition.attached_pic), None)
@@ -105,7 +106,7 @@ class Demuxer:
         if stream.codec_context is None:
             raise UnreadableError("FFmpeg has no decoder for its video. Convert it to H.264.")
         if "enc_key_id" in stream.metadata:
-            raise UnreadableError(_ENCRYPTED)
+            raise UnreadableError(ENCRYPTED)
         width, height = stream.codec_context.width, stream.codec_context.height
         PICTURE_PIXELS.check(width * height, f"its pictures are {width}x{height}", "Scale it down.", UnreadableError)
         for other in streams:
