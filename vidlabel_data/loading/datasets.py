@@ -33,6 +33,7 @@ from vidlabel_data.limits import check_fits_in_memory
 from vidlabel_data.loading.indices import PLAIN, ReaderKey, Readers, Request, as_plan
 from vidlabel_data.sampling.anchors import make_samples
 from vidlabel_data.sampling.plan import BatchPlan
+from vidlabel_data.sampling.released import released_tables
 from vidlabel_data.sampling.sample_class import weighting_classes
 from vidlabel_data.sampling.samples import Samples
 from vidlabel_data.selection.choice import choose
@@ -86,9 +87,10 @@ class VideoDataset(torch.utils.data.Dataset[Sample]):
         _refuse_bare_torchvision(transform)
         self.clip, self.transform, options = clip, transform, selection.options
         self._tables = Shared((selection, make_samples(selection, clip)))
-        self._readers = Readers(
-            self._tables, clip is not None, None if options.cache is None else cache_folder(options)
-        )
+        released = released_tables(selection, self.samples, clip)
+        self._released = released and Shared(released)
+        cache = None if options.cache is None else cache_folder(options)
+        self._readers = Readers(self._tables, clip is not None, cache, self._released)
         source_for(selection.videos[0], options.backend).version()  # a missing library is named now, not in a worker
         self.sample_bytes = sample_bytes(selection, self.samples, clip is not None)
         check_fits_in_memory(self.sample_bytes, "One sample", "Lower output_size or the clip's length.")
@@ -107,6 +109,11 @@ class VideoDataset(torch.utils.data.Dataset[Sample]):
     @property
     def samples(self) -> Samples:
         return self._tables.value[1]
+
+    @property
+    def as_released(self) -> tuple[Selection, Samples] | None:
+        """The tables on which order versions 1 and 2 run, if they have been corrected since."""
+        return self._released.value if self._released else None
 
     @property
     def pipeline(self) -> Pipeline:

@@ -24,6 +24,7 @@ class ReaderKey:
     process: int  # in which the iteration runs
     memory: int
     skips_errors: bool = False
+    as_released: bool = False  # its indices are those of the samples before their corrections
 
 
 PLAIN = ReaderKey(0, 0, 0)  # for plain indices
@@ -64,14 +65,17 @@ def as_plan(indices: Sequence[int]) -> tuple[BatchPlan, ReaderKey] | None:
     return plan, draws[0].reader_key
 
 
+Tables = Shared[tuple[Selection, Samples]]
+
+
 class Readers(threading.local):
     """A dataset's readers in this thread and process, one for each iteration. They are never pickled.
 
     A reader lives as long as its key. A worker never hears that an iteration has ended, so it keeps the newest alone.
     """
 
-    def __init__(self, tables: Shared[tuple[Selection, Samples]], is_clip: bool, cache: Path | None) -> None:
-        self._arguments = tables, is_clip, cache
+    def __init__(self, tables: Tables, is_clip: bool, cache: Path | None, released: Tables | None) -> None:
+        self._arguments = tables, is_clip, cache, released
         self._made_for: tuple[int, object] = (0, None)
 
     def __getitem__(self, key: ReaderKey) -> BatchReader:
@@ -79,7 +83,8 @@ class Readers(threading.local):
         if key not in self._readers:
             if key.process not in (os.getpid(), PLAIN.process):
                 self._newest = key
-            tables, is_clip, cache = self._arguments
+            tables, is_clip, cache, released = self._arguments
+            tables = released if released and key.as_released else tables
             self._readers[key] = BatchReader(*tables.value, is_clip, cache, key.memory, key.skips_errors)
         return self._readers[key]
 

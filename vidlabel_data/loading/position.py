@@ -1,7 +1,7 @@
 """How far a loader has come, which of its iterators may move that, and the state in which it is saved."""
 
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
@@ -41,7 +41,8 @@ class Position:
     is_resumed: bool = False
 
     @classmethod
-    def from_state(cls, values: Mapping[str, Any] | None, run: dict[str, Any]) -> Self:
+    def from_state(cls, values: Mapping[str, Any] | None, run_in: Callable[[int], dict[str, Any]]) -> Self:
+        """`run_in` gives the loader's own `run` under an order version."""
         if values is None:
             raise ConfigError(
                 "The checkpoint holds no state of the batch sampler: it is from a version whose sampler had none. "
@@ -54,9 +55,9 @@ class Position:
                 f"The loader state has order version {version}, but this vidlabel_data knows only up to "
                 f"{ORDER_VERSION}. Upgrade it, or start without the state."
             )
-        if found := differences(
-            state.run, run | {VERSION_KEY: version} if version in range(1, ORDER_VERSION + 1) else run
-        ):
+        is_known = isinstance(version, int) and version >= 1
+        run = run_in(state.run[VERSION_KEY]) | {VERSION_KEY: version} if is_known else run_in(ORDER_VERSION)
+        if found := differences(state.run, run):
             raise ConfigError(
                 f"The loader state is from another run: {'; '.join(found)}. "
                 "Make the dataset and the loader as they were, or start without the state."

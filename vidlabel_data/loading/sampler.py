@@ -21,10 +21,14 @@ from vidlabel_data.loading.datasets import VideoDataset
 from vidlabel_data.loading.indices import ReaderKey, as_indices
 from vidlabel_data.loading.position import VERSION_KEY, Iteration, Iterations, Position
 from vidlabel_data.loading.probed import EpochRelay, accelerate_hooks
-from vidlabel_data.sampling.epoch import ORDER_VERSION, SHARES_RUNS, Epoch, version_of_draws
+from vidlabel_data.sampling.draws import Weights
+from vidlabel_data.sampling.epoch import CORRECTS_SAMPLES, ORDER_VERSION, SHARES_RUNS, Epoch, version_of_draws
 from vidlabel_data.sampling.lanes import EpochPart, Layout
 from vidlabel_data.sampling.plan import BatchPlan, plan
+from vidlabel_data.sampling.released import carried_over
 from vidlabel_data.sampling.report import OrderReport, report_on
+from vidlabel_data.sampling.sample_class import weighting_classes
+from vidlabel_data.sampling.samples import Samples
 from vidlabel_data.sampling.weights import resolve_weights, take_sample_weights
 
 _counted_by_loader: ContextVar[Iteration | None] = ContextVar("iteration", default=None)
@@ -60,7 +64,8 @@ class BatchSampler:
             options = former._given_options | options
         _check_arguments(dataset, rank, world_size)
         self._given_options: dict[str, Any] = dict(options)
-        per_sample = take_sample_weights(options)
+        self._per_sample = per_sample = take_sample_weights(options)
+        self.iterations = Iterations(Position())
         self.dataset, self.options = dataset, OrderOptions.parse(options, type(self).__name__)
         if self.options.shuffle and not dataset.samples.footage.frame_bytes.any():  # no pixels, so runs cost nothing
             self.options = self.options.model_copy(update={"shuffle": "uniform"})
@@ -71,9 +76,11 @@ class BatchSampler:
         self._weights, by_class = None, self.options.balance or self.options.weights
         if by_class or per_sample is not None:
             classes = dataset.sample_classes if by_class else None
+            if released := dataset.as_released:
+                per_sample = carried_over(per_sample, released[1], dataset.samples)
             self._weights = resolve_weights(dataset.selection, dataset.samples, classes, self.options, per_sample)
+        self._fingerprints: dict[bool, dict[str, Any]] = {}
         self._shares_runs: dict[tuple[int, Layout, tuple[EpochPart, ...]], bool] = {}
-        self.iterations = Iterations(Position())
         self.sampler = EpochRelay(self)
         if not len(self):
             raise ConfigError(
@@ -83,7 +90,9 @@ class BatchSampler:
 
     @property
     def samples_per_epoch(self) -> int:
-        return self.options.samples_per_epoch or len(self.dataset)
+        position = self.iterations.position
+        version = self._version(position.upcoming() if position.finished else position)
+        return self.options.samples_per_epoch or len(self._samples(version))
 
     @property
     def batch_bytes(self) -> int:
@@ -106,14 +115,20 @@ class BatchSampler:
         """Whether an epoch repeats samples, on any rank, to give all ranks equal steps."""
         return not self.drop_last and self.samples_per_epoch % self.layout.ranks > 0
 
-    @cached_property
-    def fingerprint(self) -> dict[str, Any]:
-        """What decides each epoch's draws, under any layout."""
+    def fingerprint(self, version: int) -> dict[str, Any]:
+        """What decides the draws of an epoch of that order version, under any layout."""
+        is_released = self._is_released(version)
+        if is_released not in self._fingerprints:
+            self._fingerprints[is_released] = self._fingerprint(version)
+        return self._fingerprints[is_released]
+
+    def _fingerprint(self, version: int) -> dict[str, Any]:
         draws = self.options.model_dump(include={"shuffle", "seed", "samples_per_epoch"}, exclude_defaults=True)
-        if self._weights is not None:
-            draws["weights"] = hashlib.sha256(self._weights.values.tobytes()).hexdigest()[:12]
-        version = version_of_draws(self.dataset.samples, self.options, self._weights)
-        return {VERSION_KEY: version} | self.dataset.fingerprint | draws
+        if (weights := self._weights_in(version)) is not None:
+            draws["weights"] = hashlib.sha256(weights.values.tobytes()).hexdigest()[:12]
+        first = version_of_draws(self._samples(version), self.options, weights)
+        is_corrected = self.dataset.as_released is not None and not self._is_released(version)
+        return {VERSION_KEY: CORRECTS_SAMPLES if is_corrected else first} | self.dataset.fingerprint | draws
 
     def set_epoch(self, epoch: int) -> None:
         if not _is_count(epoch):
@@ -155,7 +170,10 @@ class BatchSampler:
 
     def begin(self, skips_errors: bool = False) -> Iteration:
         layout = self.layout
-        return self.iterations.begin(layout, ReaderKey(secrets.randbits(63), os.getpid(), layout.memory, skips_errors))
+        key = ReaderKey(secrets.randbits(63), os.getpid(), layout.memory, skips_errors)
+        iteration = self.iterations.begin(layout, key)
+        iteration.reader_key = replace(key, as_released=self._is_released(self._version(iteration.position)))
+        return iteration
 
     def _planned(self, iteration: Iteration) -> Iterator[list[int]]:
         if (position := iteration.position).finished:
@@ -186,13 +204,32 @@ class BatchSampler:
         return position.order_version or self.options.order_version or ORDER_VERSION
 
     def _epoch(self, position: Position) -> Epoch:
-        return Epoch(self.dataset.samples, self.options, self._weights, position.epoch, self._version(position))
+        version = self._version(position)
+        return Epoch(self._samples(version), self.options, self._weights_in(version), position.epoch, version)
+
+    def _is_released(self, version: int) -> bool:
+        return version < CORRECTS_SAMPLES and self.dataset.as_released is not None
+
+    def _samples(self, version: int) -> Samples:
+        released = self.dataset.as_released
+        return released[1] if released and self._is_released(version) else self.dataset.samples
+
+    def _weights_in(self, version: int) -> Weights | None:
+        return self._released_weights if self._weights and self._is_released(version) else self._weights
+
+    @cached_property
+    def _released_weights(self) -> Weights:
+        released = self.dataset.as_released
+        assert released is not None
+        classes = weighting_classes(*released) if self.options.balance or self.options.weights else None
+        per_sample = carried_over(self._per_sample, self.dataset.samples, released[1])
+        return resolve_weights(*released, classes, self.options, per_sample)
 
     def _state(self, position: Position) -> dict[str, Any]:
         """It names the first version that gives its order, so older releases read it wherever they can."""
         if position.order_version is None and self._needs_sharing(position):
             position = replace(position, order_version=SHARES_RUNS)
-        return position.to_state(self.fingerprint)
+        return position.to_state(self.fingerprint(self._version(position)))
 
     def _needs_sharing(self, position: Position) -> bool:
         if self.options.shuffle is not True or self._version(position) < SHARES_RUNS:

@@ -12,6 +12,7 @@ from vidlabel_data.frame_keys import CropKeys, frame_of
 from vidlabel_data.intervals import Intervals, Ints
 from vidlabel_data.limits import SAMPLES
 from vidlabel_data.sampling import starts as kinds
+from vidlabel_data.sampling.brief_markers import Aim, are_brief, for_lost_markers
 from vidlabel_data.sampling.samples import Footage, Jitter, Samples
 from vidlabel_data.sampling.spacing import Rate, Spacing, Stride
 from vidlabel_data.sampling.starts import FrameSet, Starts
@@ -20,7 +21,8 @@ from vidlabel_data.selection.choice import no_samples
 from vidlabel_data.selection.selection import MarkerSpans, Selection
 
 
-def make_samples(selection: Selection, clip: Clip | None) -> Samples:
+def make_samples(selection: Selection, clip: Clip | None, as_released: bool = False) -> Samples:
+    """`as_released`: with the faults of the first releases, on which their states and orders go on."""
     clip, crops, videos = clip or Clip(length=1), selection.crops, selection.videos
     spacing: Spacing = Stride(clip.strides[1])
     if isinstance(clip.stride, tuple) and selection.options.anchor != "frame":
@@ -30,6 +32,10 @@ def make_samples(selection: Selection, clip: Clip | None) -> Samples:
         spacing = Rate(clip.fps, clocks, clock[crops.video])
     frame_bytes = selection.pixel_kind.nbytes * crops.image_size.prod(axis=1)
     anchors = Anchors(selection.options, clip, spacing, crops.windows, crops.annotated, selection.marker_spans)
+    labels = selection.labels
+    if len(labels.markers) and not as_released and clip.length > 1 and (clip.stride != 1 or clip.fps or clip.spread):
+        are_targets = selection.options.classes == "markers" or not len(labels.objects)
+        anchors = replace(anchors, minds_markers=True, grid_seeks_markers=are_targets)
     footage = Footage(crops.video, frame_bytes, videos.run_keys(), videos.display_sizes.prod(1))
     try:
         samples = anchors.samples(footage)
@@ -52,6 +58,8 @@ class _Placed:
     spread: FrameSet | None = None
     marker_row: Ints | None = None
     markers: FrameSet | None = None  # the frames of each sample's marker; none for background
+    aim: Aim | None = None
+    is_corrected: bool = False
 
 
 @dataclass(frozen=True)
@@ -64,6 +72,8 @@ class Anchors:
     windows: FrameSet
     annotated: FrameSet
     marker_spans: Callable[[CropKeys, CropKeys], MarkerSpans]
+    minds_markers: bool = False  # some may lie between the frames of a clip
+    grid_seeks_markers: bool = False
 
     def samples(self, footage: Footage) -> Samples:
         _refuse_conflicts(self.options, self.clip)
@@ -75,7 +85,8 @@ class Anchors:
         jitters_each = self.options.jitter == "each" and self.clip.length > 1
         if self.options.jitter and not jitters_each:
             low, high = placed.pool.rank(starts.earliest[order]), placed.pool.rank(starts.latest[order] + 1) - 1
-            jitter = Jitter(placed.pool, low, high)
+            jitter = Jitter(placed.pool, low, high, placed.aim and placed.aim.take(order))
+        centres = self.minds_markers and self.options.label_rule == "centre" and self._at is None
         samples = Samples(
             footage,
             self.windows,
@@ -90,8 +101,12 @@ class Anchors:
             stretches=self.clip.short == "stretch",
             jitters_each=jitters_each,
             random_stride=self._random_stride(placed, order),
+            centres_on_a_frame=centres,
+            is_corrected=placed.is_corrected or centres,
         )
-        return replace(samples, overlap=_typical_overlap(samples), pitch=self._pitch(samples))
+        return replace(
+            samples, overlap=_typical_overlap(samples), pitch=1 if placed.is_corrected else self._pitch(samples)
+        )
 
     @property
     def _at(self) -> int | None:
@@ -117,14 +132,19 @@ class Anchors:
 
     def _on_grid(self) -> _Placed:
         starts, length = self._starts(), self.clip.length
-        pool = self._wanted(starts)
+        pool = self._wanted(starts, is_optional=self.grid_seeks_markers and bool(len(self.annotated)))
         if length == 1 and self.clip.stride == 1 and self.options.frames == "annotated":
             _limit(int(pool.sizes.sum()) // (self.options.step or 1))
             return _Placed(kinds.thinned(pool, self.options.step or 1), pool)
         step = np.full(len(starts), self.options.step) if self.options.step else self._own_steps(starts)
         _limit(int((starts.sizes // step).sum()))
-        found = kinds.on_grid(starts, step, with_tail=length > 1)
-        found = found.take(np.flatnonzero(pool.contains(found.start)))
+        grid = kinds.on_grid(starts, step, with_tail=length > 1)
+        found = grid.take(np.flatnonzero(pool.contains(grid.start)))
+        if self.grid_seeks_markers and self.options.frames == "annotated":
+            spans = self.marker_spans(self.windows.first, self.windows.last)
+            markers = Intervals(spans.first, spans.last).take(self.annotated.contains(spans.first))
+            if len(added := for_lost_markers(grid, found, markers, self.windows, starts, self.spacing, length)):
+                return _Placed(found + added, pool.union_with(Intervals(added.start, added.start)), is_corrected=True)
         _require(len(found), "no clip on the grid of `step` takes an annotated frame; lower step")
         return _Placed(found, pool)
 
@@ -173,7 +193,24 @@ class Anchors:
             touching = Intervals.union(self.spacing.last_start(markers.first - 1, length - 1) + 1, markers.last)
             found = found + kinds.between_markers(_free(starts.without(touching)), wanted)
         none = CropKeys(np.full(wanted, -1))
-        return _Placed(found, starts, None, np.append(rows, none), own.followed_by(Intervals(none, none)))
+        placed = _Placed(found, starts, None, np.append(rows, none), own.followed_by(Intervals(none, none)))
+        return self._aimed(placed) if self.minds_markers else placed
+
+    def _aimed(self, placed: _Placed) -> _Placed:
+        """So that each clip has a frame of its marker, however brief that is."""
+        assert placed.markers is not None
+        start, length, is_brief = placed.starts.start, self.clip.length, placed.markers.first >= 0
+        bounds = placed.pool.take(placed.pool.index_of(start))
+        is_brief[is_brief] = are_brief(placed.markers.take(is_brief), self.spacing, self.clip.fps is not None)
+        if self.clip.short == "stretch":  # a stretched clip has one place
+            is_brief &= self.spacing.ahead(start, length - 1) <= self._window_ends(bounds)
+        if not is_brief.any():
+            return placed
+        markers = Intervals(CropKeys(np.where(is_brief, placed.markers.first, -1)), placed.markers.last)
+        aim = Aim(markers, bounds, self.spacing, length, may_pad=self.clip.short == "pad")
+        moved = aim.moved(np.arange(len(start)), start)
+        differs = bool(self.options.jitter or (moved != start).any())
+        return replace(placed, starts=replace(placed.starts, start=moved), aim=aim, is_corrected=differs)
 
     def _at_frames(self) -> _Placed:
         assert self._at is not None
@@ -220,7 +257,7 @@ class Anchors:
         _require(len(starts), _TOO_SHORT)
         return starts
 
-    def _wanted(self, starts: FrameSet) -> FrameSet:
+    def _wanted(self, starts: FrameSet, is_optional: bool = False) -> FrameSet:
         if self.options.frames == "all":
             return starts
         wanted = kinds.starts_reaching(self.annotated, self.windows, starts, self.spacing, self.clip.length)
@@ -229,7 +266,7 @@ class Anchors:
             whole = self.windows.take(self.windows.index_of(short))
             short = short[np.unique(self.annotated.cut(whole.first, whole.last)[0])]
             wanted = wanted.union_with(Intervals(short, short))
-        _require(len(wanted), _NOT_ANNOTATED)
+        _require(len(wanted) or is_optional, _NOT_ANNOTATED)
         return wanted
 
     def _window_ends(self, starts: FrameSet) -> CropKeys:

@@ -18,6 +18,7 @@ from vidlabel_data.sampling.sharing import well_mixed
 # Raised whenever the same inputs would give another order. Every older one stays, for the states that name it.
 ORDER_VERSION = 3
 SHARES_RUNS = 3  # the first version in which lanes can
+CORRECTS_SAMPLES = 3  # those before it draw from the samples `as_released`
 # Where clips overlap, each block decodes the next one's first frames too. So blocks are this many overlaps long.
 _OVERLAPS_PER_SHUFFLED_BLOCK, _OVERLAPS_PER_BLOCK_IN_SEQUENCE = 4, 64
 

@@ -30,6 +30,8 @@ def marker_class(selection: Selection, samples: Samples, index: Ints, frames: Cr
         sizes = np.bincount(unpair(covered.first)[0], covered.sizes, len(entries))
         sample, classes = unpair(entries)
         centre = frame_of(first[sample] + (last[sample] - first[sample] + 1) // 2)
+        if samples.centres_on_a_frame:
+            centre = frame_of(frames[sample, is_valid.sum(axis=1)[sample] // 2])
         at_centre = covered.contains(pair(np.arange(len(entries)), centre))
 
         rule = selection.options.label_rule
@@ -68,7 +70,12 @@ def pieces_of_one_class(selection: Selection, samples: Samples, classes: Ints) -
         return None
     is_last = np.append(index[1:] != index[:-1], True)
     high = np.where(is_last, jitter.high[index], np.roll(low, -1) - 1)
-    return Pieces(index, Jitter(jitter.pool, low, high), (high - low + 1) / sizes[index], found)
+    return Pieces(
+        index,
+        Jitter(jitter.pool, low, high, jitter.aim and jitter.aim.take(index)),
+        (high - low + 1) / sizes[index],
+        found,
+    )
 
 
 def _may_change(selection: Selection, samples: Samples) -> Bools:
@@ -86,7 +93,7 @@ def _may_change(selection: Selection, samples: Samples) -> Bools:
 def _classifier(selection: Selection, samples: Samples) -> Callable[[Ints, CropKeys], Ints]:
     """A function from samples and their starts to their classes."""
     if len(selection.labels.markers):
-        needs_all = samples.at is not None or selection.options.label_rule == "centre"
+        needs_all = samples.at is not None or samples.centres_on_a_frame
         at = None if needs_all else np.array([0, samples.length - 1])
         return lambda index, start: marker_class(selection, samples, index, *samples.frames(index, start, positions=at))
     classes = selection.classes.of_label[selection.labels.objects.label]

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from vidlabel_data.frame_keys import CropKeys, VideoKeys, crop_of, frame_of, video_key
 from vidlabel_data.intervals import Bools, Floats, Intervals, Ints, slices
+from vidlabel_data.sampling.brief_markers import Aim
 from vidlabel_data.sampling.chance import derive_seed, uniform
 from vidlabel_data.sampling.spacing import Spacing
 from vidlabel_data.sampling.strides import RandomStride
@@ -39,11 +40,16 @@ class Jitter:
     pool: Intervals[CropKeys]
     low: Ints
     high: Ints
+    aim: Aim | None = None
 
     def starts(self, which: Ints, chance: Floats) -> CropKeys:
         """`chance` is a number in [0, 1) for each."""
         low = self.low[which]
-        return self.pool.at_rank(low + (chance * (self.high[which] - low + 1)).astype(np.int64))
+        return self.at_rank(which, low + (chance * (self.high[which] - low + 1)).astype(np.int64))
+
+    def at_rank(self, which: Ints, rank: Ints) -> CropKeys:
+        start = self.pool.at_rank(rank)
+        return start if self.aim is None else self.aim.moved(which, start)
 
 
 @dataclass(frozen=True)
@@ -65,6 +71,8 @@ class Samples:
     stretches: bool = False  # a short window's frames are repeated evenly
     jitters_each: bool = False
     random_stride: RandomStride | None = None
+    centres_on_a_frame: bool = False  # `label_rule: centre` takes the middle frame, not the middle of the span
+    is_corrected: bool = False  # the first releases placed or labelled these samples otherwise
 
     def __len__(self) -> int:
         return len(self.start)
@@ -141,7 +149,7 @@ class Samples:
         """The first and the last start that each sample can have in any epoch."""
         if (jitter := self.jitter) is None:
             return self.start[index], self.start[index]
-        return jitter.pool.at_rank(jitter.low[index]), jitter.pool.at_rank(jitter.high[index])
+        return jitter.at_rank(index, jitter.low[index]), jitter.at_rank(index, jitter.high[index])
 
     def extent(self, index: Ints) -> tuple[CropKeys, CropKeys]:
         """The first and the last frame that each sample can take in any epoch."""

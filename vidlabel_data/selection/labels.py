@@ -43,11 +43,19 @@ class Labels:
                     self._frames_with(objects, False)
                 )
 
+        self.released_annotated = None
+        of_classes = markers.take((classes.of_label >= 0)[markers.label])
+        learns_objects = options.follow or options.track_labels or (classes.of_label >= 0)[shapes.label].any()
+        if len(of_classes) and not (only_markers or learns_objects):  # other boxes must not hide the markers
+            marked = self._frames_with(of_classes)
+            if len(marked.without(self.annotated)):
+                self.released_annotated, self.annotated = self.annotated, self.annotated.union_with(marked)
+
         # An object need not be a class if its track's markers are what is learnt, or if it is to be ignored.
         if not (options.follow or options.track_labels):
             objects = objects.take((classes.of_label >= 0)[objects.label] | objects.is_ignored)
         self.objects = objects
-        self.markers = markers.take((classes.of_label >= 0)[markers.label])
+        self.markers = of_classes
         is_of_a_track = (self.markers.track >= 0) & (options.follow is not None)
         self._marker_search = self._search(self.markers, np.flatnonzero(~is_of_a_track))
         own = self.markers.take(is_of_a_track)

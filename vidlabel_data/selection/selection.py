@@ -1,5 +1,6 @@
 """Options, resolved to tables of videos, crops and labels. Nothing in it changes, and it holds no open file."""
 
+import copy
 import hashlib
 import json
 from typing import Any, NamedTuple
@@ -62,6 +63,16 @@ class Selection:
             self.crops = FollowedCrops(self.views, self.labels, options.follow, followed)
             if not len(self.crops):
                 raise no_samples(f"follow finds no box or mask to follow{self.why_no_rows()}")
+
+    def as_released(self) -> "Selection":
+        """As the first releases made it: itself, unless a correction applies."""
+        if (annotated := self.labels.released_annotated) is None:
+            return self
+        former = copy.copy(self)
+        former.labels = copy.copy(self.labels)
+        former.labels.annotated, former.labels.released_annotated = annotated, None
+        former.crops = FixedCrops(self.views, former.labels)
+        return former
 
     def marker_spans(self, first: CropKeys, last: CropKeys) -> MarkerSpans:
         within, row = self.crops.markers_over(first, last)
