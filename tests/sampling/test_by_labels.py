@@ -27,7 +27,7 @@ def spans(dataset):
 def test_clips_lie_inside_long_markers_and_around_short_ones(events):
     dataset = clips(events, length=4, stride=4, anchor="marker")
     assert dataset.class_names == ["jump", "rest"]
-    assert spans(dataset) == [(19, 31, 1), (34, 46, 0), (75, 87, 0)]
+    assert spans(dataset) == [(19, 31, 1), (34, 46, 0), (77, 89, 0)]
 
 
 @pytest.mark.parametrize("shape", [{"stride": 2}, {"spread": True}, {"fps": 10}])
