@@ -45,7 +45,7 @@ CONFIG_BYTES = Limit("A config", 4 * 2**20, "bytes")
 LIST_BYTES = Limit("A local list file of video ids", 256 * 2**20, "bytes")
 DEPTH = Limit("Nesting in YAML, in options and in a new `extra`", 100, "levels")
 REPEATS = Limit("What aliases, merge keys or shared Python objects repeat there", 2_000_000, "values")
-PATTERN_SECONDS = Limit("Matching `group_by` against 10,000 ids", 5, "seconds")
+PATTERN_SECONDS = Limit("Matching `group_by` or `pattern` against 10,000 ids", 5, "seconds")
 
 DOCUMENT_BYTES = Limit("A label file in JSON, XML or MOT text", 2 * 2**30, "bytes")
 UNPACKED_RATIO = Limit("A label file's arrays at 8 bytes a number, past 64 MiB", 5_000, "times the file's size")

@@ -1,15 +1,19 @@
 """Plans to finished samples or batches, through a dataset's transforms, with the last steps left to whoever asks."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
+import torch
 
 from vidlabel_data.augment.augment import Augment
 from vidlabel_data.augment.seeding import under_seeds
 from vidlabel_data.batches.collation import Batch, Sample
 from vidlabel_data.batches.reader import BatchReader
+from vidlabel_data.intervals import slices
+from vidlabel_data.sampling.groups.members import Members
 from vidlabel_data.sampling.plan import BatchPlan
 from vidlabel_data.selection.selection import Selection
 
@@ -23,7 +27,10 @@ Leaves = Literal["nothing", "tail", "draws"]
 
 
 class Pipeline:
-    def __init__(self, transforms: Sequence[Transform], selection: Selection) -> None:
+    """With `together`, each entry of a list of samples is a group: the list of its members."""
+
+    def __init__(self, transforms: Sequence[Transform], selection: Selection, members: Members) -> None:
+        self._members, self._has_groups = members, selection.options.together is not None
         self.transforms, self._opaque = tuple(transforms), tuple(transforms)
         self.recipe: Recipe | None = None
         if transforms and type(first := transforms[0]) is Augment:  # a subclass may do anything
@@ -32,9 +39,13 @@ class Pipeline:
             sizes = np.unique(selection.views.geometry.image_size, axis=0)
             self.recipe, self._opaque = recipe.Recipe(first, sizes, selection.options), self.transforms[1:]
 
-    def samples(self, reader: BatchReader, plan: BatchPlan, is_seeded: bool) -> list[Sample]:
+    def samples(self, reader: BatchReader, plan: BatchPlan, is_seeded: bool) -> list[Any]:
         """Without seeds, the transforms draw from the global generators."""
         recipe = self.recipe
+        if self._has_groups and not is_seeded and (self.transforms or self._members.is_random):
+            # One draw for each group, so that its members are read at once and can have the same transforms.
+            seeds = torch.empty(len(plan), dtype=torch.int64, device="cpu").random_().numpy().view(np.uint64)
+            plan, is_seeded = replace(plan, seed=seeds), True
         if len(plan) > 1 and not is_seeded and recipe and recipe.head.is_random and (recipe.middle or self._opaque):
             # Each crop is drawn after all the draws for the sample before, which cannot be told without running them.
             alone = (BatchPlan.of_rows([(plan, row)]) for row in range(len(plan)))
@@ -45,7 +56,7 @@ class Pipeline:
 
     def batch(
         self, reader: BatchReader, plan: BatchPlan, wants_samples: bool, leaves: Leaves
-    ) -> tuple[Batch | list[Sample], Finish | None]:
+    ) -> tuple[Batch | list[Any], Finish | None]:
         """A batch, or samples that are still to be collated, and what is left to do to either."""
         if wants_samples or self._opaque:
             begun, finish = self._begin_samples(reader, plan, is_seeded=True)
@@ -53,27 +64,26 @@ class Pipeline:
             return reader.batch(plan), None
         else:
             begun, rest = self.recipe.begin(reader, plan, is_seeded=True, wants_samples=False)
+            seeds = self._members.seeds(plan.seed).tolist()
             if leaves == "tail":
                 with reader.costs.transforming():
-                    return rest.but_for_the_tail(begun, plan.seed.tolist())
-            finish = partial(rest.whole_batch, seeds=plan.seed.tolist())
+                    return rest.but_for_the_tail(begun, seeds)
+            finish = partial(rest.whole_batch, seeds=seeds)
         if leaves == "draws" or finish is None:
             return begun, finish
         with reader.costs.transforming():
             return finish(begun), None
 
-    def _begin_samples(
-        self, reader: BatchReader, plan: BatchPlan, is_seeded: bool
-    ) -> tuple[list[Sample], Finish | None]:
+    def _begin_samples(self, reader: BatchReader, plan: BatchPlan, is_seeded: bool) -> tuple[list[Any], Finish | None]:
         if not self.transforms or not len(plan):
-            return reader.samples(plan), None
+            return self._grouped(reader.samples(plan)), None
         if self.recipe is None:
             samples, rest = reader.samples(plan), None
         else:
             samples, rest = self.recipe.begin(reader, plan, is_seeded, wants_samples=True)
-        return samples, partial(self._finished, rest, plan.seed.tolist() if is_seeded else None)
+        return samples, partial(self._finished, rest, self._members.seeds(plan.seed).tolist() if is_seeded else None)
 
-    def _finished(self, rest: "Rest | None", seeds: list[int] | None, samples: list[Sample]) -> list[Sample]:
+    def _finished(self, rest: "Rest | None", seeds: list[int] | None, samples: list[Sample]) -> list[Any]:
         def finished(row: int) -> Sample:
             is_padding = samples[row]["is_padding"]
             sample = rest.finished(samples[row], row) if rest else samples[row]
@@ -83,4 +93,7 @@ class Pipeline:
                 sample.setdefault("is_padding", is_padding)
             return sample
 
-        return under_seeds(finished, range(len(samples)), seeds)
+        return self._grouped(under_seeds(finished, range(len(samples)), seeds))
+
+    def _grouped(self, samples: list[Sample]) -> list[Any]:
+        return [samples[part] for part in slices(len(samples), self._members.count)] if self._has_groups else samples

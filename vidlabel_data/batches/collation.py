@@ -30,12 +30,22 @@ class Batch(dict[str, Any]):
         return Batch(map_tensors(self, lambda tensor: tensor.to(device, non_blocking=non_blocking)))
 
 
-def collate(samples: Sequence[Sample]) -> Batch:
+def collate(samples: Sequence[Sample] | Sequence[Sequence[Sample]]) -> Batch:
     """Stack pixels and per-sample fields, and concatenate the fields of objects and of segments.
 
     `sample_index` (N,) says which sample each object is from, and `segment_sample_index` (M,) each segment.
-    Keys that a transform added are stacked too.
+    Keys that a transform added are stacked too. The members of groups come to lie side by side.
     """
+    return _collate(_flat(samples))
+
+
+def _flat(samples: Sequence[Any]) -> Sequence[Any]:
+    first = samples[0] if isinstance(samples[0], list | tuple) else ()
+    are_groups = first and all(isinstance(x, Mapping) and x.keys() == first[0].keys() for x in first)
+    return [member for group in samples for member in group] if are_groups else samples
+
+
+def _collate(samples: Sequence[Sample]) -> Batch:
     if not isinstance(samples[0], Mapping):
         raise ConfigError(
             f"vd.collate takes dicts, but a sample is a {type(samples[0]).__name__}. "
@@ -158,9 +168,22 @@ class LoadedSample(dict[str, Any]):
         return dict, (dict(self),)
 
 
-def _default_collate(samples: Sequence[Sample], **_: Any) -> Any:
+class LoadedGroup(list[Sample]):
+    """Likewise a group, of which torch would make one batch for each member."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return list, (list(self),)
+
+
+def as_loaded(item: Any) -> Any:
+    if type(item) is list and item and all(type(x) is dict and "member" in x for x in item):
+        return LoadedGroup(item)
+    return LoadedSample(item) if type(item) is dict and "view_id" in item else item
+
+
+def _default_collate(samples: Sequence[Any], **_: Any) -> Any:
     try:
-        return default_collate([dict(sample) for sample in samples])
+        return default_collate([dict(sample) for sample in _flat(samples)])
     except (TypeError, RuntimeError) as error:
         raise ConfigError(
             f"torch's default_collate cannot batch these samples ({error}). "
@@ -168,7 +191,7 @@ def _default_collate(samples: Sequence[Sample], **_: Any) -> Any:
         ) from None
 
 
-default_collate_fn_map[LoadedSample] = _default_collate
+default_collate_fn_map[LoadedSample] = default_collate_fn_map[LoadedGroup] = _default_collate
 
 
 def _plain(tensor: torch.Tensor) -> torch.Tensor:

@@ -184,6 +184,12 @@ def is_padding(batch: Targets) -> Values:
     return batch.is_padding
 
 
+@_field("sample", np.int64, needs="together")
+def member(batch: Targets) -> Values:
+    """The sample's place in its group, from 0"""
+    return np.arange(len(batch.index)) % batch.samples.members.count
+
+
 @_field("frame", np.bool_, needs="ClipDataset")
 def valid(batch: Targets) -> Values:
     """False where a clip repeats the frame at a time window's edge"""

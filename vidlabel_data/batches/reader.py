@@ -2,9 +2,9 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 import torch
@@ -66,6 +66,23 @@ Fold = Callable[[Ints, NDArray[np.uint64]], M]
 """From the (n, 2) sizes of samples' images and their seeds to their moves."""
 
 
+class _Rows(NamedTuple):
+    """A plan as it is read: a row for each draw, or for each of its members."""
+
+    index: Ints
+    frames: CropKeys  # (n, length)
+    is_valid: Bools
+    seed: NDArray[np.uint64]  # of its random transforms
+    is_awaited: Bools
+
+    @property
+    def start(self) -> CropKeys:
+        return self.frames[:, 0]
+
+    def take(self, which: Ints) -> "_Rows":
+        return _Rows._make(column[which] for column in self)
+
+
 class BatchReader:
     """Owns the decoders and held frames of one iterator in one thread. With `skips_errors`, repeats stand in."""
 
@@ -73,6 +90,7 @@ class BatchReader:
         self, selection: Selection, samples: Samples, is_clip: bool, cache: Path | None, budget: int, skips_errors: bool
     ) -> None:
         self._selection, self._samples, self.is_clip = selection, samples, is_clip
+        self._members = samples.members
         device = source_named(selection.options.backend).device()
         self._memory = PixelMemory(PIXEL_KINDS[selection.options.pixels]) if device is None else DeviceMemory(device)
         self._skips_errors, self._channels = skips_errors, self._memory.kind.channels
@@ -98,30 +116,37 @@ class BatchReader:
         self, plan: BatchPlan, as_one: bool, fold: Fold[M] | None = None
     ) -> tuple[dict[str, Any], Targets, M | None]:
         """Each field's values. The pixels have made the moves that `fold` drew, and the labels have not."""
-        moves = fold and fold(self.image_sizes(plan.start), plan.seed)
-        pixels = self._empty_pixels(plan.start, moves, as_one)
-        failed = np.zeros(len(plan), bool)
-        frames, is_valid = self._samples.frames(plan.index, plan.start, plan.seed)
-        heard, unheard = self._sounds.read(frames) if self._sounds else ([], {})
-        if (failures := self._fill(plan, frames, pixels, moves, self._later(plan, fold))) or unheard:
-            failed[list(unheard)] = True
-            failed |= np.isin(frames, list(failures)).any(axis=1)
-            self._note_failures(plan, frames, failures, unheard)
-            plan = self._with_stand_ins(plan, failed)
-            moves = fold and fold(self.image_sizes(plan.start), plan.seed)
-            read, pixels = pixels, self._empty_pixels(plan.start, moves, as_one)
-            self._fill_stand_ins(plan, failed, read, pixels, fold)
-            frames, is_valid = self._samples.frames(plan.index, plan.start, plan.seed)
-            heard = self._sounds.require(frames) if self._sounds else []
+        rows, failed = self._rows(plan), np.zeros(len(plan), bool)
+        moves = self._moves(rows, fold)
+        pixels = self._empty_pixels(rows.start, moves, as_one)
+        heard, unheard = self._sounds.read(rows.frames) if self._sounds else ([], {})
+        if (failures := self._fill(rows, pixels, moves, self._later(plan, fold))) or unheard:
+            failed = self._failed_draws(plan, rows, failures, unheard)
+            rows, original = self._with_stand_ins(rows, failed)
+            moves = self._moves(rows, fold)
+            read, pixels = pixels, self._empty_pixels(rows.start, moves, as_one)
+            self._fill_stand_ins(rows, original, read, pixels, fold)
+            heard = self._sounds.require(rows.frames) if self._sounds else []
 
-        since, is_padding = time.perf_counter(), plan.is_padding | failed
-        targets = Targets(self._selection, self._samples, plan.index, frames, is_valid, is_padding, pixels, heard)
+        since, is_padding = time.perf_counter(), (plan.is_padding | failed).repeat(self._members.count)
+        targets = Targets(
+            self._selection, self._samples, rows.index, rows.frames, rows.is_valid, is_padding, pixels, heard
+        )
         values = {name: field.make(targets) for name, field in self._fields.items()}
         self.costs.labels_s += time.perf_counter() - since
         return values, targets, moves
 
     def image_sizes(self, start: CropKeys) -> Ints:
         return self._selection.crops.image_size[crop_of(start)]
+
+    def _rows(self, plan: BatchPlan) -> _Rows:
+        members = self._members
+        frames, is_valid = members.frames(self._samples, plan.index, plan.start, plan.seed)
+        index, is_awaited = plan.index.repeat(members.count), plan.is_awaited.repeat(members.count)
+        return _Rows(index, frames, is_valid, members.seeds(plan.seed), is_awaited)
+
+    def _moves(self, rows: _Rows, fold: Fold[M] | None) -> M | None:
+        return fold and fold(self.image_sizes(rows.start), rows.seed)
 
     def _empty_pixels(self, start: CropKeys, moves: Moves | None, as_one: bool) -> Any:
         """(length, channels, H, W) for each sample: in one tensor, or in a list. `pixels: none` has no channels."""
@@ -133,12 +158,12 @@ class BatchReader:
         return self._memory.tensor((len(start), length, *shapes[0][-3:]), is_sent=True)
 
     def _fill(
-        self, plan: BatchPlan, frames: CropKeys, pixels: Any, moves: Moves | None, later: Iterable[Patches] = ()
+        self, rows: _Rows, pixels: Any, moves: Moves | None, later: Iterable[Patches] = ()
     ) -> dict[int, VideoError]:
         if not self._channels:
-            self.costs.frames_used += frames.size
+            self.costs.frames_used += rows.frames.size
             return {}
-        patches, length = self._frames.patches(frames, moves.windows if moves else None), self._samples.length
+        patches, length = self._frames.patches(rows.frames, moves.windows if moves else None), self._samples.length
         parts = pixels if isinstance(pixels, list) else [pixels.flatten(0, 1)]
         images, wholes = [image for part in parts for image in self._memory.frames(part)], {}
         if moves is not None:
@@ -146,7 +171,7 @@ class BatchReader:
             for at in np.flatnonzero(~is_direct).tolist():
                 wholes[at] = self._memory.tensor((length, self._channels, *patches.sizes[at, ::-1].tolist()))
                 images[at * length : (at + 1) * length] = self._memory.frames(wholes[at])
-        failures = self._frames.fill(patches, images, plan.is_awaited, later)
+        failures = self._frames.fill(patches, images, rows.is_awaited, later)
         if moves is not None:
             with self.costs.transforming():
                 moves.finish(pixels, wholes)
@@ -154,55 +179,56 @@ class BatchReader:
 
     def _later(self, plan: BatchPlan, fold: Fold[M] | None) -> Iterator[Patches]:
         for part in self._samples.in_parts(np.arange(len(plan.later_index))):
-            start, seed, windows = plan.later_start[part], plan.later_seed[part], None
-            if fold is not None and self._frames.cuts_windows:
-                windows = fold(self.image_sizes(start), seed).windows
-            yield self._frames.patches(self._samples.frames(plan.later_index[part], start, seed)[0], windows)
+            rows = self._rows(BatchPlan.alone(plan.later_index[part], plan.later_start[part], plan.later_seed[part]))
+            moves = self._moves(rows, fold) if self._frames.cuts_windows else None
+            yield self._frames.patches(rows.frames, moves.windows if moves else None)
 
-    def _note_failures(
-        self, plan: BatchPlan, frames: CropKeys, failures: dict[int, VideoError], unheard: dict[int, VideoError]
-    ) -> None:
-        """`failures` are by frame key, and those of the sound by row."""
-        for at, keys in enumerate(frames.tolist()):
+    def _failed_draws(
+        self, plan: BatchPlan, rows: _Rows, failures: dict[int, VideoError], unheard: dict[int, VideoError]
+    ) -> Bools:
+        """Raise or note the first error of each. A group fails as a whole. `failures` are by key, `unheard` by row."""
+        failed = np.zeros(len(plan), bool)
+        for row, keys in enumerate(rows.frames.tolist()):
             position = next((i for i, key in enumerate(keys) if key in failures), 0)
-            if (error := failures.get(keys[position]) or unheard.get(at)) is None:
+            if (error := failures.get(keys[position]) or unheard.get(row)) is None:
                 continue
-            frame = int(frame_of(frames[at, position]))
+            frame = int(frame_of(rows.frames[row, position]))
             if not self._skips_errors or isinstance(error, UnusableVideoError):
                 raise error
-            if not plan.is_padding[at]:
-                names = self._names(crop_of(plan.start[[at]]))
-                self._skipped.append(Skipped(int(plan.index[at]), *names, frame, str(error)))
+            if not (plan.is_padding[draw := row // self._members.count] or failed[draw]):
+                names = self._names(crop_of(rows.start[[row]]))
+                self._skipped.append(Skipped(int(plan.index[draw]), *names, frame, str(error)))
+            failed[draw] = True
+        return failed
 
-    def _with_stand_ins(self, plan: BatchPlan, failed: Bools) -> BatchPlan:
-        sound = int(failed.argmin())
-        index, start = self._any_sound(int(plan.index[0])) if failed.all() else (plan.index[sound], plan.start[sound])
-        starts = CropKeys(np.where(failed, start, plan.start))
-        # Where the seed chooses the frames, another one might come upon damage again.
-        seeds = np.where(failed & self._samples.varies, np.uint64(0) if failed.all() else plan.seed[sound], plan.seed)
-        return replace(plan, index=np.where(failed, index, plan.index), start=starts, seed=seeds)
+    def _with_stand_ins(self, rows: _Rows, failed: Bools) -> tuple[_Rows, Ints]:
+        """The rows with a sound draw's frames in place of the failed ones, and the row that each was, or -1."""
+        count, own = self._members.count, np.arange(len(rows.index))
+        if failed.all():
+            shown, original = self._any_sound(int(rows.index[0])).take(own % count), np.full_like(own, -1)
+        else:
+            original = np.where(failed.repeat(count), failed.argmin() * count + own % count, own)
+            shown = rows.take(original)
+        return shown._replace(seed=rows.seed, is_awaited=np.zeros_like(rows.is_awaited)), original
 
-    def _any_sound(self, seed: int) -> tuple[int, int]:
-        """The index and start of a sample that can be read, for when a whole batch fails."""
+    def _any_sound(self, seed: int) -> _Rows:
+        """A draw that can be read, for when a whole batch fails."""
         for other in (random_bits(seed, np.arange(_STAND_IN_TRIES)) % np.uint64(len(self._samples))).tolist():
-            plan = BatchPlan.alone(np.array([other]), self._samples.start[[other]])
-            frames = self._samples.frames(plan.index, plan.start, plan.seed)[0]
-            unheard = self._sounds and self._sounds.read(frames)[1]
-            if not unheard and not self._fill(plan, frames, self._empty_pixels(plan.start, None, as_one=False), None):
-                return other, int(plan.start[0])
+            rows = self._rows(BatchPlan.alone(np.array([other]), self._samples.start[[other]]))
+            unheard = self._sounds and self._sounds.read(rows.frames)[1]
+            if not unheard and not self._fill(rows, self._empty_pixels(rows.start, None, as_one=False), None):
+                return rows
         first = f" The first: {self._skipped[0].reason}" if self._skipped else ""
         raise VideoError(f"No sample of a batch can be read, nor {_STAND_IN_TRIES} others in their place.{first}")
 
-    def _fill_stand_ins(self, plan: BatchPlan, failed: Bools, read: Any, pixels: Any, fold: Fold[M] | None) -> None:
+    def _fill_stand_ins(self, rows: _Rows, original: Ints, read: Any, pixels: Any, fold: Fold[M] | None) -> None:
         """Copy what was `read`. A stand-in is a copy too, unless it has moves of its own or no original here."""
-        anew = np.flatnonzero(failed & (fold is not None or failed.all()))
-        for at in np.setdiff1d(np.arange(len(plan)), anew):
-            pixels[at][:] = read[failed.argmin() if failed[at] else at]
-        if len(anew):
-            alone = BatchPlan.alone(plan.index[anew], plan.start[anew])
-            moves = fold and fold(self.image_sizes(alone.start), plan.seed[anew])
-            frames = self._samples.frames(alone.index, alone.start, plan.seed[anew])[0]
-            for error in self._fill(alone, frames, [pixels[at] for at in anew], moves).values():
+        is_new = original < 0 if fold is None else original != np.arange(len(original))
+        for at in np.flatnonzero(~is_new):
+            pixels[at][:] = read[original[at]]
+        if len(anew := np.flatnonzero(is_new)):
+            alone = rows.take(anew)
+            for error in self._fill(alone, [pixels[at] for at in anew], self._moves(alone, fold)).values():
                 raise error
 
     def _names(self, crop: Ints) -> tuple[str, str | None]:

@@ -22,7 +22,11 @@ _SAMPLES_COUNTED = 256
 
 
 def sample_bytes(selection: Selection, samples: Samples, is_clip: bool) -> int:
-    """The tensors of one sample of the largest size, with the mean number of objects, before any transform."""
+    """The tensors of one sample or group of the largest size, with the mean number of objects, before transforms."""
+    return samples.members.count * _member_bytes(selection, samples, is_clip)
+
+
+def _member_bytes(selection: Selection, samples: Samples, is_clip: bool) -> int:
     index = evenly(len(samples), min(len(samples), _SAMPLES_COUNTED, max(FRAMES_AT_ONCE // samples.length, 1)))
     frames = samples.frames(index, samples.start[index])[0]
     objects = len(selection.crops.objects_at(samples.with_objects(frames).ravel())[0])
@@ -59,7 +63,7 @@ def shared_bytes(batch_bytes: int, steps: int, options: LoaderOptions) -> int:
 
 
 def warn_if_too_large(samples: Samples, shared: int, options: LoaderOptions) -> None:
-    all_frames = int(samples.footage.frame_bytes.max()) * samples.length * len(samples)
+    all_frames = int(samples.footage.frame_bytes.max()) * samples.length * samples.members.count * len(samples)
     held = min(options.memory * max(options.num_workers, 1) * _local_ranks(), all_frames)
     if options.shuffle is True and held > (total := total_memory()):
         warn(

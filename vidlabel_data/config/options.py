@@ -77,6 +77,15 @@ def _have_prefixes(names: list[str]) -> list[str]:
     return list(dict.fromkeys(names))
 
 
+def _is_a_pattern(pattern: str) -> str:
+    try:
+        re.compile(pattern)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise ValueError(f"it is not a regular expression ({error})") from None
+    return pattern
+
+
+Pattern = Annotated[str, AfterValidator(_is_a_pattern)]
 Bytes = Annotated[ByteSize, AfterValidator(_has_a_unit)]
 Text = Annotated[str, BeforeValidator(_as_text)]
 Texts = Annotated[list[Text], BeforeValidator(_as_list, json_schema_input_type=str | list[str])]
@@ -175,6 +184,35 @@ class Audio(Options):
     """1 is mono, 2 stereo and 6 is 5.1. A file with other channels is mixed as FFmpeg does."""
 
 
+class Together(Options):
+    """The members of a group."""
+
+    by: Literal["repeat", "time", "crop", "camera"]
+    """The same frames, other times of one window, crops along the side that `fit: crop` cuts, or other cameras."""
+    count: int | None = Field(None, gt=0, le=SAMPLES_EACH.most)
+    """Members of a group: by default 2, or 3 crops. With `camera`, `pattern` decides."""
+    within: int | None = Field(None, gt=0, lt=2**31)
+    """With `time`: the others start at most this many frames after the first. By default one in each equal part."""
+    pattern: Pattern | None = None
+    """With `camera`: a regular expression. Videos (views, if used) whose ids give the same match form a group."""
+    same_augment: bool = False
+    """All members get the same random transforms."""
+
+    @property
+    def size(self) -> int:
+        return self.count or (3 if self.by == "crop" else 2)
+
+    @model_validator(mode="after")
+    def _suit_its_kind(self) -> Self:
+        if (self.by == "camera") != bool(self.pattern):
+            raise ValueError("by 'camera' needs a pattern, and no other kind takes one")
+        if self.by == "camera" and self.count:
+            raise ValueError("by 'camera' takes no count: its pattern finds the members")
+        if self.within and self.by != "time":
+            raise ValueError("within needs by 'time'")
+        return self
+
+
 class DatasetOptions(Options):
     """What a dataset selects from a release, and how its samples look."""
 
@@ -191,7 +229,7 @@ class DatasetOptions(Options):
     """Videos to leave out, given likewise."""
     fraction: tuple[Share, Share] | None = None
     """Keep the videos whose hash falls in this part of 0 to 1, such as `(0, 0.8)`."""
-    group_by: str | None = None
+    group_by: Pattern | None = None
     """A regular expression. Videos whose ids give the same match stay together under `fraction`."""
     views: Texts | None = None
     """Ids or globs. Each view is a source of samples. By default whole frames."""
@@ -235,6 +273,8 @@ class DatasetOptions(Options):
     """Move each sample at random in each epoch, within its share of the footage. `each`: each frame of a `spread`."""
     follow: Follow | None = None
     """One sample per object, cut around its box: `true`, or the options of `follow`."""
+    together: Together | None = None
+    """Each index gives [a group of samples](together.md), and `batch_size` counts groups."""
 
     output_size: Annotated[tuple[Side, Side] | None, BeforeValidator(_as_size)] = None
     """`(width, height)`. By default the view's or the video's."""
@@ -286,15 +326,6 @@ class DatasetOptions(Options):
     def _true_means_the_usual_sound(cls, value: Any) -> Any:
         return cls._true_means_the_defaults(value)
 
-    @field_validator("group_by")
-    @classmethod
-    def _is_a_pattern(cls, pattern: str | None) -> str | None:
-        try:
-            re.compile(pattern or "")
-        except (re.error, OverflowError, RecursionError) as error:
-            raise ValueError(f"it is not a regular expression ({error})") from None
-        return pattern
-
     @model_validator(mode="after")
     def _go_together(self) -> Self:
         conflicts = {
@@ -315,6 +346,7 @@ class DatasetOptions(Options):
             "backend 'nvdec' keeps frames on the GPU, and a cache is read by the CPU: use one of them": self.cache
             and self.backend == "nvdec",
             **self._without_their_rows(),
+            **self._against_groups(),
             "pixels 'none' decodes nothing, so it has no use for a cache": self.pixels == "none" and self.cache,
             f"pixels {self.pixels!r} needs backend 'av', not {self.backend!r}": self.pixels != "rgb"
             and self.backend != "av",
@@ -327,6 +359,21 @@ class DatasetOptions(Options):
         if found := [message for message, holds in conflicts.items() if holds]:
             raise ValueError("; ".join(found))
         return self
+
+    def _against_groups(self) -> dict[str, object]:
+        by = self.together and self.together.by
+        return {
+            "together by 'crop' needs output_size and fit 'crop'": by == "crop"
+            and not (self.output_size and self.fit == "crop"),
+            "together by 'time' without within places its members itself, so ends has no effect": self.ends
+            and self.together
+            and (by, self.together.within) == ("time", None),
+            "together by 'camera' cannot follow: nothing says which tracks are the same": by == "camera"
+            and self.follow,
+            "fraction would part the videos of together by 'camera': give their pattern as group_by too": by == "camera"
+            and self.fraction
+            and not (self.group_by or self.views),
+        }
 
     def _without_their_rows(self) -> dict[str, object]:
         """Keys of a sample that other options would leave with nothing to hold."""

@@ -29,9 +29,9 @@ class Chunks:
 
     def keys_in(self, chunk: int) -> CropKeys:
         """The frames that the dataset uses in a chunk, in time order."""
-        (earliest, furthest), start = self._extents, int(self.starts[chunk])
+        (earliest, furthest, sample), start = self._extents, int(self.starts[chunk])
         index = np.arange(np.searchsorted(furthest, start), np.searchsorted(earliest, start + int(self.lengths[chunk])))
-        keys = self._samples.frames_used(index)
+        keys = self._samples.members.frames_used(self._samples, index if sample is None else np.unique(sample[index]))
         keys = keys[self.holding(keys) == chunk]
         return keys[np.argsort(frame_of(keys), kind="stable")]
 
@@ -41,7 +41,14 @@ class Chunks:
         return np.array([frame_bytes[crop_of(self.keys_in(chunk))].sum() for chunk in range(len(self))])
 
     @cached_property
-    def _extents(self) -> tuple[Ints, Ints]:
-        """For each sample: the first frame that it or a later one can take, and the last of it or an earlier one."""
-        first, last = map(self._samples.footage.video_keys, self._samples.extent(np.arange(len(self._samples))))
-        return np.minimum.accumulate(first[::-1])[::-1].copy(), np.maximum.accumulate(last)
+    def _extents(self) -> tuple[Ints, Ints, Ints | None]:
+        """For each sample: the first frame that it or a later one can take, and the last of it or an earlier one.
+
+        Members may lie in other videos than their sample. So they are put in order, each with its sample's index.
+        """
+        samples, sample = self._samples, None
+        first, last = map(samples.footage.video_keys, samples.members.extent(samples, np.arange(len(samples))))
+        if samples.members.count > 1:
+            order = np.argsort(first, kind="stable")
+            first, last, sample = first[order], last[order], order // samples.members.count
+        return np.minimum.accumulate(first[::-1])[::-1].copy(), np.maximum.accumulate(last), sample

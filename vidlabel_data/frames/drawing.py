@@ -103,9 +103,10 @@ class Videos:
 
     def _source(self, video: int) -> FrameSource:
         if video not in self._open:
-            sizes = self._selection.videos.display_sizes
+            sizes, rigs = self._selection.videos.display_sizes, self._selection.rigs
+            most = _OPEN_VIDEOS if rigs is None else max(_OPEN_VIDEOS, rigs.shape[1])
             while self._open and (
-                len(self._open) >= _OPEN_VIDEOS or sizes[[*self._open, video]].prod(axis=1).sum() > _OPEN_PIXELS
+                len(self._open) >= most or sizes[[*self._open, video]].prod(axis=1).sum() > _OPEN_PIXELS
             ):
                 self._open.popitem(last=False)[1].close()
             file = self._selection.videos[video]

@@ -16,7 +16,7 @@ import torch.utils.data
 from vidlabel_data.augment.augment import Augment
 from vidlabel_data.augment.pipeline import Finish, Pipeline, Transform
 from vidlabel_data.augment.seeding import under_seeds
-from vidlabel_data.batches.collation import LoadedSample, Sample
+from vidlabel_data.batches.collation import Sample, as_loaded
 from vidlabel_data.batches.reader import Report
 from vidlabel_data.batches.sharing import Shared
 from vidlabel_data.batches.sizes import sample_bytes
@@ -43,6 +43,10 @@ from vidlabel_data.store import Dataset
 from vidlabel_data.video.sources import source_for
 
 Folder = str | os.PathLike[str] | Dataset
+_TOO_LARGE = (
+    ("One sample", "Lower output_size or the clip's length."),
+    ("One group", "Lower the count of together, output_size or the clip's length."),
+)
 
 
 class Delivery(NamedTuple):
@@ -93,11 +97,11 @@ class VideoDataset(torch.utils.data.Dataset[Sample]):
         self._readers = Readers(self._tables, clip is not None, cache, self._released)
         source_for(selection.videos[0], options.backend).version()  # a missing library is named now, not in a worker
         self.sample_bytes = sample_bytes(selection, self.samples, clip is not None)
-        check_fits_in_memory(self.sample_bytes, "One sample", "Lower output_size or the clip's length.")
+        check_fits_in_memory(self.sample_bytes, *_TOO_LARGE[options.together is not None])
         if options.audio:
             keep_garbage_from_workers()
         self._augment: Transform | None = None
-        self._pipeline = Pipeline((), selection)
+        self._pipeline = Pipeline((), selection, self.samples.members)
         if options.augment:
             self._augment = augment = Augment.from_names(options.augment, min_visibility=options.min_visibility)
             augment.rehearse(*min(selection.views.geometry.image_size.tolist(), key=min), pixels=options.pixels)
@@ -120,7 +124,7 @@ class VideoDataset(torch.utils.data.Dataset[Sample]):
         """Made anew when `transform` is replaced, as a schedule of augmentations does."""
         transforms = tuple(x for x in (self._augment, self.transform) if x is not None)
         if [*map(id, transforms)] != [*map(id, self._pipeline.transforms)]:
-            self._pipeline = Pipeline(transforms, self.selection)
+            self._pipeline = Pipeline(transforms, self.selection, self.samples.members)
         return self._pipeline
 
     @property
@@ -190,14 +194,15 @@ class VideoDataset(torch.utils.data.Dataset[Sample]):
     def __len__(self) -> int:
         return len(self.samples)
 
-    def __getitem__(self, index: int) -> Sample:
+    def __getitem__(self, index: int) -> Any:
+        """A `Sample`; with `together`, a list of them."""
         asked = _asked.get()
         if asked is None or asked.dataset is not self or asked.draw != index:
             return _read(self, *_plan(self.samples, [index]))[0]
         # Once only: a subclass that reads its sample again, for a second view of it, wants another augmentation.
         draw, asked.draw = asked.draw, None
         sample = _read(self, *_plan(self.samples, [draw]))[0]
-        asked.is_padding |= isinstance(sample, dict) and bool(sample["is_padding"])
+        asked.is_padding |= any(isinstance(x, dict) and bool(x["is_padding"]) for x in _members(self, sample))
         return sample
 
     def __getitems__(self, indices: Sequence[int]) -> Any:
@@ -208,7 +213,7 @@ class VideoDataset(torch.utils.data.Dataset[Sample]):
                 if has_own_getitem(type(self))
                 else _read(self, *_plan(self.samples, indices))
             )
-            return [LoadedSample(x) if type(x) is dict and "view_id" in x else x for x in samples]
+            return list(map(as_loaded, samples))
         plan, reader_key = _plan(self.samples, indices)
         reader = self._readers[reader_key]
         try:
@@ -234,19 +239,29 @@ def has_own_getitem(kind: type[VideoDataset]) -> bool:
     return kind.__getitem__ is not VideoDataset.__getitem__ and kind.__getitems__ is VideoDataset.__getitems__
 
 
+def members_at(dataset: VideoDataset, index: int) -> list[Sample]:
+    """`dataset[index]` as a group, also without `together`."""
+    return _members(dataset, dataset[index])
+
+
+def _members(dataset: VideoDataset, item: Any) -> list[Any]:
+    return list(item) if dataset.selection.options.together and isinstance(item, list | tuple) else [item]
+
+
 def _one_by_one(dataset: VideoDataset, indices: Sequence[int]) -> list[Sample]:
     """Through a subclass's `__getitem__`, which may pass on the index as a plain one and return a new dict."""
     if (planned := as_plan(indices)) is None:
         return [dataset[index] for index in indices]
 
-    def drawn(row: int) -> Sample:
+    def drawn(row: int) -> Any:
         token = _asked.set(asked := _Asked(dataset, indices[row], bool(planned[0].is_padding[row])))
         try:
             sample = dataset[int(indices[row])]
         finally:
             _asked.reset(token)
-        if isinstance(sample, dict):
-            sample["is_padding"] = torch.tensor(asked.is_padding or bool(sample.get("is_padding")))
+        for each in _members(dataset, sample):
+            if isinstance(each, dict):
+                each["is_padding"] = torch.tensor(asked.is_padding or bool(each.get("is_padding")))
         return sample
 
     # Other seeds than the transforms', so that the two do not draw alike.

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from vidlabel_data.intervals import Intervals, Ints
 from vidlabel_data.limits import SAMPLES
 from vidlabel_data.sampling import starts as kinds
 from vidlabel_data.sampling.brief_markers import Aim, are_brief, for_lost_markers
+from vidlabel_data.sampling.groups.grouping import windows_with_samples, with_members
 from vidlabel_data.sampling.samples import Footage, Jitter, Samples
 from vidlabel_data.sampling.spacing import Rate, Spacing, Stride
 from vidlabel_data.sampling.starts import FrameSet, Starts
@@ -31,14 +33,15 @@ def make_samples(selection: Selection, clip: Clip | None, as_released: bool = Fa
         clocks, clock = videos.clocks()
         spacing = Rate(clip.fps, clocks, clock[crops.video])
     frame_bytes = selection.pixel_kind.nbytes * crops.image_size.prod(axis=1)
-    anchors = Anchors(selection.options, clip, spacing, crops.windows, crops.annotated, selection.marker_spans)
+    windows = windows_with_samples(selection)
+    anchors = Anchors(selection.options, clip, spacing, windows, crops.annotated, selection.marker_spans)
     labels = selection.labels
     if len(labels.markers) and not as_released and clip.length > 1 and (clip.stride != 1 or clip.fps or clip.spread):
         are_targets = selection.options.classes == "markers" or not len(labels.objects)
         anchors = replace(anchors, minds_markers=True, grid_seeks_markers=are_targets)
     footage = Footage(crops.video, frame_bytes, videos.run_keys(), videos.display_sizes.prod(1))
     try:
-        samples = anchors.samples(footage)
+        samples = anchors.samples(footage, partial(with_members, selection))
     except NoSamplesError as reason:
         raise no_samples(f"{reason}{selection.why_no_rows()}") from None
     if (rows := samples.marker_row) is None:
@@ -75,7 +78,7 @@ class Anchors:
     minds_markers: bool = False  # some may lie between the frames of a clip
     grid_seeks_markers: bool = False
 
-    def samples(self, footage: Footage) -> Samples:
+    def samples(self, footage: Footage, grouped: Callable[[Samples, FrameSet], Samples] | None = None) -> Samples:
         _refuse_conflicts(self.options, self.clip)
         _require(len(self.windows), "every time window of the views lies past the end of its video")
         kind = {"grid": self._on_grid, "video": self._per_video, "marker": self._at_markers, "frame": self._at_frames}
@@ -104,9 +107,10 @@ class Anchors:
             centres_on_a_frame=centres,
             is_corrected=placed.is_corrected or centres,
         )
-        return replace(
+        samples = replace(
             samples, overlap=_typical_overlap(samples), pitch=1 if placed.is_corrected else self._pitch(samples)
         )
+        return grouped(samples, placed.pool) if grouped else samples
 
     @property
     def _at(self) -> int | None:
@@ -278,6 +282,9 @@ def _refuse_conflicts(options: DatasetOptions, clip: Clip) -> None:
     conflicts = {
         "spread needs a stretch to spread over: set anchor to 'video' or 'marker'": clip.spread
         and options.anchor not in ("video", "marker"),
+        "together by 'time' moves clips along their window, but with spread each covers all of it": clip.spread
+        and options.together
+        and options.together.by == "time",
         "at needs anchor 'frame'": clip.at is not None and options.anchor != "frame",
         "jitter 'each' needs clips with spread; else use jitter: true": options.jitter == "each" and not clip.spread,
         "ends does not go with spread, whose clips leave no room to move": options.ends and clip.spread,

@@ -28,7 +28,8 @@ class Drawn:
         return self.samples.footage.video_keys(self.samples.first(self.index[draw], self.start[draw]))
 
     def last(self, draw: Ints) -> VideoKeys:
-        return self.samples.footage.video_keys(self.samples.reach(self.index[draw], self.start[draw]))
+        samples = self.samples
+        return samples.footage.video_keys(samples.members.reach(samples, self.index[draw], self.start[draw]))
 
     def run(self, draw: Ints) -> Ints:
         return self.samples.footage.run_of(self.first(draw))
@@ -43,11 +44,12 @@ class Drawn:
             run=run,
             crop=crop,
             first=first,
-            last=first if samples.length == 1 else self.last(draw),
-            frame_bytes=samples.footage.frame_bytes[crop],
+            last=first if samples.length == 1 and samples.members.share_frames else self.last(draw),
+            frame_bytes=samples.members.frame_bytes(samples, crop),
             length=samples.length,
             pitch=samples.pitch,
             run_starts=samples.footage.run_starts,
+            is_scattered=samples.members.is_scattered,
         )
 
 

@@ -1,7 +1,7 @@
 """A dataset's samples: the frames that each index stands for."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,7 @@ from vidlabel_data.frame_keys import CropKeys, VideoKeys, crop_of, frame_of, vid
 from vidlabel_data.intervals import Bools, Floats, Intervals, Ints, slices
 from vidlabel_data.sampling.brief_markers import Aim
 from vidlabel_data.sampling.chance import derive_seed, uniform
+from vidlabel_data.sampling.groups.members import Members
 from vidlabel_data.sampling.spacing import Spacing
 from vidlabel_data.sampling.strides import RandomStride
 
@@ -73,13 +74,14 @@ class Samples:
     random_stride: RandomStride | None = None
     centres_on_a_frame: bool = False  # `label_rule: centre` takes the middle frame, not the middle of the span
     is_corrected: bool = False  # the first releases placed or labelled these samples otherwise
+    members: Members = field(default_factory=Members)  # what each sample becomes when it is read
 
     def __len__(self) -> int:
         return len(self.start)
 
     def in_parts(self, index: Ints | None = None) -> Iterator[Ints]:
         """These indices, or all, in parts small enough to look up every frame of one at once."""
-        for part in slices(len(self if index is None else index), FRAMES_AT_ONCE // self.length):
+        for part in slices(len(self if index is None else index), FRAMES_AT_ONCE // (self.length * self.members.count)):
             yield np.arange(part.start, part.stop) if index is None else index[part]
 
     @property

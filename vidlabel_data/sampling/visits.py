@@ -34,6 +34,7 @@ class LaneSamples:
     length: int  # frames in a sample
     pitch: int  # clips that overlap take only every so many frames between them
     run_starts: VideoKeys  # of all runs, by their number
+    is_scattered: bool = False  # samples take frames outside `first` to `last`
 
     def head(self, count: int) -> "LaneSamples":
         columns = ("block", "run", "crop", "first", "last", "frame_bytes")
@@ -104,7 +105,7 @@ def split_blocks(lane: LaneSamples, count: int, memory: int, at_once: int = 2) -
 def bytes_of(lane: LaneSamples, starts: Ints) -> Ints:
     """A bound on the distinct frames of each stretch of samples, in bytes."""
     separate: Ints = np.add.reduceat(lane.frame_bytes, starts) * lane.length
-    if lane.length == 1:
+    if lane.length == 1 or lane.is_scattered:
         return separate
     stretch = expand(starts, np.diff(starts, append=len(lane.block)))[0]
     pairs, sample = np.unique(pair(stretch, lane.crop), return_index=True)

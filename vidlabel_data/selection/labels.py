@@ -15,6 +15,7 @@ from vidlabel_data.frame_keys import (
 )
 from vidlabel_data.intervals import Bools, Floats, Intervals, Ints, expand, group_starts
 from vidlabel_data.selection.classes import Classes
+from vidlabel_data.selection.geometry import Geometry
 from vidlabel_data.selection.row_search import RowSearch
 from vidlabel_data.selection.rows import BOX, MARKER, MASK, WHOLE_FRAME, ReleaseRows, Rows
 from vidlabel_data.selection.views import ViewTable
@@ -97,12 +98,17 @@ class Labels:
         inherited = self.objects.view[row] == WHOLE_FRAME
         cuts = np.where(inherited, views.cuts_inherited[view], views.cuts_own[view])
         if cuts.any():
-            shown = views.geometry.take(view)
-            cut = np.clip(boxes, np.tile(shown.region_corner, 2), np.tile(shown.region_end, 2))
-            area = _area(cut)
-            seen &= ~cuts | ((area > 0) & (area >= self._min_visibility * _area(boxes)))
+            is_left, cut = self.cut_to(views.geometry.take(view), row)
+            seen &= ~cuts | is_left
             boxes = np.where(cuts[:, None], cut, boxes)
         return seen, boxes
+
+    def cut_to(self, shown: Geometry, row: Ints) -> tuple[Bools, Floats]:
+        """Whether enough of each object lies in its region, and that part of its box."""
+        boxes = self.objects.box[row].astype(np.float64)
+        cut = np.clip(boxes, np.tile(shown.region_corner, 2), np.tile(shown.region_end, 2))
+        area = _area(cut)
+        return (area > 0) & (area >= self._min_visibility * _area(boxes)), cut
 
     def markers_over(self, view: Ints, first: Ints, last: Ints) -> tuple[Ints, Ints]:
         """Pairs of a query's position and a marker that its view sees in frames `first` to `last`.

@@ -17,7 +17,9 @@ from vidlabel_data.selection.crops import Crops, FixedCrops, FollowedCrops
 from vidlabel_data.selection.extras.sources import read_extras
 from vidlabel_data.selection.labels import Labels
 from vidlabel_data.selection.mask_bytes import MaskBytes
+from vidlabel_data.selection.rigs import find_rigs
 from vidlabel_data.selection.rows import Rows, read_rows
+from vidlabel_data.selection.slid_crops import SlidCrops
 from vidlabel_data.selection.video_table import VideoTable
 from vidlabel_data.selection.views import make_views
 from vidlabel_data.video.pixel_kinds import PIXEL_KINDS
@@ -63,6 +65,10 @@ class Selection:
             self.crops = FollowedCrops(self.views, self.labels, options.follow, followed)
             if not len(self.crops):
                 raise no_samples(f"follow finds no box or mask to follow{self.why_no_rows()}")
+        together = options.together
+        if together and together.by == "crop":
+            self.crops = SlidCrops(self.views, self.labels, together.size)
+        self.rigs = find_rigs(together.pattern, self.views, self.videos) if together and together.pattern else None
 
     def as_released(self) -> "Selection":
         """As the first releases made it: itself, unless a correction applies."""

@@ -24,6 +24,7 @@ class ViewTable:
     video: Ints
     ids: tuple[str, ...] | None
     geometry: Geometry
+    kept_size: Ints  # of the part of the region that `fit` keeps
     inherits: Bools
     cuts_own: Bools  # `fit="crop"` hides a part of the region, so the view's own rows are cut too
     cuts_inherited: Bools
@@ -47,13 +48,14 @@ def make_views(choice: Choice, options: DatasetOptions, videos: VideoTable, tagg
     one[size[::-1]] = every[::-1]
     views = [View(view_id="whole", video_id=video_id) for video_id in videos.ids_of(one)]
     few, untagged = _table(views, one, choice, options, videos, set()), ~np.isin(every, list(tagged_views))
+    by_size = ("kept_size", "cuts_own", "cuts_inherited", "allowed_rule", "is_fully_labelled")
     return replace(
         few,
         video=every,
         geometry=few.geometry.take(size),
         inherits=untagged if options.inherit == "auto" else few.inherits[size],
         windows=Intervals(view_key(every, 0), view_key(every, videos.lengths - 1)),
-        **{x: getattr(few, x)[size] for x in ("cuts_own", "cuts_inherited", "allowed_rule", "is_fully_labelled")},
+        **{x: getattr(few, x)[size] for x in by_size},
     )
 
 
@@ -62,6 +64,9 @@ def _table(
 ) -> ViewTable:
     regions = [_region(view, *size) for view, size in zip(views, videos.display_sizes[video].tolist(), strict=True)]
     geometry = Geometry.from_rows([_fitted(*each, options) for each in zip(views, regions, strict=True)])
+    kept_size = geometry.region_size
+    if options.together and options.together.by == "crop":  # the view sees all its region, and each crop cuts that
+        geometry = replace(geometry, region_corner=np.array(regions)[:, :2], region_size=np.array(regions)[:, 2:])
     windows = [
         (number, first, min(last, length - 1))
         for number, (view, length) in enumerate(zip(views, videos.lengths[video].tolist(), strict=True))
@@ -82,6 +87,7 @@ def _table(
         video=video,
         ids=tuple(view.view_id for view in choice.views) if choice.views else None,
         geometry=geometry,
+        kept_size=kept_size,
         inherits=untagged if options.inherit == "auto" else np.full(len(views), options.inherit),
         cuts_own=cuts_own,
         cuts_inherited=cuts_own | np.array([view.region is not None for view in views]),

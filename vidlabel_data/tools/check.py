@@ -15,7 +15,7 @@ from vidlabel_data.frame_keys import crop_of
 from vidlabel_data.frames.cache.formats import cache_bytes
 from vidlabel_data.limits import readable
 from vidlabel_data.loading.config import dataset_of
-from vidlabel_data.loading.datasets import VideoDataset
+from vidlabel_data.loading.datasets import VideoDataset, members_at
 from vidlabel_data.loading.loader import make_loader
 from vidlabel_data.sampling.epoch import SHARES_RUNS
 from vidlabel_data.selection.choice import Choice
@@ -145,7 +145,8 @@ def _errors(dataset: VideoDataset, split: Split, report: SplitReport) -> list[st
         for video_id, spans in (report.damaged or {}).items()
     ]
     has_images = split.options.pixels != "none" or split.options.masks
-    if has_images and split.loader.get("batch_size", 1) > 1 and len(sizes := _sizes(dataset, split)) > 1:
+    in_a_batch = split.loader.get("batch_size", 1) * dataset.samples.members.count
+    if has_images and in_a_batch > 1 and len(sizes := _sizes(dataset, split)) > 1:
         errors.append(f"Samples of different sizes ({some(sizes)}) cannot share a batch. Set output_size.")
     return errors
 
@@ -153,12 +154,18 @@ def _errors(dataset: VideoDataset, split: Split, report: SplitReport) -> list[st
 def _sizes(dataset: VideoDataset, split: Split) -> list[str]:
     """The samples' sizes. `augment` may or may not even them out, so it is tried on a sample of each."""
     crops, first = np.unique(crop_of(dataset.samples.start), return_index=True)
-    placed = dataset.selection.crops.image_size[crops].tolist()
+    members = dataset.samples.members
+    placed, first = (
+        dataset.selection.crops.image_size[members.crops(crops).ravel()].tolist(),
+        first.repeat(members.count),
+    )
     sample_of = {(width, height): index for (width, height), index in zip(placed, first.tolist(), strict=True)}
     sizes = set(sample_of)
     if len(sizes) > 1 and split.options.augment:
         key = "masks" if split.options.pixels == "none" else "image" if split.clip is None else "video"
-        shapes = (dataset[index][key].shape for index in islice(sample_of.values(), _SIZES_TRIED))
+        shapes = (
+            x[key].shape for index in islice(sample_of.values(), _SIZES_TRIED) for x in members_at(dataset, index)
+        )
         sizes = {(shape[-1], shape[-2]) for shape in shapes}
     return [f"{width}x{height}" for width, height in sorted(sizes)]
 

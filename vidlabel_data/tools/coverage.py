@@ -22,8 +22,8 @@ def class_counts(dataset: VideoDataset) -> dict[str, dict[str, int]]:
     selection, samples, labels = dataset.selection, dataset.samples, dataset.selection.labels
     objects, markers = np.zeros(len(labels.objects), bool), np.zeros(len(labels.markers), bool)
     for index in samples.in_parts():
-        objects[selection.crops.objects_at(samples.frames_used(index))[1]] = True
-        markers[selection.crops.markers_over(*samples.extent(index))[1]] = True
+        objects[selection.crops.objects_at(samples.members.frames_used(samples, index))[1]] = True
+        markers[selection.crops.markers_over(*samples.members.extent(samples, index))[1]] = True
     of_label = selection.classes.of_label
     classes = {
         "objects": of_label[labels.objects.label[objects]],
@@ -44,14 +44,15 @@ def too_short(dataset: VideoDataset) -> list[str]:
 
 def unused(dataset: VideoDataset) -> list[str]:
     """The videos that give no sample."""
-    used = dataset.samples.footage.crop_video[np.unique(crop_of(dataset.samples.start))]
+    samples = dataset.samples
+    used = samples.footage.crop_video[samples.members.crops(np.unique(crop_of(samples.start)))]
     return dataset.selection.videos.ids_of(np.setdiff1d(np.arange(len(dataset.video_ids)), used))
 
 
 def footage_used(dataset: VideoDataset) -> Intervals[VideoKeys]:
     """The frames that samples span in any epoch."""
     samples = dataset.samples
-    return Intervals.union(*map(samples.footage.video_keys, samples.extent(np.arange(len(samples)))))
+    return Intervals.union(*map(samples.footage.video_keys, samples.members.extent(samples, np.arange(len(samples)))))
 
 
 def labelled_twice(choice: Choice, options: DatasetOptions) -> int:

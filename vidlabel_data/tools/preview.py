@@ -4,7 +4,7 @@ import io
 import os
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
 
@@ -18,7 +18,7 @@ from vidlabel_data.files.atomic import atomic_writer, write_atomically
 from vidlabel_data.files.locations import local_path
 from vidlabel_data.limits import PREVIEW_SAMPLES
 from vidlabel_data.loading.config import Config, load_config
-from vidlabel_data.loading.datasets import VideoDataset
+from vidlabel_data.loading.datasets import VideoDataset, members_at
 from vidlabel_data.sampling.chance import derive_seed
 from vidlabel_data.tools.preview_choice import candidates, classes_named
 from vidlabel_data.tools.sheet.layout import card, contact_sheet, fitted
@@ -48,19 +48,21 @@ def preview(
     if count is not None and not (isinstance(count, int) and 1 <= count <= PREVIEW_SAMPLES.most):
         raise ConfigError(f"count is {count!r}, but a preview shows from 1 to {PREVIEW_SAMPLES.most} samples.")
     dataset = _dataset(dataset, split)
-    count = count or (12 if dataset.clip is None else 6)
+    members = dataset.samples.members.count
+    PREVIEW_SAMPLES.check((count or 1) * members, f"The preview would show {(count or 1) * members}", "Lower count.")
+    count = count or max((12 if dataset.clip is None else 6) // members, 1)
     filters = {"label": _listed(label), "view": _listed(view), "video": _listed(video)}
     asked = [f"{name} {' or '.join(map(repr, values))}" for name, values in filters.items() if values]
     classes = classes_named(dataset, filters["label"])
     indices = islice(candidates(dataset, classes, filters["view"], filters["video"], seed), _TRIES * count)
 
-    scenes: list[Scene] = []
-    without_label: list[Scene] = []
-    for scene in _scenes(dataset, indices, seed):
-        (scenes if not classes or classes & scene.classes else without_label).append(scene)
-        if len(scenes) == count:
+    groups: list[list[Scene]] = []
+    without_label: list[list[Scene]] = []
+    for group in _scenes(dataset, indices, seed):
+        (groups if not classes or any(classes & scene.classes for scene in group) else without_label).append(group)
+        if len(groups) == count:
             break
-    if not (scenes := scenes or without_label[:count]):
+    if not (scenes := [scene for group in groups or without_label[:count] for scene in group]):
         raise ConfigError(f"None of the {len(dataset):,} samples has {' and '.join(asked)}.")
     return Preview(dataset, sorted(scenes, key=lambda scene: scene.index), [split, *asked] if split else asked)
 
@@ -70,11 +72,13 @@ class Preview:
 
     def __init__(self, dataset: VideoDataset, scenes: list[Scene], notes: list[str]) -> None:
         self._scenes, self._painter = scenes, Painter(scenes, dataset.class_names)
-        self.indices = [scene.index for scene in scenes]
+        self.indices = list(dict.fromkeys(scene.index for scene in scenes))
         kind = f"clips of {len(scenes[0].frames)} frames" if scenes[0].is_clip else "frames"
+        if dataset.selection.options.together:
+            kind = f"groups of {dataset.samples.members.count} {kind}"
         sizes = {"{}x{}".format(*scene.size) for scene in scenes}
         pixels = f"{sizes.pop() if len(sizes) == 1 else 'several sizes'}, {self._painter.pixel_note}"
-        self.title = " · ".join([f"{len(scenes)} of {len(dataset):,} {kind}", *notes, pixels, dataset.release_id])
+        self.title = " · ".join([f"{len(self.indices)} of {len(dataset):,} {kind}", *notes, pixels, dataset.release_id])
 
     @cached_property
     def image(self) -> Image.Image:
@@ -92,7 +96,8 @@ class Preview:
         """Write every frame of each clip as `sample-<index>.mp4`, at the footage's speed within 2 to 60 fps."""
         if not self._scenes[0].is_clip:
             raise ConfigError("These samples are single frames. For videos, preview clips: `clip: {length: 16}`.")
-        paths = [local_path(folder) / f"sample-{index}.mp4" for index in self.indices]
+        names = [x.index if x.member is None else f"{x.index}-{x.member}" for x in self._scenes]
+        paths = [local_path(folder) / f"sample-{name}.mp4" for name in names]
         for scene, path in zip(self._scenes, paths, strict=True):
             self._write_video(scene, path)
         return paths
@@ -138,11 +143,11 @@ def _listed(names: Names) -> list[str]:
     return [names] if isinstance(names, str) else list(names or ())
 
 
-def _scenes(dataset: VideoDataset, indices: Iterator[int], seed: int) -> Iterator[Scene]:
+def _scenes(dataset: VideoDataset, indices: Iterator[int], seed: int) -> Iterator[list[Scene]]:
     classes = dataset.selection.classes
     pairs = {(label, x) for label, x in zip(classes.of_label.tolist(), classes.skeletons, strict=True) if x}
     # A class that merges labels with different skeletons has no edges that are right for all of them.
     skeletons = {label: x for label, x in pairs if sum(label == other for other, _ in pairs) == 1}
     for index in indices:
-        (sample,) = under_seeds(dataset.__getitem__, [index], [derive_seed(seed, index)])
-        yield Scene.of(index, sample, skeletons)
+        (group,) = under_seeds(partial(members_at, dataset), [index], [derive_seed(seed, index)])
+        yield [Scene.of(index, sample, skeletons) for sample in group]

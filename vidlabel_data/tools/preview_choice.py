@@ -22,7 +22,8 @@ def candidates(
 ) -> Iterator[int]:
     """The indices that pass the filters, shuffled. An empty filter passes all. Labels are looked up as needed."""
     samples = dataset.samples
-    order = np.flatnonzero(_crops(dataset, views, videos)[crop_of(samples.start)])
+    crops, crop = np.unique(crop_of(samples.start), return_inverse=True)
+    order = np.flatnonzero(_crops(dataset, views, videos)[samples.members.crops(crops)].any(axis=1)[crop])
     np.random.default_rng(seed % 2**64).shuffle(order)
     for index in samples.in_parts(order):
         yield from (index[_have_a_class(dataset, index, list(classes))] if classes else index).tolist()
@@ -46,14 +47,14 @@ def _named(patterns: Sequence[str], known: Sequence[str], what: str) -> Bools:
 
 
 def _have_a_class(dataset: VideoDataset, index: Ints, classes: list[int]) -> Bools:
-    """Whether each sample has one of the classes as an object, as a marker or as its `label`."""
+    """Whether each sample, or a member of it, has one of the classes: as an object, a marker or its `label`."""
     selection, samples = dataset.selection, dataset.samples
-    keys, is_valid = samples.frames(index, samples.start[index])
-    found = np.isin(marker_class(selection, samples, index, keys, is_valid), classes)
+    keys, is_valid = samples.members.frames(samples, index, samples.start[index], index.astype(np.uint64))
+    found = np.isin(marker_class(selection, samples, index.repeat(samples.members.count), keys, is_valid), classes)
     markers = selection.marker_spans(keys.ravel(), keys.ravel())
     found[markers.within[np.isin(markers.classes, classes)] // samples.length] = True
     keys = samples.with_objects(keys)
     frame, row, _ = selection.crops.objects_at(keys.ravel())
     objects = selection.classes.of_label[selection.labels.objects.label[row]]
     found[frame[np.isin(objects, classes)] // keys.shape[1]] = True
-    return found
+    return np.asarray(found.reshape(len(index), -1).any(axis=1))

@@ -172,9 +172,9 @@ class CompactCache(Cache):
 
     def _crop_name(self, crop: int) -> str:
         """Two views that follow one track over other frames would otherwise replace each other's runs for ever."""
-        if not self._runs.are_followed:
-            return "fixed"
         crops = self._selection.crops
+        if not self._runs.are_followed:
+            return f"slid-{crops.tag[crop]}" if crops.tag[crop] else "fixed"
         own = slice(*np.searchsorted(crops.windows.first, crop_key([crop, crop + 1], 0)))
         windows = np.append(frame_of(crops.windows.first[own]), frame_of(crops.windows.last[own]))
         return f"{crops.tag[crop]}-{xxh3_64_hexdigest(windows.data)}"

@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 import torch
 
 from vidlabel_data.errors import some
-from vidlabel_data.frame_keys import crop_of
+from vidlabel_data.frame_keys import CropKeys, crop_of
+from vidlabel_data.intervals import Ints
 from vidlabel_data.limits import readable
 from vidlabel_data.loading.loader import Loader
 from vidlabel_data.sampling.samples import Samples
@@ -99,8 +101,13 @@ def _shares_runs(samples: Samples) -> bool:
 
 def _raw_bytes(samples: Samples) -> int:
     """A bound on the raw cache. The true size takes a pass over every frame, as `check` makes."""
-    frame_bytes, windows = samples.footage.frame_bytes, samples.windows
-    every_frame = int((frame_bytes[crop_of(windows.first)] * (windows.last - windows.first + 1)).sum())
-    if samples.jitter is not None or samples.varies:
+    members, windows = samples.members, samples.windows
+
+    def frame_bytes(keys: CropKeys) -> Ints:
+        crops = members.crops(crop_of(keys))
+        return np.asarray((samples.footage.frame_bytes[crops] * (np.diff(crops, prepend=-1) != 0)).sum(axis=1))
+
+    every_frame = int((frame_bytes(windows.first) * windows.sizes).sum())
+    if samples.jitter is not None or samples.varies or members.is_random:
         return every_frame
-    return min(every_frame, int(frame_bytes[crop_of(samples.start)].sum()) * samples.length)
+    return min(every_frame, int(frame_bytes(samples.start).sum()) * samples.length)

@@ -45,7 +45,8 @@ def bench(loader: Loader, seconds: float, progress: OnProgress) -> Bench:
     dataset, report = loader.batch_sampler.dataset, loader.report()
     cores = min(max(loader.options.num_workers, 1), usable_cores())
     bare = None if dataset.selection.options.pixels == "none" else bare_frames_per_s(dataset.selection.videos)
-    stages = stages_of(dataset)
+    stages, members = stages_of(dataset), dataset.samples.members
+    frames = samples * dataset.samples.length / (members.count if members.share_frames else 1)
     planned, measured = report["planned"], report["measured"]
     spent = {
         "decoding": measured["decode_s"],
@@ -65,7 +66,7 @@ def bench(loader: Loader, seconds: float, progress: OnProgress) -> Bench:
         device=loader.options.device,
         cores=cores,
         bare_frames_per_s=bare and round(cores * bare, 1),
-        share_of_bare=bare and round(samples * dataset.samples.length / elapsed / (cores * bare), 4),
+        share_of_bare=bare and round(frames / elapsed / (cores * bare), 4),
         decoded_per_used=measured["decoded_per_used"],
         planned_decoded_per_used=planned["decoded_per_used"],
         mixing=planned["mixing"],

@@ -52,6 +52,7 @@ class Scene:
     frames: list[Frame]
     source_size: tuple[int, int] | None
     outline: NDArray[np.float64] | None  # (4, 2): the corners of the first frame, in source pixels
+    member: int | None = None
 
     @classmethod
     def of(cls, index: int, sample: Sample, skeletons: Mapping[int, Skeleton]) -> Self:
@@ -91,9 +92,11 @@ class Scene:
         track = int(sample.get("track_id", -1))
         video, view = sample["video_id"], sample.get("view_id") or ""
         names = ["" if view.startswith(f"{video}-") else video, view, f"track {track}" if track >= 0 else ""]
+        if (member := int(sample["member"]) if "member" in sample else None) is not None:
+            names.insert(0, f"member {member}")
         source, label = " · ".join(filter(None, names)), int(sample.get("label", -1))
         is_clip = "video" in sample or sample["frame_index"].ndim > 0
-        return cls(index, source, (width, height), is_clip, label, frames, source_size, outline)
+        return cls(index, source, (width, height), is_clip, label, frames, source_size, outline, member)
 
     @property
     def classes(self) -> set[int]:
