@@ -52,6 +52,10 @@ def test_rotations_colours_and_codecs_are_exact_on_the_card(any_card, tmp_path, 
     assert judge(write_video(tmp_path / "a.mp4", frames=10, **options)).path == "card"
 
 
+def test_large_crops_are_within_the_levels_too(any_card, tmp_path):
+    assert judge(write_video(tmp_path / "a.mp4", frames=4, size=(512, 512))).path == "card"
+
+
 def count_paths(subject, paths, **options):
     counts = Counter(judge(path, **options).path for path in paths)
     print(f"{subject}: {dict(counts)}")  # shown by `pytest -rP`

@@ -42,9 +42,9 @@ __device__ Span chroma_span(int place, int places, int start, int count, bool is
     return Span(place, places, start / 2, (count + 1) / 2, 0, is_tent);
 }
 
-// Whether an edge splits a chroma sample. A quick crop that shrinks 1.5 times lets that slip, as `Picture.render` does.
-__device__ bool is_split(int start, int count, int places, bool is_quick) {
-    return (start | count) & 1 && !(is_quick && 2 * count >= 3 * places);
+// Whether an edge splits a chroma sample. As in `Picture.render`, that may slip in a crop that shrinks 1.5 times.
+__device__ bool is_split(int start, int count, int places, bool may_slip) {
+    return (start | count) & 1 && !(may_slip && 2 * count >= 3 * places);
 }
 
 __device__ float average(const unsigned char* plane, int pitch, int step, int bytes, Span across, Span down) {
@@ -71,9 +71,9 @@ __device__ void draw_pixel(const Job& job, int column, int row) {
     Span down(row, job.out_height, job.y, job.height, 0, job.is_quick);
     float luma = average(job.luma, job.luma_pitch, job.sample_bytes, job.sample_bytes, across, down);
     // As on the CPU, chroma is repeated for each pixel if nothing is resized, or if an edge splits a chroma sample.
-    bool is_deep = job.sample_bytes == 2;
-    bool repeats_across = !is_resized || is_split(job.x, job.width, job.out_width, job.is_quick);
-    bool repeats_down = !is_resized || is_split(job.y, job.height, job.out_height, job.is_quick);
+    bool is_deep = job.sample_bytes == 2, may_slip = job.is_quick && job.width * job.height >= 256 * 256;
+    bool repeats_across = !is_resized || is_split(job.x, job.width, job.out_width, may_slip);
+    bool repeats_down = !is_resized || is_split(job.y, job.height, job.out_height, may_slip);
     repeats_down |= is_deep && repeats_across;
     across = chroma_span(column, job.out_width, job.x, job.width, repeats_across, job.is_quick);
     down = chroma_span(row, job.out_height, job.y, job.height, repeats_down, job.is_quick);
