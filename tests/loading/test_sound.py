@@ -189,6 +189,23 @@ def test_a_batch_pads_to_its_longest(mixed, tmp_path, monkeypatch, options, load
         assert [shown(clip[0]) for clip in batch["video"]] == batch["frame_index"][:, 0].tolist()
 
 
+@pytest.mark.parametrize("pixels", ["gray16", "none"])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"stride": [1, 4]},
+        {"anchor": "frame", "at": -1, "step": 4},
+        {"anchor": "video", "count": 2, "ends": True},
+        {"anchor": "video", "spread": True, "jitter": "each"},
+        {"anchor": "marker", "segments": True, "spread": True, "short": "stretch"},
+    ],
+)
+def test_sound_follows_the_frames_wherever_they_lie(mixed, options, pixels):
+    clips = vd.ClipDataset(mixed[0], length=3, videos=["a", "b"], audio=True, pixels=pixels, **ALL, **options)
+    for batch in vd.make_loader(clips, shuffle=True):
+        assert_sound_of(batch, mixed[1], span=int(batch["frame_index"][0, -1] - batch["frame_index"][0, 0]) + 1)
+
+
 def collecting(sample):
     gc.collect()
     return sample
@@ -258,6 +275,31 @@ def test_damaged_sound_is_an_error_or_skipped_and_moves_nothing(tmp_path, short_
     (path := tmp_path / "run.yaml").write_text("dataset: dataset\nrelease: latest\nframes: all\naudio: true\n")
     (error,) = check(ConfigText(path), lambda _: nullcontext(lambda *_: None), decode=True).errors
     assert "The sound of video 'a' is damaged: 1." in error
+
+
+def test_sound_that_is_cut_off_is_not_taken_for_silence(tmp_path):
+    whole = write_with_sound(tmp_path / "whole.mp4")
+    with (
+        av.open(str(whole)) as source,
+        av.open(str(path := tmp_path / "a.mp4"), "w", options={"movflags": "faststart"}) as copy,
+    ):
+        streams = [copy.add_stream_from_template(stream) for stream in source.streams]
+        for packet in filter(lambda packet: packet.size, source.demux()):
+            packet.stream = streams[packet.stream.index]
+            copy.mux(packet)
+    folder = dataset_of(tmp_path, path)
+    os.truncate(path, path.stat().st_size * 2 // 3)
+    clips = vd.ClipDataset(folder, length=3, audio=True, pixels="none", verify=False, **ALL)
+    assert abs(clips[0]["audio"].numpy() - cut(hear_all(whole), 0, 9600)).max() < 1e-4
+    with pytest.raises(vd.VideoError, match="cut off"):
+        clips[4]
+
+
+def test_a_seek_that_goes_astray_only_costs_time(tmp_path, short_blocks, monkeypatch):
+    monkeypatch.setattr(blocks.SoundFile, "seek", lambda file, _: list(file.packets()))
+    path = write_with_sound(tmp_path / "a.mkv", seconds=4)
+    assert_as_in_sequence(sounds_of(path), hear_all(path))
+    assert short_blocks and not any(short_blocks)
 
 
 def test_sound_after_a_restart_of_the_clock_is_refused(tmp_path):

@@ -135,7 +135,7 @@ class Blocks:
         is_marked = np.diff(np.maximum.accumulate(np.maximum(index.positions[: wanted + 1], -1)), prepend=-1) > 0
         if not len(marked := np.flatnonzero(is_marked)):
             return None
-        file.seek(index.name(marked[max(np.searchsorted(marked, target, "right") - 2, 0)]))
+        file.seek(index.name(marked[max(int(np.searchsorted(marked, target, "right")) - 2, 0)]))
         landmark, packets = index.name(marked[-1]), file.packets()
         for name, packet in packets:
             if name == landmark:

@@ -58,7 +58,8 @@ def scan(file: SoundFile, has_true_times: bool) -> tuple[SoundIndex | None, list
         return None, []
     decoder, timebase, opening = file.new_decoder(), file.timebase, list[Frame]()
     assert decoder is not None
-    positions, pts, checksums, counts, times, faults = (array(kind) for kind in "qqQqdB")
+    positions, pts, checksums, counts, faults = (array(kind) for kind in "qqQqB")
+    times = array("d")
     rate = total = 0
     for name, packet in file.packets():
         frames = decoder.decode(packet, rate)

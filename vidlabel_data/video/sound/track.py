@@ -40,7 +40,7 @@ class SoundTrack:
 
     def read(self, start_s: float, count: int) -> Sound | None:
         """(channels, count), with zeros wherever the track has nothing. None if there is no track."""
-        return self._attempt(lambda blocks: blocks.index and self._read(blocks, blocks.index, start_s, count))
+        return self._attempt(lambda blocks: self._read(blocks, start_s, count))
 
     def damaged_s(self) -> list[tuple[float, float]] | None:
         """The spans that `read` refuses. None if there is no track."""
@@ -71,7 +71,9 @@ class SoundTrack:
     def _start_s(self, index: SoundIndex) -> float:
         return index.start_s - (index.picture_start_s if self._first_frame_s is None else self._first_frame_s)
 
-    def _read(self, blocks: Blocks, index: SoundIndex, start_s: float, count: int) -> Sound:
+    def _read(self, blocks: Blocks, start_s: float, count: int) -> Sound | None:
+        if (index := blocks.index) is None:
+            return None
         out, first = np.zeros((self._channels, count), np.float32), round((start_s - self._start_s(index)) * self._rate)
         reach = 0 if index.rate == self._rate else _FILTER_REACH * -(-index.rate // self._rate)
         low, high = first * index.rate // self._rate - reach, -(-(first + count) * index.rate // self._rate) + reach
