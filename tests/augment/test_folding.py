@@ -257,7 +257,7 @@ def test_the_colour_of_a_large_crop_is_within_a_pixel_of_its_place(region):
     planes = np.full((480, 416), 128, np.uint8)
     planes[320:400].reshape(160, 208)[60:100, 80:120] = 200  # a blue square around (200, 160), as bright as the grey
     picture = Picture(av.VideoFrame.from_ndarray(planes, format="yuv420p"))
-    blue = picture.render(region, (200, 150), quick=True)[2].astype(float)
+    blue = picture.render(region, (200, 150), is_folded=True)[2].astype(float)
     blue -= blue[0, 0]
     centre = [blue.sum(axis) @ (np.arange(size) + 0.5) / blue.sum() for axis, size in enumerate((200, 150))]
     assert centre == pytest.approx((np.array([200, 160]) - region[:2]) * (200, 150) / region[2:], abs=0.6)

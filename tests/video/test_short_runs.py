@@ -60,7 +60,7 @@ def test_colours_come_back_whole_and_resized(colour, size):
     image = np.empty((3, *size[::-1]), np.uint8)
     image.T[:] = colour
     ((_, picture),) = ShortRunDecoder().pictures(encode([image]), {0})
-    for drawn in (picture.render((0, 0, *size), size), picture.render((1, 3, 21, 24), (16, 16), quick=True)):
+    for drawn in (picture.render((0, 0, *size), size), picture.render((1, 3, 21, 24), (16, 16), is_folded=True)):
         assert np.abs(drawn.T.astype(int) - colour).max() <= 3
 
 

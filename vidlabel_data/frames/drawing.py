@@ -51,13 +51,13 @@ class Videos:
                     wanted.append(_whole(frames[at], geometry[at], out))
                 else:
                     _, height, width = out.shape
-                    wanted.append(Wanted(frames[at], region, (width, height), out, True))
+                    wanted.append(Wanted(frames[at], region, (width, height), out, is_folded=True))
             for key, image in zip(keys[part].tolist(), self._from_source(video, wanted), strict=True):
                 if isinstance(image, VideoError):
                     failures[key] = image
         return failures
 
-    def images(self, keys: CropKeys, into: Mapping[int, Image]) -> Iterator[tuple[int, Image | VideoError]]:
+    def images(self, keys: CropKeys) -> Iterator[tuple[int, Image | VideoError]]:
         """Each key's whole image, or why there is none, one at a time."""
         for video, part in self._by_video(keys):
             geometry = self._selection.crops.geometry(keys[part]).each()

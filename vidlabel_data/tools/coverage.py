@@ -88,6 +88,6 @@ class DamageSearch:
 
     def _failures(self, chunk: int) -> VideoKeys:
         keys = self._chunks.keys_in(chunk)
-        results = self._videos.images(keys[group_starts(frame_of(keys))], {})
+        results = self._videos.images(keys[group_starts(frame_of(keys))])
         failed = np.array([key for key, image in results if isinstance(image, VideoError)], np.int64)
         return self._dataset.selection.crops.video_keys(CropKeys(failed))

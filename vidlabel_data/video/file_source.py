@@ -131,10 +131,10 @@ class FileSource:
     def images(self, wanted: Sequence[Wanted]) -> Iterator[Image | VideoError]:
         by_frame = {frame: list(group) for frame, group in groupby(wanted, operator.attrgetter("frame"))}
         for frame, picture in self.pictures(by_frame):
-            for _, region, size, out, quick, kind in by_frame[frame]:
+            for _, region, size, out, is_folded, kind in by_frame[frame]:
                 since = time.perf_counter()
                 into = cast(Pixels, np.empty((kind.channels, *size[::-1]), kind.dtype) if out is None else out)
-                image = picture if isinstance(picture, VideoError) else picture.render(region, size, into, quick)
+                image = picture if isinstance(picture, VideoError) else picture.render(region, size, into, is_folded)
                 self.resize_s += time.perf_counter() - since
                 yield image
 

@@ -38,7 +38,7 @@ class Wanted(NamedTuple):
     region: Rectangle  # in displayed pixels
     size: Size
     out: Image | None = None  # where to draw it. It may be a slice of a larger image
-    quick: bool = False  # a crop of an augmentation, for which a source may take a quicker filter
+    is_folded: bool = False  # an augmentation's crop: resized bilinearly, and its colour may be a pixel off
     kind: PixelKind = RGB  # of the new image, if there is no `out`
 
 

@@ -70,7 +70,7 @@ def random_crop(frame, size, rng):
     width, height = (rng.randint(side // 2, side) for side in size)
     region = rng.randint(0, size[0] - width), rng.randint(0, size[1] - height), width, height
     resized = tuple(min(224, side * rng.choice((1, 3)) // 4) for side in size)
-    return Wanted(frame, region, resized, quick=rng.random() < 0.5)
+    return Wanted(frame, region, resized, is_folded=rng.random() < 0.5)
 
 
 def orders(length, rng):
@@ -112,7 +112,7 @@ def _compare(wanted, image, planes, picture, earlier, verdict):
         assert np.array_equal(pixels, earlier[wanted]), f"frame {wanted.frame} depends on the order"
         return
     earlier[wanted] = pixels
-    levels = np.abs(pixels.astype(np.int16) - picture.render(wanted.region, wanted.size, quick=wanted.quick))
+    levels = np.abs(pixels.astype(np.int16) - picture.render(wanted.region, wanted.size, is_folded=wanted.is_folded))
     is_resized, is_deep = wanted.size != wanted.region[2:], picture.frame.format.components[0].bits > 8
     most, mean = RESIZED_LEVELS if is_resized else DEEP_LEVELS if is_deep else UNRESIZED_LEVELS
     assert levels.max() <= most and levels.mean() <= mean, f"{wanted} is off by {levels.max()}, {levels.mean():.2f}"

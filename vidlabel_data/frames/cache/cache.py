@@ -63,7 +63,7 @@ class FrameCache(Cache):
             cached = self._locate(keys[part])
             for path in {frame.path for frame in cached.values()}:
                 Path(path).parent.mkdir(exist_ok=True)
-            for key, image in self._videos.images(keys[part], {}):
+            for key, image in self._videos.images(keys[part]):
                 if isinstance(image, VideoError):
                     self._damaged_chunks.add(chunk)
                 elif key in cached:

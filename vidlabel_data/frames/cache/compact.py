@@ -97,7 +97,7 @@ class CompactCache(Cache):
             since = time.perf_counter()
             for _, region, out in wanted.pop(position):
                 size = out.shape[2], out.shape[1]
-                picture.render(region or (0, 0, *run.size), size, cast(Pixels, out), quick=region is not None)
+                picture.render(region or (0, 0, *run.size), size, cast(Pixels, out), is_folded=region is not None)
                 count += 1
             self._costs.resize_s += time.perf_counter() - since
         return count

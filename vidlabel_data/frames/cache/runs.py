@@ -87,7 +87,7 @@ class Runs:
         run_of = dict(zip(keys.tolist(), runs[which].tolist(), strict=True))
         lengths = Counter(run_of.values())
         begun: dict[int, dict[int, Image | VideoError]] = {}
-        for key, image in self._videos.images(keys, {}):
+        for key, image in self._videos.images(keys):
             begun.setdefault(run := run_of[key], {})[key] = image
             if len(begun[run]) == lengths[run]:
                 yield run, self._encode(run, begun.pop(run))

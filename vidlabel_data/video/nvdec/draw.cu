@@ -11,7 +11,7 @@ struct Job {  // packed by painter.py
     long long channel_stride, row_stride, column_stride;  // rotation is in these
     int x, y, width, height;  // the region, in stored pixels
     int out_width, out_height;
-    int is_quick, padding;
+    int is_folded, padding;
 };
 
 // The stretch of a plane's row or column that one pixel averages. When enlarging, both filters are bilinear.
@@ -67,16 +67,16 @@ __device__ unsigned char rounded(float level) { return (unsigned char)(fminf(fma
 
 __device__ void draw_pixel(const Job& job, int column, int row) {
     bool is_resized = job.width != job.out_width || job.height != job.out_height;
-    Span across(column, job.out_width, job.x, job.width, 0, job.is_quick);
-    Span down(row, job.out_height, job.y, job.height, 0, job.is_quick);
+    Span across(column, job.out_width, job.x, job.width, 0, job.is_folded);
+    Span down(row, job.out_height, job.y, job.height, 0, job.is_folded);
     float luma = average(job.luma, job.luma_pitch, job.sample_bytes, job.sample_bytes, across, down);
     // As on the CPU, chroma is repeated for each pixel if nothing is resized, or if an edge splits a chroma sample.
-    bool is_deep = job.sample_bytes == 2, may_slip = job.is_quick && job.width * job.height >= 256 * 256;
+    bool is_deep = job.sample_bytes == 2, may_slip = job.is_folded && job.width * job.height >= 256 * 256;
     bool repeats_across = !is_resized || is_split(job.x, job.width, job.out_width, may_slip);
     bool repeats_down = !is_resized || is_split(job.y, job.height, job.out_height, may_slip);
     repeats_down |= is_deep && repeats_across;
-    across = chroma_span(column, job.out_width, job.x, job.width, repeats_across, job.is_quick);
-    down = chroma_span(row, job.out_height, job.y, job.height, repeats_down, job.is_quick);
+    across = chroma_span(column, job.out_width, job.x, job.width, repeats_across, job.is_folded);
+    down = chroma_span(row, job.out_height, job.y, job.height, repeats_down, job.is_folded);
     if (!is_resized && is_deep)  // at this depth FFmpeg interpolates chroma between rows
         down = Span(job.y + row, job.picture_height, 0, job.picture_height / 2, 0, false);
     float blue = average(job.blue, job.chroma_pitch, job.chroma_step, job.sample_bytes, across, down);

@@ -20,7 +20,7 @@ _MATRICES = {1: _BT709, 2: _BT601, 5: _BT601, 6: _BT601, 9: _BT2020}  # by FFmpe
 _FULL_RANGE = 2
 
 Target = tuple[Rectangle, torch.Tensor, bool]
-"""A region in displayed pixels, the image that it is resized to fill, and `Wanted.quick`."""
+"""A region in displayed pixels, the image that it is resized to fill, and `Wanted.is_folded`."""
 
 
 class Colours(NamedTuple):
@@ -64,21 +64,21 @@ class Painter:
 
     def draw(self, planes: Planes, colours: Colours, targets: Iterable[Target]) -> None:
         _PICTURE.pack_into(self._job, 0, *planes[:-1], *_conversion(colours, planes.bits))
-        for region, image, quick in targets:
+        for region, image, is_folded in targets:
             start, (channel, down, across), (_, height, width) = image.data_ptr(), image.stride(), image.shape
             if self._turns:
                 region = stored_region(region, self._size, self._turns)
                 for _ in range(self._turns):  # the stored picture's first row is the displayed one's last column
                     start, down, across, width, height = start + (width - 1) * across, -across, down, height, width
-            _IMAGE.pack_into(self._job, _PICTURE.size, start, channel, down, across, *region, width, height, quick)
+            _IMAGE.pack_into(self._job, _PICTURE.size, start, channel, down, across, *region, width, height, is_folded)
             check(self._driver.draw(self._arguments, width, height, self.stream), "draw an image")
 
     def upload(self, picture: Picture, targets: Iterable[Target]) -> None:
         """Draw a picture that was decoded on the CPU. If the card could have decoded it, the pixels are the same."""
         colours = colours_of(picture)
         if colours is None:
-            for region, image, quick in targets:
-                image.copy_(torch.from_numpy(picture.render(region, (image.shape[2], image.shape[1]), None, quick)))
+            for region, image, is_folded in targets:
+                image.copy_(torch.from_numpy(picture.render(region, (image.shape[2], image.shape[1]), None, is_folded)))
             return
         luma, blue, red = visible_planes(picture.frame)
         samples = torch.from_numpy(np.concatenate([luma, blue, red], axis=None).view(np.uint8)).to(self._driver.device)

@@ -74,7 +74,9 @@ class NvdecSource(PyAVSource):
         for _, group in groupby(zip(runs, wanted, strict=True), lambda pair: pair[0]):
             targets: dict[int, list[Target]] = {}
             for _, one in group:
-                targets.setdefault(one.frame, []).append((one.region, self._image_for(one, driver.device), one.quick))
+                targets.setdefault(one.frame, []).append(
+                    (one.region, self._image_for(one, driver.device), one.is_folded)
+                )
             errors = self._draw_run(targets, driver)
             for frame, of_frame in targets.items():
                 for _, image, _ in of_frame:

@@ -66,7 +66,7 @@ class Picture:
         frame = self._frame if self.size == stored_size else self._frame.reformat(*stored_size, threads=1)
         return Picture(frame, rotation)
 
-    def render(self, region: Rectangle, size: Size, out: Pixels | None = None, quick: bool = False) -> Pixels:
+    def render(self, region: Rectangle, size: Size, out: Pixels | None = None, is_folded: bool = False) -> Pixels:
         """uint8 RGB (3, height, width): `region` (x, y, width, height, in displayed pixels) at `size`.
 
         The result is written to `out` if given, which may be a slice of a larger array. With one channel it takes
@@ -78,16 +78,16 @@ class Picture:
         x, y, width, height = stored = stored_region(region, self.size, self._turns)
         target = np.rot90(out, self._turns, axes=(1, 2)) if self._turns else out
         if len(out) == 1:
-            self._render_luma(stored, target[0], quick)
+            self._render_luma(stored, target[0], is_folded)
             return out
         # Without subsampled chroma, a part converts alike on its own, and sooner.
-        if target.shape[1:] == (height, width) and not (quick and self._frame.format.name == "yuv444p"):
+        if target.shape[1:] == (height, width) and not (is_folded and self._frame.format.name == "yuv444p"):
             planes = [plane[y : y + height, x : x + width] for plane in self._rgb_planes()]
         else:
             _, down, across = target.shape
-            may_slip = quick and width * height >= _WORTH_SLIPPING
+            may_slip = is_folded and width * height >= _WORTH_SLIPPING
             cropped = self._crop(stored, may_slip and width >= _SHRUNK * across, may_slip and height >= _SHRUNK * down)
-            flags = _BILINEAR if quick else _AREA
+            flags = _BILINEAR if is_folded else _AREA
             resized = _scalers.resize.reformat(cropped, across, down, "gbrp", interpolation=flags, threads=1)
             planes = _red_green_blue(resized)
         for channel, plane in zip(target, planes, strict=True):
@@ -99,7 +99,7 @@ class Picture:
         converted = _scalers.convert.reformat(self._frame, format="rgb24", threads=1)
         return np.rot90(np.asarray(converted.to_ndarray(), np.uint8), -self._turns)
 
-    def _render_luma(self, region: Rectangle, target: NDArray[Any], quick: bool) -> None:
+    def _render_luma(self, region: Rectangle, target: NDArray[Any], is_folded: bool) -> None:
         x, y, width, height = region
         luma = self._luma = self._luma or Luma(self._frame, _scalers.convert)
         values = luma.values[y : y + height, x : x + width]
@@ -108,7 +108,7 @@ class Picture:
             cropped = (
                 _frame_of([values.astype("<u2", copy=False)], "gray16le") if is_deep else _frame_of([values], "gray")
             )
-            (down, across), flags = target.shape, _BILINEAR if quick else _AREA
+            (down, across), flags = target.shape, _BILINEAR if is_folded else _AREA
             resized = _scalers.resize.reformat(cropped, across, down, interpolation=flags, threads=1)
             values = Luma(resized, _scalers.convert).values
         target[...] = values if target.itemsize > 1 else luma.as_bytes(values)
