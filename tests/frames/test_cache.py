@@ -3,6 +3,7 @@ import multiprocessing
 import os
 import shutil
 import signal
+import time
 
 import pytest
 
@@ -10,6 +11,7 @@ import vidlabel_data as vd
 from tests.datasets import assert_same, make_dataset, marker
 from tests.video.hidden_state import NEED_A_DECODE
 from vidlabel_data.frames.cache.entry import CachedFrame
+from vidlabel_data.frames.cache.space import CacheSpace
 
 RUN_BYTES = 12 * (3 * 64 * 96 + 16)
 
@@ -125,6 +127,25 @@ def test_the_size_is_bounded_and_other_datasets_give_way(street, tmp_path):
     assert sum(path.stat().st_size for path in entries(tmp_path)) == 6 * RUN_BYTES
     assert [epoch(frames(street, videos="a", **options))[1] for _ in range(2)] == [60, 0]
     assert sum(path.stat().st_size for path in entries(tmp_path)) <= 6 * RUN_BYTES
+
+
+@pytest.mark.filterwarnings("ignore::vidlabel_data.VidlabelWarning")
+def test_a_full_cache_is_scanned_once_for_all_readers(street, tmp_path, monkeypatch):
+    def scans_of(**options):
+        scans.clear()
+        epoch(frames(street, cache=tmp_path, **{"cache_size": 6 * RUN_BYTES, "exclude": "a"} | options))
+        return len(scans)
+
+    scans, scan = [], CacheSpace._make_room
+    monkeypatch.setattr(CacheSpace, "_make_room", lambda *arguments: scans.append(0) or scan(*arguments))
+    assert [scans_of(), scans_of(), scans_of()] == [2, 0, 0]  # the first scan starts the ledger
+    assert scans_of(exclude="b") and scans_of()  # each makes room at the other's cost
+    assert scans_of(cache_size=4 * RUN_BYTES) and len(entries(tmp_path)) == 4
+
+    for path in entries(tmp_path):
+        path.unlink()
+    monkeypatch.setattr(time, "time", lambda now=time.time: now() + 3600)
+    assert scans_of(cache_size=4 * RUN_BYTES) and len(entries(tmp_path)) == 4
 
 
 def test_entries_that_an_earlier_reader_may_have_got_wrong_are_not_served(tmp_path, monkeypatch):

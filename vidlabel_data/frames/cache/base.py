@@ -96,7 +96,7 @@ class Cache(ABC):
 
     def _reserve(self, size: int) -> bool:
         self._list_own_folders()
-        if not (fits := self._space.reserve(size, self._own_folders)):
+        if not (fits := self._space.reserve(size, self._own_list.name, self._own_folders)):
             self._stop(f"is full: raise cache_size above {self._selection.options.cache_size.human_readable()}")
         return fits
 
