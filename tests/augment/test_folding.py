@@ -238,6 +238,24 @@ def test_a_replaced_transform_takes_effect(scenes):
     assert epoch(frames)[0]["image"].shape == (4, 3, 20, 20)
 
 
+def test_later_changes_to_its_transforms_do_not_reach_an_augment(scenes):
+    def made():
+        crop, turn, jitter = v2.RandomResizedCrop(32), v2.RandomRotation(20), v2.ColorJitter(0.5)
+        sometimes = v2.RandomApply([jitter])
+        frames = opened(scenes, [v2.Compose([crop, turn]), sometimes], step=6)
+        return frames, crop, turn, jitter, sometimes
+
+    frames, crop, turn, jitter, sometimes = made()
+    crop.size, turn.degrees, jitter.brightness, sometimes.p = (16, 16), [0, 0], (0.1, 0.2), 1
+    for batch, expected in zip(epoch(frames), epoch(made()[0]), strict=True):
+        assert_same(batch, expected)
+
+
+@pytest.mark.parametrize("first", [v2.PILToTensor(), v2.ToPureTensor(), v2.ConvertImageDtype(torch.uint8)], ids=repr)
+def test_a_conversion_that_does_nothing_leaves_the_crop_folded(scenes, first):
+    assert_same(*(epoch(opened(scenes, [*start, CROP, FLIP], step=6))[0] for start in ([first], [])))
+
+
 @pytest.mark.parametrize("recipe", ["with colour", "a middle"])
 @pytest.mark.parametrize("leaves", ["tail", "draws"])
 def test_what_a_reader_leaves_undone_gives_the_same_batch(scenes, recipe, leaves, monkeypatch):

@@ -29,7 +29,7 @@ class Augment:
         self, transforms: Iterable[Callable[..., Any]] | Callable[..., Any], *, min_visibility: float = _MIN_VISIBILITY
     ) -> None:
         require("torchvision", "vision")
-        from vidlabel_data.augment.steps import as_step
+        from vidlabel_data.augment.steps import as_it_is_now, as_step
 
         if not 0 <= min_visibility <= 1:
             raise ConfigError(f"Augment: min_visibility is {min_visibility}, but must be from 0 to 1.")
@@ -37,6 +37,7 @@ class Augment:
         self.transforms: tuple[Any, ...] = tuple(transforms) if is_list else (transforms,)  # type: ignore[arg-type]
         self.min_visibility = min_visibility
         self._steps = [as_step(transform) for transform in self.transforms]
+        self._as_given = [as_it_is_now(transform) for transform in self.transforms]
 
     @classmethod
     def from_names(cls, entries: Iterable[str | Mapping[str, Any]], *, min_visibility: float = _MIN_VISIBILITY) -> Self:
@@ -53,7 +54,7 @@ class Augment:
 
         channels, dtype = PIXEL_KINDS[pixels]
         blank = Augmented({"image": torch.zeros((channels or 3, height, width), dtype=getattr(torch, dtype))}, "image")
-        steps = [as_step(transform, always=True) for transform in self.transforms]
+        steps = [as_step(transform, always=True) for transform in self._as_given]
         under_seeds(lambda sample: reduce(_apply, steps, sample), [blank], [0])
 
     def __call__(self, sample: Sample) -> Sample:

@@ -34,7 +34,7 @@ class Recipe:
         self.augment, kind = augment, PIXEL_KINDS[options.pixels]
         # Without pixels, the draws are those for RGB.
         self.has_pixels, self.channels = kind.channels > 0, kind.channels or 3
-        self.head, rest = split_head(list(_flat(augment.transforms)), image_sizes, kind)
+        self.head, rest = split_head(list(_flat(augment._as_given)), image_sizes, kind)
         self.middle, self.tail = split_tail(rest)
         self.steps = [as_step(transform) for transform in self.middle]
         # Masks are resampled one sample at a time in any case.

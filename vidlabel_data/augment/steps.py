@@ -13,6 +13,8 @@ from vidlabel_data.augment.moves import NO_WAY_BACK, Watched, watching
 from vidlabel_data.errors import ConfigError, VidlabelError
 
 Step = Callable[[Augmented], Augmented]
+DO_NOTHING = (v2.Identity, v2.ToImage, v2.ToPureTensor, v2.PILToTensor)  # to pixels that are a tensor already
+_CONTAINERS = (v2.Compose, v2.RandomApply, v2.RandomChoice, v2.RandomOrder)
 _REFUSED = {
     (v2.CutMix, v2.MixUp): "it mixes the samples of a batch. Apply it in the training loop, to the pixels and `label`",
     (v2.FiveCrop, v2.TenCrop): "it makes several pictures of one. Define views for fixed crops",
@@ -33,6 +35,16 @@ def refuse_if_unfit(kind: type) -> None:
         raise ConfigError(f"Labels cannot follow the old {kind.__name__}. Take it from torchvision.transforms.v2.")
 
 
+def as_it_is_now(transform: Any) -> Any:
+    """A copy that later changes to torchvision's transforms do not reach. A user's own code stays the same object."""
+    if not type(transform).__module__.startswith("torchvision."):
+        return transform
+    copied = copy.copy(transform)
+    if type(transform) in _CONTAINERS:
+        vars(copied)["transforms"] = [as_it_is_now(inner) for inner in transform.transforms]
+    return copied
+
+
 def as_step(transform: Any, always: bool = False) -> Step:
     """Containers pass on whatever they are given, so they are rebuilt around steps. `always` skips no branch."""
     if isinstance(transform, type) or not callable(transform):
@@ -42,7 +54,7 @@ def as_step(transform: Any, always: bool = False) -> Step:
         )
     kind = type(transform)
     refuse_if_unfit(kind)
-    if kind not in (v2.Compose, v2.RandomApply, v2.RandomChoice, v2.RandomOrder):
+    if kind not in _CONTAINERS:
         return _Leaf(transform, always)
     steps = [as_step(inner, always) for inner in transform.transforms]
     if always and kind is v2.RandomChoice:

@@ -1,6 +1,5 @@
 """Which transforms at the start of a list can be folded, and their draws."""
 
-import copy
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,6 +11,7 @@ from torchvision.transforms import v2
 from vidlabel_data.augment.head.chance import Chance, skip
 from vidlabel_data.augment.head.moves import Moves
 from vidlabel_data.augment.head.rules import RULES
+from vidlabel_data.augment.steps import DO_NOTHING
 from vidlabel_data.errors import ConfigError
 from vidlabel_data.intervals import Ints
 from vidlabel_data.video.pixel_kinds import RGB, PixelKind
@@ -19,7 +19,7 @@ from vidlabel_data.video.pixel_kinds import RGB, PixelKind
 
 class Head:
     def __init__(self, transforms: Sequence[Any]) -> None:
-        self.transforms = [copy.copy(transform) for transform in transforms]
+        self.transforms = list(transforms)
         self._words = sum(RULES[type(transform)].words for transform in transforms)
 
     @property
@@ -68,9 +68,9 @@ def split_head(transforms: Sequence[Any], sizes: Ints, kind: PixelKind = RGB) ->
 def _changes_nothing(transform: Any, pixels: PixelKind) -> bool:
     """torchvision's own recipes begin with these."""
     kind = type(transform)
-    if kind is v2.ToDtype:
+    if kind in (v2.ToDtype, v2.ConvertImageDtype):
         return bool(transform.dtype is getattr(torch, pixels.dtype))
-    return kind in (v2.ToImage, v2.Identity) or (kind is v2.RGB and pixels.channels != 1)
+    return kind in DO_NOTHING or (kind is v2.RGB and pixels.channels != 1)
 
 
 def _is_unusual(transform: Any) -> bool:

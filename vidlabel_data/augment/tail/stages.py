@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torchvision.transforms import v2
 
+from vidlabel_data.augment.steps import DO_NOTHING
 from vidlabel_data.augment.tail.tail import Call
 
 Shape = tuple[int, int, int]  # channels, height, width
@@ -35,7 +36,7 @@ def stage_of(transform: Any) -> Stage | None:
         return Stage(lambda shape: [tuple(_RANDOM[kind](transform, shape))])
     if kind in SOMETIMES:
         return Stage(lambda shape: [tuple(SOMETIMES[kind](transform, shape)) if _happens(transform) else ()])
-    if kind in (v2.Identity, v2.ToImage, v2.ToPureTensor, v2.PILToTensor):
+    if kind in DO_NOTHING:
         return Stage(lambda shape: [], places=0, is_random=False)
     if kind is v2.Normalize:
         return _always(("normalize", (_floats(transform.mean), _floats(transform.std))))
