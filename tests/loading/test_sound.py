@@ -194,6 +194,8 @@ def test_a_batch_pads_to_its_longest(mixed, tmp_path, monkeypatch, options, load
     "options",
     [
         {"stride": [1, 4]},
+        {"together": {"by": "time", "count": 2, "within": 4}},
+        {"together": {"by": "crop", "count": 2}, "fit": "crop", "output_size": (16, 16)},
         {"anchor": "frame", "at": -1, "step": 4},
         {"anchor": "video", "count": 2, "ends": True},
         {"anchor": "video", "spread": True, "jitter": "each"},
@@ -204,6 +206,15 @@ def test_sound_follows_the_frames_wherever_they_lie(mixed, options, pixels):
     clips = vd.ClipDataset(mixed[0], length=3, videos=["a", "b"], audio=True, pixels=pixels, **ALL, **options)
     for batch in vd.make_loader(clips, shuffle=True):
         assert_sound_of(batch, mixed[1], span=int(batch["frame_index"][0, -1] - batch["frame_index"][0, 0]) + 1)
+
+
+def test_each_camera_has_its_own_sound(tmp_path):
+    paths = [write_with_sound(tmp_path / f"take_{start}.mp4", heard=(start, 3)) for start in (0, 1)]
+    together, heard = {"by": "camera", "pattern": "^(take)_"}, {path.stem: hear_all(path) for path in paths}
+    clips = vd.ClipDataset(dataset_of(tmp_path, *paths), length=5, audio=True, pixels="none", together=together, **ALL)
+    for batch in vd.make_loader(clips, shuffle=True):
+        assert batch["video_id"] == list(heard)
+        assert_sound_of(batch, heard)
 
 
 def collecting(sample):
@@ -300,6 +311,20 @@ def test_a_seek_that_goes_astray_only_costs_time(tmp_path, short_blocks, monkeyp
     path = write_with_sound(tmp_path / "a.mkv", seconds=4)
     assert_as_in_sequence(sounds_of(path), hear_all(path))
     assert short_blocks and not any(short_blocks)
+
+
+@pytest.mark.filterwarnings("ignore:Skipping samples")
+def test_a_group_is_skipped_if_one_members_sound_is_damaged(tmp_path):
+    heard = hear_all(write_with_sound(tmp_path / "whole.mp4"))
+    clips = sounds_of(
+        write_with_sound(tmp_path / "a.mp4", edit=garbling), length=2, together={"by": "time", "count": 2, "within": 4}
+    )
+    skipped = 0
+    for batch in vd.make_loader(clips, batch_size=2, on_error="skip", max_skipped=1):
+        assert_sound_of(batch, {"a": heard}, span=2)
+        assert torch.equal(batch["is_padding"][::2], batch["is_padding"][1::2])
+        skipped += int(batch["is_padding"].sum())
+    assert skipped >= 2
 
 
 def test_sound_after_a_restart_of_the_clock_is_refused(tmp_path):
