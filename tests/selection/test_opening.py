@@ -215,3 +215,13 @@ def test_a_full_cache_keeps_its_own_entries_without_a_look_at_each_video(many, t
 def test_a_worker_looks_at_its_videos_itself(many):
     (batch,) = vd.make_loader(frames(many), batch_size=200, num_workers=1, multiprocessing_context="forkserver")
     assert list(map(number_in, batch["image"])) == [20 * k + n for k, x in enumerate(IDS) for n in range(length(x))]
+
+
+@pytest.mark.parametrize("is_recorded", [True, False])
+def test_the_hash_decides_between_a_spoilt_file_and_the_original_under_roots(many, tmp_path, is_recorded):
+    spoilt, roots = Path(many.location("footage")), [shutil.copytree(many.location("footage"), tmp_path / "backup")]
+    if not is_recorded:
+        roots.insert(0, spoilt := spoilt.rename(tmp_path / "mirror"))
+    file = spoilt / f"{WAITING}.mp4"
+    file.write_bytes(bytes(file.stat().st_size))
+    assert number_in(frames(many, roots=roots)[first_of(WAITING)]["image"]) == 20

@@ -41,7 +41,7 @@ class VideoLocator:
         self._scanning = threading.Lock()
         self._by_hash: dict[str, str] = {}  # the namesakes that have been hashed
         self._hashed: dict[tuple[str, ...], int] = {}  # how many of them, for each folder and tail
-        self._last_guess: list[tuple[str, int]] = []
+        self._guessed_parts: dict[str, int] = {}  # by folder
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_scanning"}
@@ -62,33 +62,32 @@ class VideoLocator:
     def find_among_many(self, metadata: VideoMetadata, *, has_namesake: bool) -> Stamped:
         """`find`, but before a folder of very many files is scanned, the recorded path's end is tried in it.
 
-        Such a file must have the recorded size, and also the hash if another video's file has its name.
+        Such a file must have the recorded size, and also the hash if there is a choice or another video has its name.
         """
-        size = recorded_size(metadata)
-        if size is None or recorded_hash(metadata) is None or self._scans or self._silent_buckets:
+        size, hints = recorded_size(metadata), _hints(metadata)
+        if size is None or recorded_hash(metadata) is None or len(hints) != 1 or self._scans or self._silent_buckets:
             return self.find(metadata)
         with suppress(StorageError):
-            for place, guess in self._guesses(_hints(metadata)):
-                if (file := _as_file(place)) is None:
-                    continue
-                is_alone = not (guess or self._roots)
-                if is_alone or (file.size == size and (not has_namesake or _has_hash(file, metadata))):
-                    self._last_guess = [guess] if guess else self._last_guess
+            recorded = next(map(_as_file, self._places(hints[0])), None)
+            if recorded and not self._roots:
+                return recorded
+            found = [recorded, *(self._guess(root, hints[0]) for root in self._roots)]
+            files = list(dict.fromkeys(filter(None, found if any(found) else [self._guess(self._dataset_root, hints[0])])))
+            for file in files:
+                if file.size == size and ((len(files) == 1 and not has_namesake) or _has_hash(file, metadata)):
                     return file
-                break
         return self.find(metadata)
 
-    def _guesses(self, hints: list[str]) -> Iterator[tuple[str, tuple[str, int] | None]]:
-        """Places, each with the folder and the number of parts that it was made of, or None for a recorded one."""
-        if len(hints) != 1:
-            return
-        yield from ((place, None) for place in self._places(hints[0])[:1])
-        parts = tuple(takewhile(lambda part: part not in ("", ".", "..") and ":" not in part, _parts(hints[0])[::-1]))
-        folders = [folder for folder in (*self._roots, self._dataset_root) if not is_web(folder)]
-        guesses = [(folder, length) for folder in folders for length in range(len(parts), 0, -1)]
-        for folder, length in dict.fromkeys([*self._last_guess, *guesses]):
-            if length <= len(parts):
-                yield join(folder, *parts[:length][::-1]), (folder, length)
+    def _guess(self, folder: str, hint: str) -> Stamped | None:
+        """The file at an end of the recorded path. As many of its parts as served last time are tried first."""
+        if is_web(folder):
+            return None
+        parts = tuple(takewhile(lambda part: part not in ("", ".", "..") and ":" not in part, _parts(hint)[::-1]))
+        for length in sorted(range(len(parts), 0, -1), key=lambda length: length != self._guessed_parts.get(folder)):
+            if file := _as_file(join(folder, *parts[:length][::-1])):
+                self._guessed_parts[folder] = length
+                return file
+        return None
 
     def _search(self, metadata: VideoMetadata) -> str:
         """If a store gives no answer, a copy elsewhere will do. Without one that is a `StorageError`."""
