@@ -156,3 +156,13 @@ def test_on_a_store_few_objects_are_read_and_a_replacement_is_noticed(many, s3, 
     s3.upload(footage / file, f"footage/{file}")
     with pytest.raises(vd.VideoError, match="its hash is"):
         config.dataset()[first_of(WAITING)]
+
+
+@pytest.mark.slow
+def test_a_new_process_takes_a_remote_video_that_its_parent_has_used(many, s3):  # noqa: F811
+    edit_metadata(many, WAITING, content_hash=None, sources=[{"uri": s3.upload(write(many.root, WAITING), "v.mp4")}])
+    many.build()
+    samples = frames(many, allow_urls=[s3.url])
+    assert number_in(samples[first_of(WAITING)]["image"]) == 20
+    (batch,) = vd.make_loader(samples, batch_size=200, num_workers=1, multiprocessing_context="spawn")
+    assert number_in(batch["image"][first_of(WAITING)]) == 20

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow.compute as pc
+from xxhash import xxh3_64_intdigest
 
 from vidlabel_data.config.lock import FileNote
 from vidlabel_data.config.options import DatasetOptions
@@ -47,7 +48,7 @@ class Finder:
         self._needs_files = options.needs_files
         self._locator = VideoLocator(choice.dataset.root, options.roots, options.allow_urls)
         self._release_id, self._opened_ns = choice.release.release_id, time.time_ns()
-        self._remote_stamps: dict[int, int] = {}
+        self._remote_stamps: dict[int, int] = {}  # digests, which take less memory
         self.is_due = _due_at_opening(choice)
         self._spares_scans = not self.is_due.all()
 
@@ -187,7 +188,8 @@ class Finder:
     def _require_unreplaced(self, number: int, file: Stamped, metadata: VideoMetadata) -> None:
         """Nobody noted this file's version at opening. A local one tells when it was changed."""
         if is_url(file):
-            is_touched = is_written = self._remote_stamps.setdefault(number, hash(file.stamp)) != hash(file.stamp)
+            stamp = xxh3_64_intdigest(file.stamp.encode())  # not `hash`, which differs in a spawned worker
+            is_touched = is_written = self._remote_stamps.setdefault(number, stamp) != stamp
         else:
             is_written, is_touched = (int(time_ns) > self._opened_ns for time_ns in file.stamp.split("-")[-2:])
         if not is_touched:
