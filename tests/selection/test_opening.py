@@ -24,6 +24,7 @@ from tests.selection.many import (
     frames,
     length,
     number_in,
+    pinned,
     write,
     write_config,
 )
@@ -225,3 +226,34 @@ def test_the_hash_decides_between_a_spoilt_file_and_the_original_under_roots(man
     file = spoilt / f"{WAITING}.mp4"
     file.write_bytes(bytes(file.stat().st_size))
     assert number_in(frames(many, roots=roots)[first_of(WAITING)]["image"]) == 20
+
+
+def set_site(many, video_id, site):
+    edit_metadata(many, video_id, extra=many.metadata(video_id).extra | {"site": site})
+
+
+def test_an_attribute_edited_by_hand_is_never_stale_in_silence(many):
+    for video_id in (SEEN, WAITING):
+        set_site(many, video_id, 1)
+    many.build()
+    config = pinned(many, "extra: [video.site]")
+    for video_id in (SEEN, WAITING):
+        set_site(many, video_id, 2)
+    samples = frames(many, extra=["video.site"])
+    assert samples[0]["extra"]["video.site"] == 2
+    with pytest.raises(vd.VideoError, match=r"video\.site was 1 and is now 2"):
+        samples[first_of(WAITING)]
+    assert number_in(frames(many)[first_of(WAITING)]["image"]) == 20
+    with pytest.warns(vd.VidlabelWarning, match="'video v00'"):
+        samples = config.dataset()
+    with pytest.warns(vd.VidlabelWarning, match="'video v01'"):
+        assert [samples[first_of(x)]["extra"]["video.site"] for x in (SEEN, WAITING)] == [1, 1]
+
+
+def test_the_fraction_of_a_small_release_goes_by_the_live_hashes(many):
+    many.build(video_ids=IDS[:20])
+    for video_id in IDS[:20]:
+        edit_metadata(many, video_id, content_hash=None)
+    chosen = frames(many, fraction=(0, 0.5)).video_ids
+    drop_table(many)
+    assert chosen == frames(many, fraction=(0, 0.5)).video_ids

@@ -20,6 +20,8 @@ from vidlabel_data.store import Compiled, Dataset
 from vidlabel_data.store.video_table.edits import edits_since
 from vidlabel_data.store.video_table.reading import StoredVideos
 
+LOOKED_AT_OPENING = 20
+
 
 @dataclass(frozen=True)
 class Pinned:
@@ -57,9 +59,12 @@ class Choice:
 
 def choose(dataset: Dataset, options: DatasetOptions) -> Choice:
     """Resolve the options against the dataset as it is now."""
-    release = dataset.release(options.release)
-    edited = edits_since(dataset, release.release_id).videos if release.videos else ()
-    return choose_from(replace(whole_release(dataset, release), edited=edited), options)
+    whole = whole_release(dataset, release := dataset.release(options.release))
+    if whole.stored is not None:
+        is_small = len(whole.video_ids) <= LOOKED_AT_OPENING  # so even `fraction` can go by the live documents
+        edited = frozenset(whole.video_ids) if is_small else edits_since(dataset, release.release_id).videos
+        whole = replace(whole, edited=edited)
+    return choose_from(whole, options)
 
 
 def whole_release(dataset: Dataset, release: Compiled) -> Choice:

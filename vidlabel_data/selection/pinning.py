@@ -16,11 +16,11 @@ from vidlabel_data.files.atomic import write_atomically
 from vidlabel_data.files.hashing import hash_bytes, remembered_hash
 from vidlabel_data.files.urls import is_url
 from vidlabel_data.intervals import slices
-from vidlabel_data.selection.choice import Choice, choose_from, whole_release
+from vidlabel_data.selection.choice import LOOKED_AT_OPENING, Choice, choose_from, whole_release
 from vidlabel_data.selection.classes import resolve_classes
 from vidlabel_data.selection.locked import by_table
 from vidlabel_data.selection.texts import Texts
-from vidlabel_data.selection.videos import LOOKED_AT_OPENING, numbers_of
+from vidlabel_data.selection.videos import numbers_of
 from vidlabel_data.spec.documents import VideoMetadata
 from vidlabel_data.spec.view import View
 from vidlabel_data.store import Dataset, VideoLocator, verify_video

@@ -54,7 +54,7 @@ class Selection:
         self._row_count, self._removed = len(read.rows), read.removed
         self.views = make_views(choice, options, self.videos, read.tagged_views)
         self.labels = Labels(read, self.views, self.classes, options)
-        self.extras = read_extras(choice, options.extra, self.labels)
+        self.extras = read_extras(choice, options.extra, self.labels, self.videos.looked_at)
         self.masks = MaskBytes(choice.release) if options.masks else None
         self._views_digest = digest([view.model_dump(exclude={"name", "extra"}) for view in choice.views or []])
 

@@ -1,5 +1,6 @@
 """Looking at a chosen video: its live documents and its file. Most of a large release wait for their first use."""
 
+import json
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -16,7 +17,8 @@ from vidlabel_data.files.hashing import remembered_hash
 from vidlabel_data.files.stamps import Stamped
 from vidlabel_data.files.urls import is_url, shown
 from vidlabel_data.intervals import Bools, Floats, Ints, slices
-from vidlabel_data.selection.choice import Choice
+from vidlabel_data.selection.choice import LOOKED_AT_OPENING, Choice
+from vidlabel_data.selection.extras.column import value_in
 from vidlabel_data.selection.texts import Texts
 from vidlabel_data.selection.without_files import described_video
 from vidlabel_data.spec.documents import VideoMetadata
@@ -29,7 +31,6 @@ from vidlabel_data.store.video_table.reading import StoredVideo
 from vidlabel_data.video import resolve_timeline
 from vidlabel_data.video.source import Video
 
-LOOKED_AT_OPENING = 20
 _THREADS = 4  # for round trips to a store, and for the files that take a decode to index
 _QUEUED = 4096
 _PATIENCE_S = 10
@@ -46,6 +47,7 @@ class Finder:
         self.ids, self._stored, self._rows = choice.video_ids, choice.stored, choice.rows
         self._dataset, self._verifies = choice.dataset, options.verify and options.needs_files
         self._needs_files = options.needs_files
+        self._attributes = [name.removeprefix("video.") for name in options.extra if name.startswith("video.")]
         self._locator = VideoLocator(choice.dataset.root, options.roots, options.allow_urls)
         self._release_id, self._opened_ns = choice.release.release_id, time.time_ns()
         self._remote_stamps: dict[int, int] = {}  # digests, which take less memory
@@ -57,7 +59,8 @@ class Finder:
         self.file_notes = None
         if pinned and len(pinned.files):
             self.file_notes = pinned.files.take(pc.index_in(self.ids.array, pinned.files["video_id"].combine_chunks()))
-        views = (pinned and choice.views) or []
+        warned_of = set(pinned.moved_on if pinned else ())
+        views = [view for view in (pinned and choice.views) or [] if f"view {view.view_id}" not in warned_of]
         self._views = Texts([view_text(view) for view in views])
         self._view_videos = numbers_of(Texts([view.video_id for view in views]), self.ids)
 
@@ -146,7 +149,7 @@ class Finder:
             else:
                 assert stored is not None
                 locked = self._with_file_note(number, stored.metadata)
-            metadata = _restored(locked, self._dataset, self._locator if self._needs_files else None, moved_on)
+            metadata = self._restored(locked, moved_on)
             first, end = np.searchsorted(self._view_videos, [number, number + 1]).tolist()
             moved_on += changed_views(self._dataset, list(map(View.model_validate_json, self._views[first:end])))
         elif is_due or stored is None:
@@ -177,13 +180,37 @@ class Finder:
             live = self._dataset.metadata(recorded.video_id)
         except DatasetError as error:
             raise VideoError(str(error)) from None
-        if odd := [name for name in ("content_hash", *_DECIDING) if getattr(live, name) != getattr(recorded, name)]:
-            changes = "; ".join(f"{x} was {getattr(recorded, x)} and is now {getattr(live, x)}" for x in odd)
+        then, now = ({"content_hash": x.content_hash} | self._deciding(x) for x in (recorded, live))
+        if changes := "; ".join(f"{x} was {then[x]} and is now {now[x]}" for x in then if then[x] != now[x]):
             raise VideoError(
                 f"The metadata of video {live.video_id!r} has been edited since release {self._release_id} was "
                 f"built: {changes}. Undo that, or take it up with `vidlabel-data build` or `pin`."
             )
         return live
+
+    def _restored(self, locked: VideoMetadata, moved_on: list[str]) -> VideoMetadata:
+        """The locked metadata with today's paths. Adds to `moved_on` if the dataset now says otherwise."""
+        try:
+            live = self._dataset.metadata(locked.video_id)
+        except DatasetError:
+            moved_on.append(f"video {locked.video_id}")
+            return locked
+        video = locked.model_copy(update={"sources": live.sources or locked.sources})
+        if (is_replaced := live.content_hash not in (None, locked.content_hash)) and self._needs_files:
+            video.sources = [*live.sources, *locked.sources]
+            try:
+                verify_video(file := self._locator.find(video), video)
+                require_hash(file, video, remembered_hash(file))  # here there is cause to fetch a remote one
+            except VideoError as error:
+                raise VideoError(f"The dataset now holds another video file than the lock. {error}") from None
+        if is_replaced or self._deciding(live) != self._deciding(locked):
+            moved_on.append(f"video {locked.video_id}")
+        return video
+
+    def _deciding(self, video: VideoMetadata) -> dict[str, Any]:
+        """What the samples depend on, besides the file. Attributes are JSON, in which NaN equals itself."""
+        attributes = {f"video.{x}": json.dumps(value_in(video.extra, x), sort_keys=True) for x in self._attributes}
+        return {name: getattr(video, name) for name in _DECIDING} | attributes
 
     def _require_unreplaced(self, number: int, file: Stamped, metadata: VideoMetadata) -> None:
         """Nobody noted this file's version at opening. A local one tells when it was changed."""
@@ -227,25 +254,3 @@ def _due_at_opening(choice: Choice) -> Bools:
     is_due[np.linspace(0, len(ids) - 1, LOOKED_AT_OPENING).round().astype(int)] = True
     is_due[ids.positions_of([*choice.edited, *(choice.pinned.videos if choice.pinned else ())])] = True
     return is_due
-
-
-def _restored(
-    locked: VideoMetadata, dataset: Dataset, locator: VideoLocator | None, moved_on: list[str]
-) -> VideoMetadata:
-    """The locked metadata with today's paths. Adds to `moved_on` if the dataset now says otherwise."""
-    try:
-        live = dataset.metadata(locked.video_id)
-    except DatasetError:
-        moved_on.append(f"video {locked.video_id}")
-        return locked
-    video = locked.model_copy(update={"sources": live.sources or locked.sources})
-    if (is_replaced := live.content_hash not in (None, locked.content_hash)) and locator is not None:
-        video.sources = [*live.sources, *locked.sources]
-        try:
-            verify_video(file := locator.find(video), video)
-            require_hash(file, video, remembered_hash(file))  # here there is cause to fetch a remote one
-        except VideoError as error:
-            raise VideoError(f"The dataset now holds another video file than the lock. {error}") from None
-    if is_replaced or any(getattr(live, name) != getattr(locked, name) for name in _DECIDING):
-        moved_on.append(f"video {locked.video_id}")
-    return video

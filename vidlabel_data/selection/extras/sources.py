@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 from typing import Any, Literal
 
@@ -25,15 +26,19 @@ _SOURCES: dict[str, Source] = {"object": "object", "video": "video"}  # by prefi
 _SEEN_FOR_A_HINT = 10_000
 
 
-def read_extras(choice: Choice, names: Sequence[str], labels: Labels) -> dict[str, ExtraColumn]:
-    """By name, such as `video.site`: a column beside the chosen videos, `labels.markers` or `labels.objects`."""
+def read_extras(choice: Choice, names: Sequence[str], labels: Labels, looked_at: Ints) -> dict[str, ExtraColumn]:
+    """By name, such as `video.site`: a column beside the chosen videos, `labels.markers` or `labels.objects`.
+
+    Without a lock, the videos that were `looked_at` on opening give their live values.
+    """
     counts = {"marker": len(labels.markers), "object": len(labels.objects), "video": len(choice.video_ids)}
     wanted = {name: (_SOURCES.get(name.partition(".")[0], "marker"), name.partition(".")[2]) for name in names}
     columns = {}
     for source in sorted({source for source, _ in wanted.values()}):
         makers = [ColumnMaker(key, counts[source]) for of, key in dict.fromkeys(wanted.values()) if of == source]
         if source == "video":
-            for number, extra in _video_extras(choice):
+            edited = {*choice.edited, *choice.video_ids.take(looked_at)}
+            for number, extra in _video_extras(replace(choice, edited=edited)):
                 for maker in makers:
                     maker.entry[number] = maker.see(extra, number >= 0)
         else:
