@@ -117,3 +117,9 @@ def test_only_edits_of_what_a_table_may_hold_are_logged(ds, two_videos):
     ds.delete_view("lane")
     assert edits_since(ds, release_id) == ({"b"}, {"lane"})
     assert edits_since(ds, ds.build().release_id) == Edits()
+
+
+def test_a_video_that_is_added_again_from_another_place_is_not_logged(ds, two_videos, tmp_path):
+    release_id, moved = ds.build().release_id, shutil.copy(two_videos[0], tmp_path / "moved.mp4")
+    assert str(moved) in [source.uri for source in ds.add_video(moved, "a").sources]
+    assert edits_since(ds, release_id) == Edits()

@@ -3,9 +3,11 @@
 Each line is `video ID`, `view ID`, `built RELEASE` or `confirmed RELEASE`. A line too many only costs a look.
 """
 
+import json
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,15 +22,15 @@ class Edits(NamedTuple):
     views: frozenset[str] = frozenset()
 
 
-def note_edits(root: Path, names: Iterable[str]) -> None:
+def note_edits(root: Path, files: Mapping[str, object]) -> None:
     """Log the videos and views that these files are about to change. The caller is the dataset's only writer."""
     if not (root / EDITS).parent.is_dir():
         return
     lines = set()
-    for name in names:
+    for name, content in files.items():
         match name.split("/"):
             case ["videos", video_id, file] if file in (METADATA, FRAME_INDEX):
-                if (root / video_file(video_id, METADATA)).exists():
+                if (root / video_file(video_id, METADATA)).exists() and not _only_moves(root / name, content):
                     lines.add(f"video {video_id}")
             case ["views", file] if (root / name).exists():
                 lines.add(f"view {file.removesuffix('.json')}")
@@ -52,6 +54,15 @@ def edits_since(folder: Folder, release_id: str) -> Edits:
         frozenset(re.findall(r"^video (.+)$", since_confirmed, re.MULTILINE)),
         frozenset(re.findall(r"^view (.+)$", since_built, re.MULTILINE)),
     )
+
+
+def _only_moves(path: Path, content: object) -> bool:
+    """Whether a video's metadata only gets other paths, which a reader takes from the live file anyway."""
+    if path.name == METADATA and isinstance(content, bytes):
+        with suppress(OSError, ValueError, TypeError):
+            then, now = (json.loads(data) | {"sources": None} for data in (path.read_bytes(), content))
+            return bool(then == now)
+    return False
 
 
 def _append(root: Path, lines: list[str]) -> None:
