@@ -240,14 +240,14 @@ def test_an_attribute_edited_by_hand_is_never_stale_in_silence(many):
     for video_id in (SEEN, WAITING):
         set_site(many, video_id, 2)
     samples = frames(many, extra=["video.site"])
-    assert samples[0]["extra"]["video.site"] == 2
+    assert samples[0]["video.site"] == 2
     with pytest.raises(vd.VideoError, match=r"video\.site was 1 and is now 2"):
         samples[first_of(WAITING)]
     assert number_in(frames(many)[first_of(WAITING)]["image"]) == 20
     with pytest.warns(vd.VidlabelWarning, match="'video v00'"):
         samples = config.dataset()
     with pytest.warns(vd.VidlabelWarning, match="'video v01'"):
-        assert [samples[first_of(x)]["extra"]["video.site"] for x in (SEEN, WAITING)] == [1, 1]
+        assert [samples[first_of(x)]["video.site"] for x in (SEEN, WAITING)] == [1, 1]
 
 
 def test_the_fraction_of_a_small_release_goes_by_the_live_hashes(many):

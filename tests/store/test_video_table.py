@@ -2,6 +2,7 @@ import hashlib
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
@@ -11,6 +12,7 @@ from vidlabel_data.cli import main
 from vidlabel_data.errors import DatasetError, VidlabelWarning
 from vidlabel_data.spec.table import ANNOTATION_SCHEMA
 from vidlabel_data.spec.view import View
+from vidlabel_data.store.video_table import writing
 from vidlabel_data.store.video_table.edits import Edits, edits_since
 
 
@@ -123,3 +125,13 @@ def test_a_video_that_is_added_again_from_another_place_is_not_logged(ds, two_vi
     release_id, moved = ds.build().release_id, shutil.copy(two_videos[0], tmp_path / "moved.mp4")
     assert str(moved) in [source.uri for source in ds.add_video(moved, "a").sources]
     assert edits_since(ds, release_id) == Edits()
+
+
+def test_many_other_views_make_another_release(ds, monkeypatch):
+    monkeypatch.setattr(writing, "_MOST_OTHER_VIEWS", 1)
+    ids = [ds.build().release_id]
+    for number in range(6):
+        ds.add_view(View(view_id=f"new-{number}", video_id="a"))
+        ids.append(ds.build().release_id)
+    assert [ids.index(x) for x in ids] == [0, 0, 2, 2, 4, 5, 6]
+    assert "new-5" in ds.release().videos.views(np.arange(2)) and ds.build().release_id == ids[-1]

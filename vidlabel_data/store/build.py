@@ -72,8 +72,10 @@ def build(folder: Folder, selector: RowSelector, row_group_size: int) -> Compile
 
         vocab, table_hash = folder.vocab, hash_file(str(staged / TABLE))
         videos.add_views(folder.views().values())
-        if _is_taken(root / "compiled" / release_id_of(table_hash), vocab, extra["video_ids"], videos.facts):
-            _make_differ(staged / TABLE, videos.facts)
+        for footer in videos.footers():
+            if not _is_taken(root / "compiled" / release_id_of(table_hash), vocab, extra["video_ids"], videos):
+                break
+            _make_differ(staged / TABLE, footer)
             table_hash = hash_file(str(staged / TABLE))
         videos.write(staged / VIDEOS, table_hash, may_have_ignored)
         info = ReleaseInfo(
@@ -119,12 +121,12 @@ def _lacks_videos(release: Compiled) -> bool:
     return release.videos is None and VIDEOS not in release.info.files
 
 
-def _is_taken(target: Path, vocab: Vocabulary, video_ids: list[str], facts: str) -> bool:
-    """Whether the same rows have been released with other videos, or with other facts about them."""
+def _is_taken(target: Path, vocab: Vocabulary, video_ids: list[str], videos: NewVideoTable) -> bool:
+    """Whether the same rows have been released with other videos, other facts about them, or many other views."""
     if not (target / RELEASE).exists():
         return False
     other = Compiled(target, vocab=vocab)
-    return other.videos.facts != facts if other.videos else other.video_ids != video_ids
+    return not videos.is_served_by(other.videos) if other.videos else other.video_ids != video_ids
 
 
 def _make_differ(path: Path, facts: str) -> None:

@@ -72,7 +72,9 @@ class VideoLocator:
             if recorded and not self._roots:
                 return recorded
             found = [recorded, *(self._guess(root, hints[0]) for root in self._roots)]
-            files = list(dict.fromkeys(filter(None, found if any(found) else [self._guess(self._dataset_root, hints[0])])))
+            files = list(
+                dict.fromkeys(filter(None, found if any(found) else [self._guess(self._dataset_root, hints[0])]))
+            )
             for file in files:
                 if file.size == size and ((len(files) == 1 and not has_namesake) or _has_hash(file, metadata)):
                     return file

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -23,9 +24,11 @@ from vidlabel_data.store.video_table.columns import (
     row_of,
     view_text,
 )
+from vidlabel_data.store.video_table.reading import StoredVideos
 
 # The first use of a video decodes its row group, and opening pays for each group.
 GROUP_VIDEOS, _GROUP_BYTES = 1024, 1 << 20
+_MOST_OTHER_VIEWS = 100
 _REPEATING = ["width", "height", "rotation", "timebase_num", "timebase_den", "step", "steps.list.element", "checked"]
 
 
@@ -60,10 +63,25 @@ class NewVideoTable:
         """A digest of all that makes another release: the videos, and the frames that are known to be labelled."""
         return self._digest.hexdigest()
 
+    def footers(self) -> Iterator[str]:
+        """What can make the rows' file differ, to be tried in turn: `facts`, then a digest of all views too."""
+        yield self.facts
+        yield hashlib.sha256("".join([self.facts, *self._view_texts().values()]).encode()).hexdigest()
+
+    def is_served_by(self, stored: StoredVideos) -> bool:
+        """Whether that table can stand for this one. A lock has to hold each view in which they differ."""
+        if stored.facts != self.facts:
+            return False
+        then, now = stored.views(np.arange(len(stored.ids))), self._view_texts()
+        return sum(then.get(x) != now.get(x) for x in then.keys() | now.keys()) <= _MOST_OTHER_VIEWS
+
     def write(self, path: Path, rows_hash: str, may_have_ignored: bool = True) -> None:
         """`rows_hash` ties the table to its release, whose rows may include objects to ignore."""
         self._end_group()
         write_groups(path, self._completed(), rows_hash, self.facts, may_have_ignored)
+
+    def _view_texts(self) -> dict[str, str]:
+        return {view.view_id: view_text(view) for views in self._views.values() for view in views}
 
     def _end_group(self) -> None:
         if self._rows:
