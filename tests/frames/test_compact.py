@@ -329,7 +329,8 @@ def test_a_remote_video_is_fetched_once_and_again_when_it_is_replaced(web, tmp_p
 def test_the_format_is_locked_and_part_of_a_state(street, tmp_path):
     path, text = tmp_path / "run.yaml", f"dataset: {street.root}\nrelease: {street.release('latest').release_id}\n"
     path.write_text(f"{text}cache: one\ncache_format: raw")
-    assert "cache_format" not in pin(ConfigText(path)).splits["all"].options
+    pin(ConfigText(path))
+    assert "cache_format" not in path.with_suffix(".lock").read_text()
     state = vd.load_config(path).loader("all").state_dict()
     assert "cache_format" not in repr(state)
     path.write_text(f"{text}cache: one\ncache_format: compact")
