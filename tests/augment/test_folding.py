@@ -1,6 +1,7 @@
 """The leading geometric transforms, folded into reading, against torchvision run on each whole sample."""
 
 import random
+from concurrent.futures import ThreadPoolExecutor
 
 import av
 import numpy as np
@@ -160,6 +161,18 @@ def test_pixels_do_not_depend_on_how_they_are_read(scenes, recipe, kind):
             assert_same(sample, expected[name])
     for whole, collated in zip(epoch(dataset), epoch(dataset, collate_fn=lambda x: vd.collate(x)), strict=True):
         assert_same(whole, collated)
+
+
+def test_threads_never_take_the_same_draw(scenes):
+    def crop(index):
+        return frames[index]["source_matrix"].flatten().tolist()
+
+    frames = opened(scenes, [CROP, FLIP])
+    torch.manual_seed(0)
+    in_turn = list(map(crop, [0] * 120))
+    torch.manual_seed(0)
+    with ThreadPoolExecutor(4) as threads:
+        assert sorted(threads.map(crop, [0] * 120)) == sorted(in_turn)
 
 
 def test_held_draws_are_cut_when_their_run_is_decoded(scenes):

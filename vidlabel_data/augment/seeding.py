@@ -4,6 +4,7 @@ import os
 import random
 import threading
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from typing import TypeVar
 
 import numpy as np
@@ -12,6 +13,11 @@ import torch
 In = TypeVar("In")
 Out = TypeVar("Out")
 _generators = threading.RLock()  # they are global, so threads take turns
+
+
+def generators_to_itself() -> AbstractContextManager[object]:
+    """While this is held, no other thread of this library sets the global generators or looks ahead in them."""
+    return _generators
 
 
 def under_seeds(

@@ -11,6 +11,7 @@ from torchvision.transforms import v2
 from vidlabel_data.augment.head.chance import Chance, skip
 from vidlabel_data.augment.head.moves import Moves
 from vidlabel_data.augment.head.rules import RULES
+from vidlabel_data.augment.seeding import generators_to_itself
 from vidlabel_data.augment.steps import DO_NOTHING
 from vidlabel_data.errors import ConfigError
 from vidlabel_data.intervals import Ints
@@ -32,9 +33,10 @@ class Head:
 
     def draw_next(self, size: Ints) -> Moves:
         """For one picture, from the global generator, which moves on as it would under the transforms."""
-        chance = Chance.ahead(self._words)
-        moves = self._draw(size[None], chance)
-        skip(int(chance.used[0]))
+        with generators_to_itself():  # or two threads would see the same numbers ahead, and cut the same crop
+            chance = Chance.ahead(self._words)
+            moves = self._draw(size[None], chance)
+            skip(int(chance.used[0]))
         moves.words_owed[:] = 0
         return moves
 
