@@ -129,11 +129,14 @@ def test_a_batch_is_its_samples_collated(street, context):
         {"anchor": "frame", "at": -1, "stride": [1, 5], "pixels": "none"},
         {"anchor": "video", "count": 3, "ends": True, "pixels": "gray"},
         {"length": 50, "short": "stretch"},
+        {"together": {"by": "time", "count": 2}, "audio": {"rate": 8000}},
+        {"together": {"by": "crop", "count": 3}, "output_size": (32, 32), "fit": "crop"},
     ],
 )
 def test_the_keys_hold_wherever_samples_lie(street, options):
     dataset = clips(street, **options, **EVERYTHING)
-    assert len(list(true_frames(vd.make_loader(dataset, batch_size=8, shuffle=True)))) == len(dataset)
+    count = len(dataset) * options.get("together", {}).get("count", 1)
+    assert len(list(true_frames(vd.make_loader(dataset, batch_size=8, shuffle=True)))) == count
 
 
 def test_a_single_frame_has_no_axis_of_time(street):
