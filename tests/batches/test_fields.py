@@ -29,8 +29,9 @@ def crowd(tmp_path_factory):
 def test_every_field_has_its_declared_type_and_shape(crowd):
     frames = vd.FrameDataset(crowd, release="latest", **EVERYTHING)
     clips = vd.ClipDataset(crowd, release="latest", length=6, **EVERYTHING)
-    assert FIELDS.keys() - frames[0].keys() == {"video", "valid", "clip_position", "image_size"}
-    assert FIELDS.keys() - clips[0].keys() == {"image", "image_size"}
+    of_other_options = {"image_size", "audio", "has_audio", "member"}
+    assert FIELDS.keys() - frames[0].keys() == {"video", "valid", "clip_position", *of_other_options}
+    assert FIELDS.keys() - clips[0].keys() == {"image", *of_other_options}
     for dataset, time in ((frames, ()), (clips, (6,))):
         sample, known = dataset[0], {"H": 10, "W": 20, "C": 2, "K": 5}
         axes = {"sample": (), "frame": time, "object": (len(sample["boxes"]),), "segment": (1,)}
