@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from vidlabel_data.loading.config import Config, load_config
     from vidlabel_data.loading.datasets import ClipDataset, FrameDataset
     from vidlabel_data.loading.loader import Loader, make_loader
+    from vidlabel_data.loading.mixing.mixture import Mixture, mix
     from vidlabel_data.loading.sampler import BatchSampler
     from vidlabel_data.predictions.detection import to_detection, to_source
     from vidlabel_data.predictions.rows import to_rows
@@ -50,6 +51,7 @@ _MODULES = {
     "predictions.detection": ["to_detection", "to_source"],
     "loading.datasets": ["ClipDataset", "FrameDataset"],
     "loading.loader": ["Loader", "make_loader"],
+    "loading.mixing.mixture": ["Mixture", "mix"],
     "predictions.rows": ["to_rows"],
     "loading.sampler": ["BatchSampler"],
     "spec.documents": ["Label"],
@@ -77,6 +79,7 @@ __all__ = [
     "Label",
     "LabelFileError",
     "Loader",
+    "Mixture",
     "Region",
     "Skeleton",
     "StorageError",
@@ -90,6 +93,7 @@ __all__ = [
     "import_labels",
     "load_config",
     "make_loader",
+    "mix",
     "preview",
     "probe_frame_index",
     "tile_views",

@@ -18,7 +18,7 @@ Sample = dict[str, Any]
 PIXEL_KEYS = names_where(moves="pixels")
 _MASK_KEYS = names_where(moves="masks")
 _DATASET_KEYS = names_where(axis="dataset")
-_INDEX_KEYS = {"object": "sample_index", "segment": "segment_sample_index"}  # of the axes that are concatenated
+INDEX_KEYS = {"object": "sample_index", "segment": "segment_sample_index"}  # of the axes that are concatenated
 _SMALL_BYTES = 1 << 17
 
 
@@ -55,7 +55,7 @@ def _collate(samples: Sequence[Sample]) -> Batch:
     for key in samples[0]:
         values = [sample[key] for sample in samples]
         is_listed = is_extra(key) and not isinstance(values[0], torch.Tensor | np.ndarray)
-        if (axis := axis_of(key)) in _INDEX_KEYS:
+        if (axis := axis_of(key)) in INDEX_KEYS:
             if key in _MASK_KEYS:
                 require_one_size([x.shape[1:] for x in values], lambda at: samples[at].get("video_id"))
             if is_listed:
@@ -63,7 +63,7 @@ def _collate(samples: Sequence[Sample]) -> Batch:
             else:
                 batch[key] = torch.cat([_plain(torch.as_tensor(value)) for value in values])
             owners = torch.repeat_interleave(torch.tensor([len(x) for x in values]))
-            if not batch.setdefault(_INDEX_KEYS[axis], owners).equal(owners):
+            if not batch.setdefault(INDEX_KEYS[axis], owners).equal(owners):
                 keys = [name for name in samples[0] if axis_of(name) == axis]
                 raise ConfigError(
                     f"A sample's {keys[0]!r} and {key!r} have different numbers of {axis}s. A transform that drops "

@@ -33,6 +33,7 @@ class Field:
     needs: str | None  # a kind of dataset, or an option
     moves: Movement | None
     make: Callable[[Targets], Values]
+    is_class: bool = False  # its values are numbers of classes, or -1
 
 
 FIELDS: dict[str, Field] = {}
@@ -75,9 +76,14 @@ def names_where(**facts: str) -> list[str]:
 
 
 def _field(
-    axis: Axis, dtype: DTypeLike | None, *shape: int | str, needs: str | None = None, moves: Movement | None = None
+    axis: Axis,
+    dtype: DTypeLike | None,
+    *shape: int | str,
+    needs: str | None = None,
+    moves: Movement | None = None,
+    is_class: bool = False,
 ) -> Callable[[Callable[[Targets], Values]], None]:
-    return lambda make: FIELDS.update({make.__name__: Field(axis, dtype, shape, needs, moves, make)})
+    return lambda make: FIELDS.update({make.__name__: Field(axis, dtype, shape, needs, moves, make, is_class)})
 
 
 @_field("frame", np.uint8, 3, "H", "W", needs="FrameDataset", moves="pixels")
@@ -160,7 +166,7 @@ def source_matrix(batch: Targets) -> Values:
     return matrices
 
 
-@_field("sample", np.int64)
+@_field("sample", np.int64, is_class=True)
 def label(batch: Targets) -> Values:
     """The sample's one class, by [`label_rule`](sampling.md#a-samples-class)"""
     return marker_class(batch.selection, batch.samples, batch.index, batch.frames, batch.is_valid)
@@ -215,7 +221,7 @@ def boxes(batch: Targets) -> Values:
     return batch.boxes()
 
 
-@_field("object", np.int64)
+@_field("object", np.int64, is_class=True)
 def labels(batch: Targets) -> Values:
     """Each object's class; -1 for one that has none"""
     return batch.selection.classes.of_label[batch.selection.labels.objects.label[batch.object_row]]
@@ -281,7 +287,7 @@ def segments(batch: Targets) -> Values:
     return segment_times(batch.selection, batch.frames, batch.segments)
 
 
-@_field("segment", np.int64, needs="segments")
+@_field("segment", np.int64, needs="segments", is_class=True)
 def segment_labels(batch: Targets) -> Values:
     """Each segment's class"""
     return batch.selection.classes.of_label[batch.selection.labels.markers.label[batch.segments.row]]

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from collections.abc import Sequence
 from math import prod
 from pathlib import Path
 
@@ -62,8 +63,8 @@ def shared_bytes(batch_bytes: int, steps: int, options: LoaderOptions) -> int:
     return (on_the_way + 1) * batch_bytes if options.num_workers else 0
 
 
-def warn_if_too_large(samples: Samples, shared: int, options: LoaderOptions) -> None:
-    all_frames = int(samples.footage.frame_bytes.max()) * samples.length * samples.members.count * len(samples)
+def warn_if_too_large(datasets: Sequence[Samples], shared: int, options: LoaderOptions) -> None:
+    all_frames = sum(int(x.footage.frame_bytes.max()) * x.length * x.members.count * len(x) for x in datasets)
     held = min(options.memory * max(options.num_workers, 1) * _local_ranks(), all_frames)
     if options.shuffle is True and held > (total := total_memory()):
         warn(

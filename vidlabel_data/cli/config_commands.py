@@ -32,15 +32,17 @@ def pin(
 ) -> None:
     """Turn `latest` into a release id, and write the lock that fixes the run's data."""
     from vidlabel_data.config.lock import notes_path
+    from vidlabel_data.config.mix_text import configs_in
     from vidlabel_data.config.text import ConfigText
     from vidlabel_data.selection import pinning
 
-    text = ConfigText(config)
-    locked = pinning.pin(text, release, progress_bar)
-    files = " and ".join(path.name for path in (text.lock_path, notes_path(text.lock_path)) if path.exists())
-    say(f"Pinned {config} to {locked.release}. Keep {files} beside it, in version control too.")
-    rows = [(name, *counts) for name, counts in locked.splits.items()]
-    print_table(["split", "videos", "views", "classes"], rows)
+    for path in configs_in(config):
+        text = ConfigText(path)
+        locked = pinning.pin(text, release, progress_bar)
+        files = " and ".join(path.name for path in (text.lock_path, notes_path(text.lock_path)) if path.exists())
+        say(f"Pinned {path} to {locked.release}. Keep {files} beside it, in version control too.")
+        rows = [(name, *counts) for name, counts in locked.splits.items()]
+        print_table(["split", "videos", "views", "classes"], rows)
 
 
 def check(
@@ -50,12 +52,12 @@ def check(
     as_json: AsJson = False,
 ) -> None:
     """A dry run: what each split holds and costs. Fails on a leak, or a missing, changed or damaged file."""
-    from vidlabel_data.config.text import ConfigText
+    from vidlabel_data.config.mix_text import read_config
 
-    text = ConfigText(config)
-    from vidlabel_data.tools import check as checking
+    text = read_config(config)
+    from vidlabel_data.tools import check_mix
 
-    result = checking.check(text, progress_bar, decode, ranks)
+    result = check_mix.check_any(text, progress_bar, decode, ranks)
     if as_json:
         print_json(asdict(result) | {"ok": not result.errors})
     else:
@@ -97,6 +99,22 @@ def cache(
     share: Annotated[bool, typer.Option(help="Under torchrun, fill only this rank's share.")] = True,
 ) -> None:
     """Fill the config's frame cache ahead of training. Run it again to resume."""
+    from vidlabel_data.config.mix_text import MixText, is_mix
+    from vidlabel_data.errors import ConfigError
+
+    if not is_mix(config):
+        return _fill_cache(config, split, workers, estimate, share)
+    mixed = MixText(config)
+    parts = [part for name in split or mixed.splits for part in mixed.split(name).parts]
+    if not (cached := dict.fromkeys((x.path, name) for x, name in parts if x.split(name).options.cache)):
+        raise ConfigError(f"No part of {config} has a cache. Add `cache: FOLDER` to their configs.")
+    for path, name in cached:
+        say(path)
+        _fill_cache(path, [name], workers, estimate, share)
+    return None
+
+
+def _fill_cache(config: Path, split: list[str] | None, workers: int | None, estimate: bool, share: bool) -> None:
     from vidlabel_data.config.text import ConfigText
     from vidlabel_data.errors import ConfigError
     from vidlabel_data.limits import readable
@@ -136,10 +154,12 @@ def bench(
     as_json: AsJson = False,
 ) -> None:
     """Measure samples per second, show where the time goes, and say what to change."""
-    from vidlabel_data.loading.config import load_config
+    from vidlabel_data.loading.config import MixConfig, load_config
     from vidlabel_data.tools import bench as benching
 
     loaded = load_config(config)
+    if isinstance(loaded, MixConfig):
+        raise loaded.refusal("bench")
     given: dict[str, Any] = {"num_workers": workers, "device": device}
     overrides = {name: value for name, value in given.items() if value is not None}
     loader = loaded.loader(split or loaded.splits[0], **overrides)

@@ -22,6 +22,7 @@ _SCHEMAS = {
     "view": "spec.view.View",
     "release": "spec.documents.ReleaseInfo",
     "config": "config.text.ConfigFile",
+    "mix": "config.mix_text.MixFile",
     "lock": "config.lock.Lock",
 }
 

@@ -20,12 +20,16 @@ def preview(
     clips: Annotated[Path | None, Option(help="Also write each clip as a video, into this folder.")] = None,
 ) -> None:
     """Draw samples as the model will get them, with their labels."""
-    from vidlabel_data.loading.config import load_config
+    from vidlabel_data.loading.config import MixConfig, load_config
     from vidlabel_data.tools import preview as tool
 
     loaded = load_config(config)
-    shown = tool.preview(loaded, split or loaded.splits[0], count=count, label=label, view=view, video=video, seed=seed)
-    say(shown.title, stderr=True)
-    say(shown.save(out))
-    for path in shown.save_clips(clips) if clips else ():
-        say(path)
+    split = split or loaded.splits[0]
+    parts = loaded.parts(split) if isinstance(loaded, MixConfig) else [(loaded, split)]
+    for number, (part, name) in enumerate(parts):
+        shown = tool.preview(part, name, count=count, label=label, view=view, video=video, seed=seed)
+        tag = "" if part is loaded else f"-{number}"
+        say(shown.title, stderr=True)
+        say(shown.save(out.parent / f"{out.stem}{tag}{out.suffix}"))
+        for path in shown.save_clips(clips / f"part{tag}" if tag else clips) if clips else ():
+            say(path)

@@ -44,15 +44,15 @@ def _as_fraction(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
         raise ValueError("give a share from 0 to 1, such as 0.8, or a range, such as [0, 0.8]") from None
 
 
-_SECTIONS = {
+SECTIONS = {
     "clip": _partial("Clip", Clip),
     "loader": _partial("Loader", LoaderOptions),
     "follow": _partial("Follow", Follow) | bool,
     "audio": _partial("Audio", Audio) | bool,
 }
 _Fraction = Annotated[Share | tuple[Share, Share], WrapValidator(_as_fraction)]
-_Split = _partial("Split", DatasetOptions, **_SECTIONS, fraction=_Fraction)
-_TopLevel = _partial("TopLevel", DatasetOptions, **_SECTIONS)
+_Split = _partial("Split", DatasetOptions, **SECTIONS, fraction=_Fraction)
+_TopLevel = _partial("TopLevel", DatasetOptions, **SECTIONS)
 
 
 class ConfigFile(_TopLevel):  # type: ignore[misc, valid-type]
@@ -84,7 +84,7 @@ class ConfigText:
         _require_keys_in_place(written, str(self.path))
         parsed = ConfigFile.parse(written, str(self.path))
         self._shared: dict[str, Any] = parsed.model_dump(exclude_unset=True)
-        self.dataset_location = self._location(self._shared.pop("dataset"))
+        self.dataset_location = located(self._shared.pop("dataset"), self.path)
         self.release: str = self._shared["release"]
         splits = self._shared.pop("splits", {}) or {ONLY_SPLIT: {}}
         self._splits = _with_fractions_laid_out({name: x or {} for name, x in splits.items()}, self.path)
@@ -116,7 +116,7 @@ class ConfigText:
         where = f"{self.path}, split {name!r}"
         values = _merged(self._with_locations(_merged(self._shared, self._splits[name])), overrides)
         values = _without_nulls(values)
-        values |= {key: _without_nulls(values[key]) for key in _SECTIONS if isinstance(values.get(key), dict)}
+        values |= {key: _without_nulls(values[key]) for key in SECTIONS if isinstance(values.get(key), dict)}
         clip, loader = values.pop("clip", None), values.pop("loader", {})
         if "fraction" not in values:
             values.pop("group_by", None)  # given at the top level, for the splits that have a fraction
@@ -130,22 +130,25 @@ class ConfigText:
     def _with_locations(self, values: dict[str, Any]) -> dict[str, Any]:
         values = dict(values)
         if values.get("cache"):
-            values["cache"] = self._location(values["cache"])
+            values["cache"] = located(values["cache"], self.path)
         if values.get("roots"):
-            values["roots"] = [self._location(root) for root in values["roots"]]
+            values["roots"] = [located(root, self.path) for root in values["roots"]]
         for option in ("videos", "exclude"):
             if values.get(option):
-                values[option] = [self._location(x) if is_list_file(x) else x for x in values[option]]
+                values[option] = [located(x, self.path) if is_list_file(x) else x for x in values[option]]
         return values
 
-    def _location(self, text: str) -> str:
-        def variable(match: re.Match[str]) -> str:
-            if match[1] not in os.environ:
-                raise ConfigError(f"{self.path}: {text!r} needs the environment variable {match[1]}. Set it.")
-            return os.environ[match[1]]
 
-        text = re.sub(r"\$\{(\w+)\}", variable, text)
-        return text if is_url(text) else str((self.path.parent / local_path(text)).resolve())
+def located(text: str, config: Path) -> str:
+    """A path or URL as a config gives it: relative to that file, and with variables."""
+
+    def variable(match: re.Match[str]) -> str:
+        if match[1] not in os.environ:
+            raise ConfigError(f"{config}: {text!r} needs the environment variable {match[1]}. Set it.")
+        return os.environ[match[1]]
+
+    text = re.sub(r"\$\{(\w+)\}", variable, text)
+    return text if is_url(text) else str((config.parent / local_path(text)).resolve())
 
 
 def _require_keys_in_place(values: dict[str, Any], where: str) -> None:
@@ -176,7 +179,7 @@ def _without_nulls(values: dict[str, Any]) -> dict[str, Any]:
 def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
     replaced = {key for group in _ALTERNATIVES if group & _without_nulls(changes).keys() for key in group}
     merged = {key: value for key, value in base.items() if key not in replaced} | changes
-    for key in _SECTIONS:
+    for key in SECTIONS:
         if isinstance(base.get(key), dict) and isinstance(changes.get(key), dict):
             merged[key] = _merged(base[key], changes[key])
     return merged

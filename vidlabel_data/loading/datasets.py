@@ -86,9 +86,7 @@ class VideoDataset(torch.utils.data.Dataset[Sample]):
         return dataset
 
     def _load(self, selection: Selection, clip: Clip | None, transform: Transform | None) -> None:
-        if transform is not None and not callable(transform):
-            raise ConfigError(f"transform is {transform!r}, but it must be a function from sample to sample.")
-        _refuse_bare_torchvision(transform)
+        check_transform(transform)
         self.clip, self.transform, options = clip, transform, selection.options
         self._tables = Shared((selection, make_samples(selection, clip)))
         released = released_tables(selection, self.samples, clip)
@@ -284,6 +282,12 @@ def _plan(samples: Samples, indices: Sequence[int]) -> tuple[BatchPlan, ReaderKe
 
 def _read(dataset: VideoDataset, plan: BatchPlan, key: ReaderKey) -> list[Sample]:
     return dataset.pipeline.samples(dataset._readers[key], plan, is_seeded=key is not PLAIN)
+
+
+def check_transform(transform: Any) -> None:
+    if transform is not None and not callable(transform):
+        raise ConfigError(f"transform is {transform!r}, but it must be a function from sample to sample.")
+    _refuse_bare_torchvision(transform)
 
 
 def _refuse_bare_torchvision(transform: Any) -> None:

@@ -20,6 +20,7 @@ from vidlabel_data.devices.threads import WorkerThreads
 from vidlabel_data.errors import ConfigError, VideoError, VidlabelError, some, warn
 from vidlabel_data.loading.datasets import Delivery, VideoDataset, has_own_getitem
 from vidlabel_data.loading.indices import Request
+from vidlabel_data.loading.mixing.mixture import Loadable, parts_of
 from vidlabel_data.loading.position import Iteration
 from vidlabel_data.loading.probed import ProbedLoader, accelerate_hooks
 from vidlabel_data.loading.sampler import BatchSampler, uncounted
@@ -30,7 +31,7 @@ Collate = Callable[[list[Sample]], Any]
 
 
 def make_loader(
-    dataset: VideoDataset,
+    dataset: Loadable,
     *,
     collate_fn: Collate | None = None,
     worker_init_fn: Callable[[int], None] | None = None,
@@ -55,7 +56,8 @@ def make_loader(
     batch_sampler = BatchSampler(dataset, rank=rank, world_size=world_size, **order)
     collate_fn = collate_fn or collate
     if _decodes_on_device(dataset) and parsed.num_workers:
-        _check_for_threads(dataset, worker_init_fn)
+        for part in parts_of(dataset):
+            _check_for_threads(part, worker_init_fn)
     return Loader(batch_sampler=batch_sampler, options=parsed, collate_fn=collate_fn, worker_init_fn=worker_init_fn)
 
 
@@ -84,7 +86,7 @@ class Loader(ProbedLoader):
         self._has_threads = _decodes_on_device(order.dataset)
         if not self._has_threads:
             shared = sizes.shared_bytes(order.batch_bytes, len(order), options)
-            sizes.warn_if_too_large(order.dataset.samples, shared, options)
+            sizes.warn_if_too_large([part.samples for part in parts_of(order.dataset)], shared, options)
         prefetch = sizes.prefetch_factor(order.batch_bytes, options, is_shared=not self._has_threads)
         super().__init__(
             order.dataset,
@@ -189,7 +191,8 @@ class Loader(ProbedLoader):
             unfinished = self._from_processes(iteration, "tail" if self.collate_fn is collate else "nothing")
         if device not in self._streams:
             self._streams[device] = SideStream(device)
-        is_users_code = self.collate_fn is not collate or self._order.dataset.transform is not None
+        datasets = self._order.dataset, *parts_of(self._order.dataset)
+        is_users_code = self.collate_fn is not collate or any(x.transform is not None for x in datasets)
         return self._streams[device].ahead(unfinished, partial(self._finished, target), is_users_code)
 
     def _finished(self, target: torch.device | None, delivery: Delivery) -> Delivery:
@@ -206,7 +209,7 @@ class Loader(ProbedLoader):
         return delivery._replace(batch=batch, finish=None)
 
     def _decoding_device(self, target: torch.device | None) -> torch.device:
-        source = source_named(self._order.dataset.selection.options.backend)
+        source = source_named(parts_of(self._order.dataset)[0].selection.options.backend)
         with torch.cuda.device(target) if target is not None and target.type == "cuda" else nullcontext():
             return torch.device(source.device())
 
@@ -230,7 +233,8 @@ class Loader(ProbedLoader):
             try:
                 yield from threads.map(dataset.__getitems__, requests, self.prefetch_factor or 2, self.timeout)
             finally:
-                threads.on_each(partial(dataset._readers.release, iteration.reader_key))
+                for part in parts_of(dataset):
+                    threads.on_each(partial(part._readers.release, iteration.reader_key))
                 self._idle_threads = [threads]
 
     def _from_processes(self, iteration: Iteration, leaves: Leaves) -> Generator[Delivery, None, None]:
@@ -280,8 +284,8 @@ class Loader(ProbedLoader):
             )
 
 
-def _decodes_on_device(dataset: VideoDataset) -> bool:
-    return dataset.selection.options.backend == "nvdec"
+def _decodes_on_device(dataset: Loadable) -> bool:
+    return parts_of(dataset)[0].selection.options.backend == "nvdec"
 
 
 def _check_for_threads(dataset: VideoDataset, worker_init_fn: object) -> None:

@@ -1,13 +1,11 @@
 """The epoch's plans as a torch batch sampler."""
 
-import hashlib
 import inspect
 import os
 import secrets
 from collections.abc import Iterable, Iterator, Mapping
 from contextvars import ContextVar
 from dataclasses import replace
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -18,18 +16,17 @@ from vidlabel_data.config.options import OrderOptions
 from vidlabel_data.errors import ConfigError, warn
 from vidlabel_data.limits import SAMPLES, check_fits_in_memory
 from vidlabel_data.loading.datasets import VideoDataset
+from vidlabel_data.loading.epochs.of_dataset import DatasetEpochs
+from vidlabel_data.loading.epochs.of_mixture import MixtureEpochs
 from vidlabel_data.loading.indices import ReaderKey, as_indices
-from vidlabel_data.loading.position import VERSION_KEY, Iteration, Iterations, Position
+from vidlabel_data.loading.mixing.mixture import Loadable, Mixture, parts_of
+from vidlabel_data.loading.position import Iteration, Iterations, Position
 from vidlabel_data.loading.probed import EpochRelay, accelerate_hooks
-from vidlabel_data.sampling.draws import Weights
-from vidlabel_data.sampling.epoch import CORRECTS_SAMPLES, ORDER_VERSION, SHARES_RUNS, Epoch, version_of_draws
+from vidlabel_data.sampling.epoch import ORDER_VERSION, SHARES_RUNS, Epoch
 from vidlabel_data.sampling.lanes import EpochPart, Layout
 from vidlabel_data.sampling.plan import BatchPlan, plan
-from vidlabel_data.sampling.released import carried_over
 from vidlabel_data.sampling.report import OrderReport, report_on
-from vidlabel_data.sampling.sample_class import weighting_classes
-from vidlabel_data.sampling.samples import Samples
-from vidlabel_data.sampling.weights import resolve_weights, take_sample_weights
+from vidlabel_data.sampling.weights import take_sample_weights
 
 _counted_by_loader: ContextVar[Iteration | None] = ContextVar("iteration", default=None)
 
@@ -51,11 +48,11 @@ class BatchSampler:
     `set_epoch` names one. The rank is found at that time, unless `rank` and `world_size` are given.
     """
 
-    dataset: VideoDataset
+    dataset: Loadable
     given_rank: tuple[int, int] | None
 
     def __init__(
-        self, dataset: VideoDataset, *, rank: int | None = None, world_size: int | None = None, **options: Any
+        self, dataset: Loadable, *, rank: int | None = None, world_size: int | None = None, **options: Any
     ) -> None:
         if isinstance(dataset, EpochRelay):
             # To predict, Lightning remakes a batch sampler from its `sampler`, with drop_last off.
@@ -64,22 +61,21 @@ class BatchSampler:
             options = former._given_options | options
         _check_arguments(dataset, rank, world_size)
         self._given_options: dict[str, Any] = dict(options)
-        self._per_sample = per_sample = take_sample_weights(options)
+        per_sample = take_sample_weights(options)
         self.iterations = Iterations(Position())
         self.dataset, self.options = dataset, OrderOptions.parse(options, type(self).__name__)
-        if self.options.shuffle and not dataset.samples.footage.frame_bytes.any():  # no pixels, so runs cost nothing
+        if self.options.shuffle and parts_of(dataset)[0].selection.options.pixels == "none":  # runs cost nothing
             self.options = self.options.model_copy(update={"shuffle": "uniform"})
+        self._epochs: DatasetEpochs | MixtureEpochs
+        if isinstance(dataset, Mixture):
+            self._epochs = MixtureEpochs(dataset, self.options, per_sample)
+        else:
+            self._epochs = DatasetEpochs(dataset, self.options, per_sample)
         self.given_rank = None if rank is None or world_size is None else (rank, world_size)
         self.batch_size, self.drop_last = self.options.batch_size, self.options.drop_last
         SAMPLES.check(self.samples_per_epoch, f"samples_per_epoch is {self.samples_per_epoch:,}", "Run more epochs.")
         check_fits_in_memory(self.batch_bytes, "One batch", "Lower batch_size or output_size.")
-        self._weights, by_class = None, self.options.balance or self.options.weights
-        if by_class or per_sample is not None:
-            classes = dataset.sample_classes if by_class else None
-            if released := dataset.as_released:
-                per_sample = carried_over(per_sample, released[1], dataset.samples)
-            self._weights = resolve_weights(dataset.selection, dataset.samples, classes, self.options, per_sample)
-        self._fingerprints: dict[bool, dict[str, Any]] = {}
+        self._fingerprints: dict[int, dict[str, Any]] = {}
         self._shares_runs: dict[tuple[int, Layout, tuple[EpochPart, ...]], bool] = {}
         self.sampler = EpochRelay(self)
         if not len(self):
@@ -92,7 +88,7 @@ class BatchSampler:
     def samples_per_epoch(self) -> int:
         position = self.iterations.position
         version = self._version(position.upcoming() if position.finished else position)
-        return self.options.samples_per_epoch or len(self._samples(version))
+        return self.options.samples_per_epoch or self._epochs.size(version)
 
     @property
     def batch_bytes(self) -> int:
@@ -115,20 +111,10 @@ class BatchSampler:
         """Whether an epoch repeats samples, on any rank, to give all ranks equal steps."""
         return not self.drop_last and self.samples_per_epoch % self.layout.ranks > 0
 
-    def fingerprint(self, version: int) -> dict[str, Any]:
-        """What decides the draws of an epoch of that order version, under any layout."""
-        is_released = self._is_released(version)
-        if is_released not in self._fingerprints:
-            self._fingerprints[is_released] = self._fingerprint(version)
-        return self._fingerprints[is_released]
-
-    def _fingerprint(self, version: int) -> dict[str, Any]:
-        draws = self.options.model_dump(include={"shuffle", "seed", "samples_per_epoch"}, exclude_defaults=True)
-        if (weights := self._weights_in(version)) is not None:
-            draws["weights"] = hashlib.sha256(weights.values.tobytes()).hexdigest()[:12]
-        first = version_of_draws(self._samples(version), self.options, weights)
-        is_corrected = self.dataset.as_released is not None and not self._is_released(version)
-        return {VERSION_KEY: CORRECTS_SAMPLES if is_corrected else first} | self.dataset.fingerprint | draws
+    @property
+    def fingerprint(self) -> dict[str, Any]:
+        """What decides the current epoch's draws, under any layout."""
+        return self._fingerprint(self._version(self.iterations.position))
 
     def set_epoch(self, epoch: int) -> None:
         if not _is_count(epoch):
@@ -154,7 +140,7 @@ class BatchSampler:
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Go on from a state. Under other numbers of ranks or workers, the samples left are dealt anew."""
-        self.iterations.move_to(Position.from_state(state, self.fingerprint))
+        self.iterations.move_to(Position.from_state(state, self._fingerprint))
 
     def report(self) -> OrderReport:
         """How well this rank's share of the current epoch mixes, and what it costs to decode."""
@@ -172,7 +158,7 @@ class BatchSampler:
         layout = self.layout
         key = ReaderKey(secrets.randbits(63), os.getpid(), layout.memory, skips_errors)
         iteration = self.iterations.begin(layout, key)
-        iteration.reader_key = replace(key, as_released=self._is_released(self._version(iteration.position)))
+        iteration.reader_key = replace(key, as_released=self._epochs.is_released(self._version(iteration.position)))
         return iteration
 
     def _planned(self, iteration: Iteration) -> Iterator[list[int]]:
@@ -204,32 +190,19 @@ class BatchSampler:
         return position.order_version or self.options.order_version or ORDER_VERSION
 
     def _epoch(self, position: Position) -> Epoch:
-        version = self._version(position)
-        return Epoch(self._samples(version), self.options, self._weights_in(version), position.epoch, version)
+        return self._epochs.epoch(position.epoch, self._version(position))
 
-    def _is_released(self, version: int) -> bool:
-        return version < CORRECTS_SAMPLES and self.dataset.as_released is not None
-
-    def _samples(self, version: int) -> Samples:
-        released = self.dataset.as_released
-        return released[1] if released and self._is_released(version) else self.dataset.samples
-
-    def _weights_in(self, version: int) -> Weights | None:
-        return self._released_weights if self._weights and self._is_released(version) else self._weights
-
-    @cached_property
-    def _released_weights(self) -> Weights:
-        released = self.dataset.as_released
-        assert released is not None
-        classes = weighting_classes(*released) if self.options.balance or self.options.weights else None
-        per_sample = carried_over(self._per_sample, self.dataset.samples, released[1])
-        return resolve_weights(*released, classes, self.options, per_sample)
+    def _fingerprint(self, version: int) -> dict[str, Any]:
+        if version not in self._fingerprints:
+            draws = self.options.model_dump(include={"shuffle", "seed", "samples_per_epoch"}, exclude_defaults=True)
+            self._fingerprints[version] = self._epochs.fingerprint(version) | draws
+        return self._fingerprints[version]
 
     def _state(self, position: Position) -> dict[str, Any]:
         """It names the first version that gives its order, so older releases read it wherever they can."""
         if position.order_version is None and self._needs_sharing(position):
             position = replace(position, order_version=SHARES_RUNS)
-        return position.to_state(self.fingerprint(self._version(position)))
+        return position.to_state(self._fingerprint(self._version(position)))
 
     def _needs_sharing(self, position: Position) -> bool:
         if self.options.shuffle is not True or self._version(position) < SHARES_RUNS:
@@ -302,15 +275,15 @@ def _check_arguments(dataset: object, rank: object, world_size: object) -> None:
             "your own and for overfit_batches. Use vd.make_loader, and to overfit, limit_train_batches with "
             "shuffle=False."
         )
-    if not isinstance(dataset, VideoDataset):
+    if not isinstance(dataset, VideoDataset | Mixture):
         raise ConfigError(
             f"This needs a FrameDataset or a ClipDataset, not a {type(dataset).__name__}. Select with their "
             "options (videos, views, fraction), or use a stock DataLoader with collate_fn=vd.collate."
         )
-    if len(dataset) != len(dataset.samples):
+    if odd := [part for part in parts_of(dataset) if len(part) != len(part.samples)]:
         raise ConfigError(
-            f"{type(dataset).__name__} has the length {len(dataset)}, but the order is planned over its "
-            f"{len(dataset.samples)} samples. Leave __len__ alone, and give `weights` (0 leaves a sample out) or "
+            f"{type(odd[0]).__name__} has the length {len(odd[0])}, but the order is planned over its "
+            f"{len(odd[0].samples)} samples. Leave __len__ alone, and give `weights` (0 leaves a sample out) or "
             "`samples_per_epoch`; or use a stock DataLoader with collate_fn=vd.collate."
         )
     if (rank, world_size) != (None, None) and not (

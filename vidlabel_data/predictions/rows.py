@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from vidlabel_data.errors import ConfigError, some
 from vidlabel_data.loading.datasets import VideoDataset
+from vidlabel_data.loading.mixing.mixture import Mixture
 from vidlabel_data.predictions.merging import Boxes, merged_box, same_objects
 from vidlabel_data.spec.masks import decode_mask, encode_mask
 
@@ -68,6 +69,8 @@ def to_rows(
 def _regions(dataset: VideoDataset | None) -> dict[str | None, Boxes]:
     """By view id, the part of the source picture that its images show."""
     regions: dict[str | None, Boxes] = {None: _WHOLE_PICTURE}
+    if isinstance(dataset, Mixture):
+        raise ConfigError("Rows belong to one dataset. Predict with each part of the mix, and give to_rows that part.")
     if dataset is not None:
         if not isinstance(dataset, VideoDataset):
             raise ConfigError(f"to_rows takes the FrameDataset or ClipDataset of the images, not {dataset!r:.60}.")

@@ -11,13 +11,14 @@ from vidlabel_data.intervals import Bools, Ints, expand, group_starts, narrowed
 from vidlabel_data.sampling import draws
 from vidlabel_data.sampling.chance import derive_seed, permutation, random_bits, uniform
 from vidlabel_data.sampling.lanes import EpochPart, Layout
-from vidlabel_data.sampling.line import Drawn, Line
+from vidlabel_data.sampling.line import Drawn, Draws, Line
 from vidlabel_data.sampling.samples import Samples
 from vidlabel_data.sampling.sharing import well_mixed
 
 # Raised whenever the same inputs would give another order. Every older one stays, for the states that name it.
 ORDER_VERSION = 3
 SHARES_RUNS = 3  # the first version in which lanes can
+MIXES_DATASETS = 3
 CORRECTS_SAMPLES = 3  # those before it draw from the samples `as_released`
 # Where clips overlap, each block decodes the next one's first frames too. So blocks are this many overlaps long.
 _OVERLAPS_PER_SHUFFLED_BLOCK, _OVERLAPS_PER_BLOCK_IN_SEQUENCE = 4, 64
@@ -42,6 +43,7 @@ class Epoch:
     ) -> None:
         self._samples, self._shuffle, self._version = samples, options.shuffle, version
         self._seed = derive_seed("epoch", options.seed, number)
+        self._is_in_time = samples.jitter is None and not samples.at and not samples.varies
         size, jitter = len(samples), samples.jitter
         count = options.samples_per_epoch or size
         if weights is not None and weights.by_piece and version >= 2:
@@ -77,13 +79,16 @@ class Epoch:
                     remaining[lane.draw[done][~lane.is_padding[done]]] = False
         return self._line(layout, remaining)
 
+    def drawn(self) -> Draws:
+        return Drawn(self._samples, self.index, self.start, self._block_of_run())
+
     def _line(self, layout: Layout, remaining: Bools) -> Line:
-        drawn = Drawn(self._samples, self.index, self.start, self._block_of_run())
+        drawn = self.drawn()
         draw, block_starts = self._dealt(drawn, layout, remaining)
         line = Line(drawn, layout, self._shuffle, self._seed, draw)
         return well_mixed(line, block_starts) if block_starts is not None and self._version >= SHARES_RUNS else line
 
-    def _dealt(self, drawn: Drawn, layout: Layout, remaining: Bools) -> tuple[Ints, Ints | None]:
+    def _dealt(self, drawn: Draws, layout: Layout, remaining: Bools) -> tuple[Ints, Ints | None]:
         """The draws in order and, if that is one of shuffled blocks, where those start."""
         draw = np.flatnonzero(remaining)
         kept = layout.samples_per_rank(len(draw)) * layout.ranks
@@ -94,12 +99,12 @@ class Epoch:
         if self._shuffle == "uniform":
             return draw[permutation(self._seed, len(draw))], None
         keys = drawn.first(draw)
-        if self._samples.jitter is not None or self._samples.at or self._samples.varies:
+        if not self._is_in_time:
             in_time = np.argsort(keys, kind="stable")
             draw, keys = draw[in_time], keys[in_time]
         if not self._shuffle:
             return draw, None
-        starts = group_starts(drawn.block_of_run[self._samples.footage.run_of(keys)])
+        starts = group_starts(drawn.block_of_run[drawn.footage.run_of(keys)])
         blocks = permutation(self._seed, len(starts))
         sizes = np.diff(starts, append=len(draw))[blocks]
         return draw[expand(starts[blocks], sizes)[1]], np.cumsum(sizes) - sizes

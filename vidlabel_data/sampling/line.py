@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
@@ -11,8 +12,23 @@ from vidlabel_data.sampling import visits
 from vidlabel_data.sampling.chance import derive_seed, permutation, uniform
 from vidlabel_data.sampling.interleaving import interleaved
 from vidlabel_data.sampling.lanes import Layout
-from vidlabel_data.sampling.samples import Samples
+from vidlabel_data.sampling.samples import Footage, Samples
 from vidlabel_data.sampling.stretches import Stretches
+
+
+class Draws(Protocol):
+    """What the order needs to know of an epoch's draws, by their numbers."""
+
+    @property
+    def footage(self) -> Footage: ...
+    @property
+    def block_of_run(self) -> Ints: ...
+    def first(self, draw: Ints) -> VideoKeys: ...
+    def last(self, draw: Ints) -> VideoKeys: ...
+    def run(self, draw: Ints) -> Ints: ...
+    def in_lane(self, draw: Ints, block: Ints | None) -> visits.LaneSamples: ...
+    def by_dataset(self, draw: Ints) -> list[tuple["Drawn", Ints, Ints]]:
+        """Each dataset's own draws, the positions of those that are among these, and their numbers there."""
 
 
 @dataclass(frozen=True)
@@ -23,6 +39,13 @@ class Drawn:
     index: Ints
     start: CropKeys
     block_of_run: Ints
+
+    @property
+    def footage(self) -> Footage:
+        return self.samples.footage
+
+    def by_dataset(self, draw: Ints) -> list[tuple["Drawn", Ints, Ints]]:
+        return [(self, np.arange(len(draw)), draw)]
 
     def first(self, draw: Ints) -> VideoKeys:
         return self.samples.footage.video_keys(self.samples.first(self.index[draw], self.start[draw]))
@@ -66,7 +89,7 @@ class Lane:
 
 @dataclass(frozen=True)
 class Line:
-    drawn: Drawn
+    drawn: Draws
     layout: Layout
     shuffle: bool | str
     seed: int

@@ -49,6 +49,11 @@ class BatchPlan:
             parts.append([x[later if name in _OF_LATER_DRAWS else own] for name, x in vars(plan).items()])
         return cls(*map(np.concatenate, zip(*parts, strict=True)))  # type: ignore[arg-type]
 
+    def take(self, which: Bools) -> Self:
+        """Some of the draws, with the later ones that they list."""
+        later = which.repeat(self.later_count)
+        return type(self)(*(x[later if name in _OF_LATER_DRAWS else which] for name, x in vars(self).items()))
+
     def __len__(self) -> int:
         return len(self.index)
 

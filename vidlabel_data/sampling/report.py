@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from vidlabel_data.frame_keys import pair
-from vidlabel_data.intervals import expand, group_starts
+from vidlabel_data.intervals import Ints, expand, group_starts
 from vidlabel_data.sampling.chance import random_bits
-from vidlabel_data.sampling.line import Lane, Line
+from vidlabel_data.sampling.line import Drawn, Lane, Line
 from vidlabel_data.sampling.visits import mixing, peak_bytes
 from vidlabel_data.sampling.warm_up import warm_up
 
@@ -29,35 +29,40 @@ class OrderReport:
 def report_on(line: Line, rank: int) -> OrderReport:
     if not line.workers:
         return OrderReport(0, 0, 0, 0, False)
-    samples, count, mixed, decoded, held = line.drawn.samples, 0, 0.0, 0, 0
+    count, used, mixed, decoded, held = 0, 0, 0.0, 0, 0
     for lane in line.lanes(rank):
+        parts = line.drawn.by_dataset(lane.draw)
         count += len(lane.draw)
+        used += len(lane.draw) * lane.samples.length * parts[0][0].samples.members.count
         mixed += mixing(lane.samples.run[lane.turns.order], line.layout.batch_size) * len(lane.draw)
-        decoded += _decoded(lane) if samples.members.share_frames else _decoded_by_members(line, lane)
+        if all(drawn.samples.members.share_frames for drawn, _, _ in parts):
+            decoded += _decoded(lane)
+        else:
+            decoded += sum(_decoded_by_members(drawn, draws, lane.visit[turns]) for drawn, turns, draws in parts)
         decoded += warm_up(line, lane, 0).extra_decoded
         held = max(held, peak_bytes(lane.samples, lane.turns))
     return OrderReport(
         mixing=round(mixed / count, 2),
         uniform_mixing=round(line.uniform_mixing(), 2),
-        decoded_per_used=round(decoded / (count * samples.length * samples.members.count), 2),
+        decoded_per_used=round(decoded / used, 2),
         held_bytes=held,
         shares_runs=line.stretches is not None,
     )
 
 
-def _decoded_by_members(line: Line, lane: Lane) -> int:
+def _decoded_by_members(drawn: Drawn, draws: Ints, visit: Ints) -> int:
     """Each visit decodes every run that its members touch, from the keyframe to the last frame wanted."""
-    samples, footage = line.drawn.samples, line.drawn.samples.footage
+    samples, footage = drawn.samples, drawn.footage
     if not footage.frame_bytes.any():
         return 0
     found = []
-    for turn in samples.in_parts(np.arange(len(lane.draw))):
-        draw = lane.draw[turn]
-        keys = samples.members.frames(samples, line.drawn.index[draw], line.drawn.start[draw], random_bits(0, draw))[0]
+    for turn in samples.in_parts(np.arange(len(draws))):
+        draw = draws[turn]
+        keys = samples.members.frames(samples, drawn.index[draw], drawn.start[draw], random_bits(0, draw))[0]
         first, last = footage.video_keys(keys[:, 0]), footage.video_keys(keys[:, -1])
         row, run = expand(footage.run_of(first), footage.run_of(last) - footage.run_of(first) + 1)
         ends = np.minimum(last[row], np.append(footage.run_starts[1:] - 1, 2**62)[run])
-        found.append([pair(lane.visit[turn][row // samples.members.count], run), ends - footage.run_starts[run] + 1])
+        found.append([pair(visit[turn][row // samples.members.count], run), ends - footage.run_starts[run] + 1])
     decode, frames = np.concatenate(found, axis=1)
     order = np.argsort(decode)
     return int(np.maximum.reduceat(frames[order], group_starts(decode[order])).sum())

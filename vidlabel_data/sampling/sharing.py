@@ -79,7 +79,7 @@ def _affordable(line: Line, block_starts: Ints) -> Iterator[tuple[Line, list[Lan
 def _decoded_frames(line: Line, stretches: Stretches) -> tuple[Ints, Ints]:
     """The first and the last frame that each stretch decodes."""
     drawn, first, last = line.drawn, line.draw[stretches.begin], line.draw[stretches.begin + stretches.size - 1]
-    return drawn.samples.footage.run_starts[drawn.run(first)], drawn.last(last)
+    return drawn.footage.run_starts[drawn.run(first)], drawn.last(last)
 
 
 def _trial(line: Line, scale: int = 1) -> Iterator[Lane]:

@@ -43,7 +43,7 @@ def warm_up(line: Line, lane: Lane, taken: int) -> WarmUp:
 
     opened = _turns_of_visits(visit, batch_size)
     works, videos = [cost(*each)[1] for each in opened], video_of(samples.first[starts[[x for x, _ in opened]]])
-    if np.dot(works, line.drawn.samples.footage.video_pixels[videos]) < _BRIEF_WAIT:
+    if np.dot(works, line.drawn.footage.video_pixels[videos]) < _BRIEF_WAIT:
         return WarmUp(visit, 0)
     run, batch = max(int(decoded[number]) for number, _ in opened), batch_size * samples.length
     in_all = int(decoded[np.bincount(visit, minlength=len(starts)) > 0].sum())

@@ -1,6 +1,7 @@
 """The weight of each sample in an epoch's draws."""
 
-from collections.abc import Mapping
+import hashlib
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,10 @@ from vidlabel_data.selection.selection import Selection
 def take_sample_weights(values: dict[str, Any]) -> Any:
     """Remove `weights` from the options if it is one number per sample, which is no value for a config."""
     return None if isinstance(values.get("weights"), Mapping) else values.pop("weights", None)
+
+
+def weights_digest(weights: Sequence[Weights]) -> str:
+    return hashlib.sha256(b"".join(x.values.tobytes() for x in weights)).hexdigest()[:12]
 
 
 def resolve_weights(

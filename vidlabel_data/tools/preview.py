@@ -17,8 +17,9 @@ from vidlabel_data.errors import ConfigError
 from vidlabel_data.files.atomic import atomic_writer, write_atomically
 from vidlabel_data.files.locations import local_path
 from vidlabel_data.limits import PREVIEW_SAMPLES
-from vidlabel_data.loading.config import Config, load_config
+from vidlabel_data.loading.config import Config, MixConfig, load_config
 from vidlabel_data.loading.datasets import VideoDataset, members_at
+from vidlabel_data.loading.mixing.mixture import Mixture
 from vidlabel_data.sampling.chance import derive_seed
 from vidlabel_data.tools.preview_choice import candidates, classes_named
 from vidlabel_data.tools.sheet.layout import card, contact_sheet, fitted
@@ -130,6 +131,10 @@ class Preview:
 def _dataset(given: object, split: str | None) -> VideoDataset:
     if isinstance(given, str | os.PathLike):
         given = load_config(given)
+    if isinstance(given, MixConfig):
+        raise given.refusal("a preview")
+    if isinstance(given, Mixture):
+        raise ConfigError("A preview shows one dataset. Give it one of the mixture's `parts`.")
     if isinstance(given, Config):
         return given.dataset(split)
     if not isinstance(given, VideoDataset):
