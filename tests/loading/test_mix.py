@@ -22,14 +22,18 @@ POINTS = [[12, 40, 2], [20, 44, 2]]
 
 @pytest.fixture(scope="module")
 def roads(tmp_path_factory):
-    rows = [box(frame, keypoints=POINTS) for frame in range(40)] + [marker(0, 19)]
+    rows = [box(frame, keypoints=POINTS, extra={"note": f"road {frame}"}) for frame in range(40)] + [marker(0, 19)]
     labels = [vd.Skeleton.named(["left_lamp", "right_lamp"]).on("car"), "jump"]
     return make_dataset(tmp_path_factory.mktemp("roads"), dict.fromkeys("abc", rows), labels=labels, frames=40, gop=10)
 
 
 @pytest.fixture(scope="module")
 def parks(tmp_path_factory):
-    rows = [box(frame, label=x, keypoints=POINTS) for frame in range(20) for x in ("dog", "car")[: 1 + frame % 2]]
+    rows = [
+        box(frame, label=x, keypoints=POINTS, extra={"note": x})
+        for frame in range(20)
+        for x in ("dog", "car")[: 1 + frame % 2]
+    ]
     labels = ["rest", *(vd.Skeleton.named(["front", "back"]).on(x) for x in ("dog", "car"))]
     rows = {"p": [*rows, marker(10, 19, "rest")], "q": rows}
     return make_dataset(tmp_path_factory.mktemp("parks"), rows, labels=labels, frames=20, gop=10)
@@ -108,7 +112,7 @@ def test_each_frame_is_decoded_about_once(mixed):
             "masks": True,
             "first": {"jitter": True, "stride": 3},
             "second": {"step": 1},
-            "extra": ["video.site"],
+            "extra": ["object.note"],
         },
         {"length": 2, "together": {"by": "time", "count": 2}, "augment": CROP},
         {"length": 3, "audio": {"rate": 8000}, "pixels": "gray16", "second": {"stride": 2}},
@@ -135,6 +139,7 @@ def test_workers_give_the_same(mixed, context):
         assert_same(batch, expected)
 
 
+@pytest.mark.filterwarnings("ignore:After the change")
 def test_ranks_are_equal_and_a_state_resumes_on_other_ranks(mixed):
     dataset, options = mixed((1, 1), output_size=(12, 8)), {"batch_size": 5, "shuffle": True}
     whole, before = Counter(visited(epoch(dataset))), []
@@ -215,7 +220,7 @@ def test_the_recipe_runs_from_yaml_with_a_lock_for_each_part(tmp_path, capsys, m
         file.write("cache: frames\n")
     monkeypatch.chdir(tmp_path)
     assert [command(name, recipes / "mix.yaml")[0] for name in ("pin", "check", "preview")] == [0, 0, 0]
-    assert "20 frames decoded" in command("cache", recipes / "mix.yaml", "--workers", 0)[1]
+    assert "mix_balls.yaml\nall: 270.0 KiB" in command("cache", recipes / "mix.yaml", "--workers", 0)[1]
     assert "mix_balls.yaml" in command("bench", recipes / "mix.yaml")[1]
     assert sorted(x.name for x in (*recipes.glob("*.lock"), *tmp_path.glob("*.png"))) == [
         *("mix_balls.lock", "mix_blocks.lock", "preview-0.png", "preview-1.png")
