@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import Field, NonNegativeFloat
 
 from vidlabel_data.config.options import LoaderOptions, Options, Text
-from vidlabel_data.config.text import ONLY_SPLIT, SECTIONS, ConfigText, located
+from vidlabel_data.config.text import ONLY_SPLIT, ConfigText, LoaderSection, located
 from vidlabel_data.config.yaml_text import parse_mapping, read_text
 from vidlabel_data.errors import ConfigError, suggest
 from vidlabel_data.files.locations import local_path
@@ -29,7 +29,7 @@ class MixSplit(Options):
     """What a split of a mix overrides."""
 
     mix: list[MixPart] | None = Field(None, min_length=1)
-    loader: SECTIONS["loader"] | None = None  # type: ignore[valid-type]
+    loader: LoaderSection | None = None  # type: ignore[valid-type]
 
 
 class MixFile(MixSplit):

@@ -44,15 +44,16 @@ def _as_fraction(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
         raise ValueError("give a share from 0 to 1, such as 0.8, or a range, such as [0, 0.8]") from None
 
 
-SECTIONS = {
+LoaderSection = _partial("Loader", LoaderOptions)
+_SECTIONS = {
     "clip": _partial("Clip", Clip),
-    "loader": _partial("Loader", LoaderOptions),
+    "loader": LoaderSection,
     "follow": _partial("Follow", Follow) | bool,
     "audio": _partial("Audio", Audio) | bool,
 }
 _Fraction = Annotated[Share | tuple[Share, Share], WrapValidator(_as_fraction)]
-_Split = _partial("Split", DatasetOptions, **SECTIONS, fraction=_Fraction)
-_TopLevel = _partial("TopLevel", DatasetOptions, **SECTIONS)
+_Split = _partial("Split", DatasetOptions, **_SECTIONS, fraction=_Fraction)
+_TopLevel = _partial("TopLevel", DatasetOptions, **_SECTIONS)
 
 
 class ConfigFile(_TopLevel):  # type: ignore[misc, valid-type]
@@ -116,7 +117,7 @@ class ConfigText:
         where = f"{self.path}, split {name!r}"
         values = _merged(self._with_locations(_merged(self._shared, self._splits[name])), overrides)
         values = _without_nulls(values)
-        values |= {key: _without_nulls(values[key]) for key in SECTIONS if isinstance(values.get(key), dict)}
+        values |= {key: _without_nulls(values[key]) for key in _SECTIONS if isinstance(values.get(key), dict)}
         clip, loader = values.pop("clip", None), values.pop("loader", {})
         if "fraction" not in values:
             values.pop("group_by", None)  # given at the top level, for the splits that have a fraction
@@ -179,7 +180,7 @@ def _without_nulls(values: dict[str, Any]) -> dict[str, Any]:
 def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
     replaced = {key for group in _ALTERNATIVES if group & _without_nulls(changes).keys() for key in group}
     merged = {key: value for key, value in base.items() if key not in replaced} | changes
-    for key in SECTIONS:
+    for key in _SECTIONS:
         if isinstance(base.get(key), dict) and isinstance(changes.get(key), dict):
             merged[key] = _merged(base[key], changes[key])
     return merged

@@ -68,6 +68,7 @@ class Loader(ProbedLoader):
     """
 
     batch_sampler: BatchSampler
+    dataset: Any  # as it was given to `make_loader`
 
     def __init__(
         self,

@@ -20,7 +20,7 @@ from vidlabel_data.sampling.visits import LaneSamples
 def apportioned(shares: Floats, count: int) -> Ints:
     """Whole numbers that add up to `count`. The largest remainders are rounded up."""
     exact = shares / shares.sum() * count
-    counts = np.floor(exact).astype(np.int64)
+    counts: Ints = np.floor(exact).astype(np.int64)
     counts[np.argsort(counts - exact, kind="stable")[: count - counts.sum()]] += 1
     return counts
 

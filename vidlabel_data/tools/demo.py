@@ -61,7 +61,7 @@ def run_demo(folder: Path) -> Iterator[str]:
     from vidlabel_data.tools.preview import preview
 
     loader = load_config(path).loader("train")
-    dataset = loader.batch_sampler.dataset
+    dataset = loader.dataset
     yield f"\n{dataset!r}\nclasses: {', '.join(dataset.class_names)}\n\nA batch:"
     since = time.perf_counter()
     for step, batch in enumerate(loader):

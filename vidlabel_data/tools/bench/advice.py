@@ -20,7 +20,7 @@ _NVDEC_THREADS = 8  # about as many keep the decoders of a large card busy
 
 
 def advice(loader: Loader, shares: Shares, stages: Stages, planned: dict[str, Any]) -> list[str]:
-    selection = loader.batch_sampler.dataset.selection
+    selection = loader.dataset.selection
     tips = [*_on_order(loader, planned), *_on_decoding(loader, shares, planned)]
     tips += _on_transforms(loader, shares, stages)
     if selection.options.masks and shares["labels"] > 0.3:
@@ -31,13 +31,13 @@ def advice(loader: Loader, shares: Shares, stages: Stages, planned: dict[str, An
 
 
 def _on_order(loader: Loader, planned: dict[str, Any]) -> Iterator[str]:
-    options, of_dataset, cores = loader.options, loader.batch_sampler.dataset.selection.options, usable_cores()
+    options, of_dataset, cores = loader.options, loader.dataset.selection.options, usable_cores()
     useful = min(cores, len(loader), _NVDEC_THREADS if of_dataset.backend == "nvdec" else cores)
     mixes_poorly = options.shuffle is True and planned["mixing"] < 0.5 * planned["uniform_mixing"]
     if max(options.num_workers, 1) < useful and not mixes_poorly:
         yield f"Raise num_workers: it is {options.num_workers}, and there are {cores} cores."
     if of_dataset.cache is None and planned["decoded_per_used"] > 2:
-        if options.shuffle == "uniform" and _shares_runs(loader.batch_sampler.dataset.samples):
+        if options.shuffle == "uniform" and _shares_runs(loader.dataset.samples):
             yield "Use `shuffle: true`: without a cache, `uniform` decodes about half a run for each sample."
         if options.shuffle is True and not planned["shares_runs"] and planned["held_bytes"] > 0.8 * options.memory:
             yield "Raise `memory` or make the images smaller: runs are decoded several times to mix in this budget."
@@ -52,7 +52,7 @@ def _on_order(loader: Loader, planned: dict[str, Any]) -> Iterator[str]:
 
 
 def _on_decoding(loader: Loader, shares: Shares, planned: dict[str, Any]) -> Iterator[str]:
-    dataset = loader.batch_sampler.dataset
+    dataset = loader.dataset
     options, raw_bytes = dataset.selection.options, _raw_bytes(dataset.samples)
     too_large = raw_bytes > options.cache_size and f"Raw frames would take up to {readable(raw_bytes)}, over cache_size"
     if options.cache is not None:
@@ -77,7 +77,7 @@ def _on_decoding(loader: Loader, shares: Shares, planned: dict[str, Any]) -> Ite
 
 
 def _on_transforms(loader: Loader, shares: Shares, stages: Stages) -> Iterator[str]:
-    options = loader.batch_sampler.dataset.selection.options
+    options = loader.dataset.selection.options
     if shares["transforms"] <= 0.2:
         return
     if stages.could_fold:

@@ -42,7 +42,7 @@ def bench(loader: Loader, seconds: float, progress: OnProgress) -> Bench:
         progress(steps, len(loader))
         if elapsed > seconds:
             break
-    dataset, report = loader.batch_sampler.dataset, loader.report()
+    dataset, report = loader.dataset, loader.report()
     cores = min(max(loader.options.num_workers, 1), usable_cores())
     bare = None if dataset.selection.options.pixels == "none" else bare_frames_per_s(dataset.selection.videos)
     stages, members = stages_of(dataset), dataset.samples.members
