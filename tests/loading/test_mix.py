@@ -22,7 +22,9 @@ POINTS = [[12, 40, 2], [20, 44, 2]]
 
 @pytest.fixture(scope="module")
 def roads(tmp_path_factory):
-    rows = [box(frame, keypoints=POINTS, extra={"note": f"road {frame}"}) for frame in range(40)] + [marker(0, 19)]
+    rows = [box(frame, keypoints=POINTS, extra={"note": f"road {frame}", "age": "old"}) for frame in range(40)] + [
+        marker(0, 19)
+    ]
     labels = [vd.Skeleton.named(["left_lamp", "right_lamp"]).on("car"), "jump"]
     return make_dataset(tmp_path_factory.mktemp("roads"), dict.fromkeys("abc", rows), labels=labels, frames=40, gop=10)
 
@@ -30,7 +32,7 @@ def roads(tmp_path_factory):
 @pytest.fixture(scope="module")
 def parks(tmp_path_factory):
     rows = [
-        box(frame, label=x, keypoints=POINTS, extra={"note": x})
+        box(frame, label=x, keypoints=POINTS, extra={"note": x, "age": 3})
         for frame in range(20)
         for x in ("dog", "car")[: 1 + frame % 2]
     ]
@@ -192,6 +194,7 @@ def test_a_skipped_sample_has_its_index_in_the_mixture(roads, tmp_path):
         ({"length": 2, "second": {"length": 3}}, "length is 2 in part 0 and 3 in part 1"),
         ({"second": {"masks": True}}, "part 1 has the key 'has_mask'.*`masks`"),
         ({"second": {"output_size": (8, 8)}}, r"size .* \[96, 64\] in part 0 and \[8, 8\]"),
+        ({"extra": ["object.age"]}, "the type of object.age is text in part 0 and numbers"),
         ({"second": {"pixels": "gray"}}, "pixels is rgb"),
         *(({"weights": x}, "Give 2 numbers") for x in ([1], [0, 0], [1, -1], [1, float("nan")], "ab", 3)),
     ],

@@ -183,13 +183,16 @@ def _require_alike(parts: Sequence[VideoDataset]) -> None:
             "the image's size (output_size)": sizes[0] if is_sized else ...,
             "the number of keypoints": part.selection.flip_orders.shape[1] if options.keypoints else ...,
             "decoding on the GPU (backend)": options.backend == "nvdec",
+        } | {
+            f"the type of {name}": "text" if column.numbers is None else f"numbers {column.numbers.shape[1:]}"
+            for name, column in part.selection.extras.items()
         }
 
     keys = [fields_of(part.selection.options, part.clip is not None) for part in parts]
     first = facts(parts[0])
     for number, part in enumerate(parts[1:], 1):
         for name, own in facts(part).items():
-            if own != first[name] and ... not in (own, first[name]):
+            if own != first.get(name, own) and ... not in (own, first[name]):
                 raise ConfigError(
                     f"mix: {name} is {first[name]} in part 0 and {own} in part {number}. Make them alike."
                 )
