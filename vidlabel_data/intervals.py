@@ -77,6 +77,9 @@ class Intervals(Generic[K]):
     def sizes(self) -> Ints:
         return self.last - self.first + 1
 
+    def equals(self, other: "Intervals[K]") -> bool:
+        return np.array_equal(self.first, other.first) and np.array_equal(self.last, other.last)
+
     def take(self, which: Ints | Bools) -> "Intervals[K]":
         return _of_any_kind(self.first[which], self.last[which])
 

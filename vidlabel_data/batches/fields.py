@@ -143,7 +143,7 @@ def time_s(batch: Targets) -> Values:
 @_field("frame", np.bool_)
 def annotated(batch: Targets) -> Values:
     """False where nobody is known to have labelled the frame: unlabelled is not empty"""
-    known, at = batch.selection.crops.annotated.contains(batch.keys), batch.samples.at
+    known, at = batch.selection.crops.certain.contains(batch.keys), batch.samples.at
     if at is not None and len(batch.selection.labels.objects):  # the other frames' objects are left out
         known &= np.arange(len(known)) % batch.samples.length == at
     return known

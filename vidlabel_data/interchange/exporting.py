@@ -6,6 +6,7 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +18,7 @@ from vidlabel_data.errors import LabelFileError, suggest
 from vidlabel_data.files.atomic import atomic_writer, write_atomically
 from vidlabel_data.files.locations import is_url, local_path
 from vidlabel_data.files.urls import file_name, shown
-from vidlabel_data.interchange.labelled_views import SUFFIX, frames_in
+from vidlabel_data.interchange.labelled_views import frames_in
 from vidlabel_data.interchange.mosaic.coco_export import to_coco
 from vidlabel_data.interchange.mosaic.pose_document import FORMAT_NAME, PoseFrame
 from vidlabel_data.interchange.mosaic.pose_export import PoseBuilder
@@ -27,8 +28,11 @@ from vidlabel_data.interchange.videos import rows_by_video
 from vidlabel_data.spec.base import is_id
 from vidlabel_data.spec.documents import VideoMetadata
 from vidlabel_data.spec.ignored import read_ignored
-from vidlabel_data.store import Dataset, VideoLocator, verify_video
+from vidlabel_data.spec.labelled import SUFFIX, Labelled
+from vidlabel_data.spec.view import View
+from vidlabel_data.store import Compiled, Dataset, VideoLocator, verify_video
 from vidlabel_data.store.ingest import PathLike, Progress
+from vidlabel_data.store.labelled.freezing import Hindsight
 from vidlabel_data.store.parquet import read_table
 from vidlabel_data.store.video_ids import plain_id
 
@@ -88,13 +92,16 @@ def export_labels(
     rows = read_table(compiled.table_location) if compiled else folder.annotations(video_id=video_ids)
     rows = rows.filter(pc.field("video_id").isin(pa.array(video_ids, pa.string())))
     is_ignored = read_ignored(rows["extra"]) & np.asarray(pc.not_equal(rows["status"], "rejected"))
-    ignored_of, (rows, left_out) = rows_by_video(rows.filter(is_ignored)), _exportable(rows.filter(~is_ignored))
+    objects_of = rows_by_video(rows.filter((pc.field("kind") != "marker") & (pc.field("status") != "rejected")))
+    rows, left_out = _exportable(rows.filter(~is_ignored))
     left_out += Counter({'marked "ignore"': int(is_ignored.sum())})
-    builder = PoseBuilder((compiled or folder).vocab.labels, set(rows["label"].unique().to_pylist()))
+    labels, views = set(rows["label"].unique().to_pylist()), _labelled_views(folder, compiled, video_ids)
+    builder = PoseBuilder((compiled or folder).vocab.labels, labels)
     rows_of, to_save = rows_by_video(rows), []
     for video_id in video_ids:
         metadata, own = folder.metadata(video_id), rows_of.get(video_id, rows.slice(0, 0))
-        if numbers := _labelled_frames(folder, metadata, own, ignored_of.get(video_id, own)):
+        empty = _searched(metadata, views.get(video_id), labels) - _frames(objects_of.get(video_id, own))
+        if numbers := sorted(empty | _frames(own)):
             still = _still_image(metadata, locator)
             frames = {number: _frame(metadata, number, still, root) for number in numbers}
             builder.add_frames(frames, own)
@@ -145,11 +152,29 @@ def _exportable(rows: pa.Table) -> tuple[pa.Table, Counter[str]]:
     return rows, +left_out
 
 
-def _labelled_frames(folder: Dataset, metadata: VideoMetadata, rows: pa.Table, ignored: pa.Table) -> list[int]:
-    """Those with rows, and the true negatives: a still image without rows, or what an import's view lists."""
-    view = folder.find_view(metadata.video_id + SUFFIX)
-    complete = {0} if metadata.frame_count == 1 else frames_in(view.windows or []) if view else set()
-    return sorted(complete.difference(ignored["start_frame"].to_pylist()).union(rows["start_frame"].to_pylist()))
+def _frames(rows: pa.Table) -> set[int]:
+    return set(rows["start_frame"].to_pylist())
+
+
+def _labelled_views(folder: Dataset, release: Compiled | None, video_ids: list[str]) -> dict[str, View]:
+    """By video. A release has its own."""
+    if release is not None and (stored := release.videos) is not None:
+        texts = stored.views(np.arange(len(stored.ids)))
+        return {x: View.model_validate_json(texts[x + SUFFIX]) for x in video_ids if x + SUFFIX in texts}
+    views = [view for video_id in video_ids if (view := folder.find_view(video_id + SUFFIX))]
+    return {view.video_id: view for view in (Hindsight(folder, release).of_live(views) if release else views)}
+
+
+def _searched(metadata: VideoMetadata, view: View | None, labels: set[str]) -> set[int]:
+    """The frames that are true negatives of all these labels if they have no row. A still image is one."""
+    if view is None:
+        return {0} if metadata.frame_count == 1 else set()
+    labelled = Labelled.of(view)
+    searches = list(labelled.searches("objects"))
+    frames = frames_in(view.windows or [])
+    for covering in {tuple(x.labels is None or label in x.labels for x in searches) for label in labels}:
+        frames &= frames_in([each for x in compress(searches, covering) for each in x.frames])
+    return frames.difference(*map(frames_in, (labelled.left_out or {}).get("objects", {}).values()))
 
 
 def _still_image(metadata: VideoMetadata, locator: VideoLocator) -> Path | None:

@@ -1,20 +1,14 @@
-"""True negatives. No row can say "nothing is here", so a view lists the frames whose labels are complete."""
+"""An import's true negatives: the frames whose objects a file lists in full."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from itertools import chain
-
-import numpy as np
+from collections.abc import Mapping, Sequence
 
 from vidlabel_data.errors import LabelFileError
 from vidlabel_data.interchange.declared_sizes import check_frame_count
 from vidlabel_data.interchange.reading import Reading
-from vidlabel_data.intervals import Intervals, Ints
-from vidlabel_data.spec.table import EXTRA_KEY
+from vidlabel_data.intervals import Ints
+from vidlabel_data.spec.labelled import SUFFIX, Labelled, as_ranges
 from vidlabel_data.spec.view import View
 from vidlabel_data.store.transaction import Transaction
-
-SUFFIX = ".labelled"
-Ranges = list[tuple[int, int]]
 
 
 class LabelledViews:
@@ -22,31 +16,44 @@ class LabelledViews:
 
     def __init__(self, change: Transaction) -> None:
         self._change = change
-        # What each imported file contributed, so that replacing one leaves the others' frames.
-        self._changed: dict[str, dict[str, Ranges]] = {}
+        self._changed: dict[str, Labelled] = {}
+        self._searched: list[tuple[str, str]] = []  # video and file
 
     def record(self, reading: Reading, frames_with_rows: Mapping[str, Ints]) -> None:
         """A file needs no view if it labels all frames of its videos, as with still images."""
-        offset = reading.options.frame_offset
-        is_sparse = any(len(frames) < reading.videos.length(name) for name, frames in reading.inspected.items())
+        complete: dict[str, set[int]] = {}
+        for video_id, inspected in reading.inspected.items():
+            offset, with_rows = reading.options.frame_offset, set(frames_with_rows[video_id].tolist())
+            emptied = {frame + offset for frame in reading.lost_objects.get(video_id, ())} - with_rows
+            complete[video_id] = {frame + offset for frame in inspected} - emptied
+            reading.summary.negative_frames += len(complete[video_id] - with_rows)
+        is_sparse = any(len(frames) < reading.videos.length(name) for name, frames in complete.items())
         for video_id in reading.drafts:
-            frames = {frame + offset for frame in reading.inspected.get(video_id, ())}
-            if frames:
-                reading.summary.negative_frames += len(frames.difference(frames_with_rows[video_id].tolist()))
-            if (by_source := self._changed.get(video_id)) is None:
-                by_source = _ranges_by_source(self._change.find_view(video_id + SUFFIX))
-            if frames and (is_sparse or by_source):
-                by_source[reading.source] = _as_ranges((frame, frame) for frame in frames)
-            elif by_source.pop(reading.source, None) is None:
+            if (labelled := self._changed.get(video_id)) is None:
+                labelled = _read(self._change.find_view(video_id + SUFFIX))
+            by_file, frames = labelled.labelled_by, complete.get(video_id)
+            if frames and (is_sparse or by_file or labelled.marked):
+                ranges = as_ranges((frame, frame) for frame in frames)
+                # To import a file again is not to search its frames for the labels added since.
+                if reading.options.replace or by_file.get(reading.source) != ranges:
+                    self._searched.append((video_id, reading.source))
+                by_file[reading.source] = ranges
+            elif by_file.pop(reading.source, None) is None:
                 continue
-            self._changed[video_id] = by_source
-            if by_source:
+            self._changed[video_id] = labelled
+            if by_file:
                 reading.summary.views.append(video_id + SUFFIX)
 
     def write(self) -> None:
-        for video_id, by_source in self._changed.items():
-            if by_source:
-                self._change.add_view(_view(video_id, by_source), replace=True)
+        vocabulary = sorted(self._change.vocab.names)
+        for video_id, file in self._searched if vocabulary else ():
+            self._changed[video_id].searched_for[file] = vocabulary
+        for video_id, labelled in self._changed.items():
+            labelled.searched_for = {
+                x: names for x, names in labelled.searched_for.items() if x in labelled.labelled_by
+            }
+            if view := labelled.as_view(video_id):
+                self._change.add_view(view, replace=True)
             elif self._change.find_view(video_id + SUFFIX):
                 self._change.delete_view(video_id + SUFFIX)
 
@@ -60,24 +67,13 @@ def _check_size(ranges: Sequence[tuple[int, int]]) -> None:
     check_frame_count(sum(last + 1 - first for first, last in ranges), f"A view '*{SUFFIX}'")
 
 
-def _as_ranges(ranges: Iterable[tuple[int, int]]) -> Ranges:
-    """The same frames as the fewest ranges, in order."""
-    firsts, lasts = np.fromiter(chain.from_iterable(ranges), np.int64).reshape(-1, 2).T
-    united = Intervals.union(firsts, lasts)
-    return list(zip(united.first.tolist(), united.last.tolist(), strict=True))
-
-
-def _ranges_by_source(view: View | None) -> dict[str, Ranges]:
+def _read(view: View | None) -> Labelled:
     if view is None:
-        return {}
+        return Labelled()
     if not view.is_fully_labelled:
         raise LabelFileError(f"The view {view.view_id!r} was not made by an import, which needs its id. Rename it.")
-    by_source = view.extra[EXTRA_KEY]["labelled_by"]
-    for ranges in by_source.values():
+    labelled = Labelled.of(view)
+    for ranges in labelled.labelled_by.values():
         _check_size(ranges)
-    return {source: _as_ranges(ranges) for source, ranges in by_source.items() if ranges}
-
-
-def _view(video_id: str, by_source: dict[str, Ranges]) -> View:
-    ranges, extra = _as_ranges(chain.from_iterable(by_source.values())), {EXTRA_KEY: {"labelled_by": by_source}}
-    return View(view_id=video_id + SUFFIX, video_id=video_id, frame_ranges=ranges, extra=extra)
+    labelled.labelled_by = {file: as_ranges(ranges) for file, ranges in labelled.labelled_by.items() if ranges}
+    return labelled

@@ -11,6 +11,7 @@ import xxhash
 from vidlabel_data.errors import some, warn
 from vidlabel_data.interchange.labelled_views import LabelledViews
 from vidlabel_data.interchange.reading import Reading
+from vidlabel_data.interchange.replaced_tracks import with_marked_tracks_kept
 from vidlabel_data.interchange.rows import DRAFT_SCHEMA, concatenated
 from vidlabel_data.interchange.track_ids import (
     free_shift,
@@ -89,7 +90,7 @@ class Merger:
         """The rows to add to one video, noting those that they replace."""
         digest, is_repeat = _digest(draft), (video_id, reading.source) in self._written
         self._written.add((video_id, reading.source))
-        key = video_id, reading.format.tool
+        key, replaced = (video_id, reading.format.tool), None
         if len(stored):
             if key not in self._sources:
                 self._sources[key] = _ids_by_source(stored, reading.format.tool)
@@ -102,7 +103,8 @@ class Merger:
                     sources |= _ids_by_source(stored, reading.format.tool)
                 ids = pa.concat_arrays([sources.pop(source) for source in ours])
                 self._replaced[video_id] = ids.to_pylist()
-                stored = stored.filter(pc.invert(pc.is_in(stored["annotation_id"], ids)))
+                is_replaced = pc.is_in(stored["annotation_id"], ids)
+                stored, replaced = stored.filter(pc.invert(is_replaced)), stored.filter(is_replaced)
             elif any(of == digest for _, of in ours):
                 reading.leave_out("already imported", len(draft))
                 return None
@@ -119,7 +121,15 @@ class Merger:
                 f"{reading.path}: {doubled:,} rows equal ones that the video {video_id!r} already has, and are added "
                 "again. To swap an imported file for a newer copy, give the copy its name and pass --replace."
             )
-        if len(stored) and (shift := free_shift(shape_tracks(draft), shape_tracks(stored))):
+        if replaced is not None and (renumbered := with_marked_tracks_kept(draft, replaced, stored)):
+            draft, gone = renumbered
+            reading.summary.note(f"The tracks of {reading.source} that have markers keep their ids.")
+            if gone:
+                warn(
+                    f"{reading.path} no longer has the tracks {some(gone)} of the video {video_id!r}, so their "
+                    "markers are on no animal now. Import those again with --replace and --subject NAME=TRACK."
+                )
+        elif len(stored) and (shift := free_shift(shape_tracks(draft), shape_tracks(stored))):
             reading.summary.note(f"Track ids of {reading.source} were moved by {shift:+}, past those in use.")
             draft = shifted(draft, shift)
         if key in self._sources:

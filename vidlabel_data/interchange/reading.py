@@ -68,6 +68,7 @@ class Reading:
         self.labels: dict[str, Label] = {}
         self.drafts: dict[str, list[Held]] = {}
         self.inspected: dict[str, set[int]] = {}
+        self.lost_objects: dict[str, set[int]] = {}  # the frames of objects that were left out
 
     def error(self, problem: str) -> LabelFileError:
         return LabelFileError(f"{self.path}: {problem}")
@@ -214,6 +215,7 @@ class Reading:
             rows = ~has_area(own) & ~has_points & np.isfinite(objects.centres).all(axis=1)
             boxes[rows] = self._widened(np.tile(objects.centres[rows], 2))
         kept, has_box = has_area(boxes), np.isfinite(own).all(axis=1)
+        self.lost_objects.setdefault(video_id, set()).update(objects.frames[~kept].tolist())
         self.leave_out("all keypoints outside the picture", (~kept & has_points).sum())
         self.leave_out("box without area", (~kept & ~has_points & has_box).sum())
         self.leave_out("no position", (~kept & ~has_points & ~has_box).sum())

@@ -1,19 +1,22 @@
 """Detection models' conventions: batches to their inputs, and their outputs back to the source video."""
 
 from collections.abc import Mapping, Sequence
+from itertools import compress
 from typing import Any, Literal
 
 import torch
 from torch import Tensor
 
 from vidlabel_data.batches.collation import Batch
-from vidlabel_data.errors import ConfigError, suggest
+from vidlabel_data.errors import ConfigError, suggest, warn
 
 Style = Literal["torchvision", "detr"]
 _FIRST_CLASS = {"torchvision": 1, "detr": 0}  # torchvision keeps 0 for the background
 
 
-def to_detection(batch: Mapping[str, Any], style: Style = "torchvision") -> tuple[Any, list[dict[str, Tensor]]]:
+def to_detection(
+    batch: Mapping[str, Any], style: Style = "torchvision", *, unlabelled: Literal["keep", "drop"] | None = None
+) -> tuple[Any, list[dict[str, Tensor]]]:
     """`(images, targets)` with float pixels from 0 to 1 and one target per image. A clip gives its T images.
 
     - `torchvision`: a list of images; `boxes` as x0, y0, x1, y1 in pixels; `labels` from 1.
@@ -22,7 +25,13 @@ def to_detection(batch: Mapping[str, Any], style: Style = "torchvision") -> tupl
 
     Boxes are cut to the image, and one that has no area there is left out. `masks`, `keypoints` and
     `track_labels` come along. With `ignored=True`, the ignored objects are only in `ignored_boxes`.
+
+    A frame that is not `annotated` is not known to be empty. To train, pass `unlabelled="drop"`, which leaves those
+    out. `"keep"` gives all, as `to_source` needs; in a batch that has any, each target then has `annotated`.
+    The default keeps them too, and warns if they stand among labelled ones.
     """
+    if unlabelled not in (None, "keep", "drop"):
+        raise ConfigError(f"unlabelled is {unlabelled!r}, but must be 'keep' or 'drop'.")
     first_class, pixels = _first_class(style), _images(batch)
     batch = Batch(batch).to(pixels.device)  # decoded on a GPU, the pixels may be there without their labels
     is_ignored = batch.get("is_ignored", torch.zeros_like(batch["labels"], dtype=torch.bool))
@@ -50,6 +59,16 @@ def to_detection(batch: Mapping[str, Any], style: Style = "torchvision") -> tupl
         targets.append({key: value[keep] for key, value in fields.items()})
         if "is_ignored" in batch:
             targets[-1]["ignored_boxes"] = fields["boxes"][own & is_ignored]
+    if "annotated" in batch and not (is_known := batch["annotated"].flatten()).all():
+        if unlabelled == "drop":
+            images, targets = images[is_known], list(compress(targets, is_known.tolist()))
+        else:
+            targets = [target | {"annotated": known} for target, known in zip(targets, is_known, strict=True)]
+        if unlabelled is None and is_known.any():
+            warn(
+                "Nobody labelled some frames of this batch, and a detector would learn their objects as background. "
+                'Pass unlabelled="drop" to to_detection for training, or "keep" for predicting.'
+            )
     return images if style == "detr" else list(images), targets
 
 

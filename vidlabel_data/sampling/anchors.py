@@ -39,6 +39,8 @@ def make_samples(selection: Selection, clip: Clip | None, as_released: bool = Fa
     if len(labels.markers) and not as_released and clip.length > 1 and (clip.stride != 1 or clip.fps or clip.spread):
         are_targets = selection.options.classes == "markers" or not len(labels.objects)
         anchors = replace(anchors, minds_markers=True, grid_seeks_markers=are_targets)
+    if selection.options.background:
+        anchors = replace(anchors, no_background=crops.unfit_for_background())
     footage = Footage(crops.video, frame_bytes, videos.run_keys(), videos.display_sizes.prod(1))
     try:
         samples = anchors.samples(footage, partial(with_members, selection))
@@ -77,6 +79,7 @@ class Anchors:
     marker_spans: Callable[[CropKeys, CropKeys], MarkerSpans]
     minds_markers: bool = False  # some may lie between the frames of a clip
     grid_seeks_markers: bool = False
+    no_background: FrameSet | None = None  # frames that may show a marker which the selection lacks
 
     def samples(self, footage: Footage, grouped: Callable[[Samples, FrameSet], Samples] | None = None) -> Samples:
         _refuse_conflicts(self.options, self.clip)
@@ -177,9 +180,11 @@ class Anchors:
         length, count = self.clip.length, self.options.count
         _require(len(markers.first), "anchor is 'marker', but no marker of the classes is in a time window")
         _limit(int(len(markers.first) * count / (1 - self.options.background)))
+        marked = Intervals.union(markers.first, markers.last)
+        marked = marked if self.no_background is None else marked.union_with(self.no_background)
         if self.clip.spread:
             placed = self._spread(Intervals(markers.first, markers.last), markers.rows, count)
-            return self._with_spread_background(placed, Intervals.union(markers.first, markers.last))
+            return self._with_spread_background(placed, marked)
 
         starts = self._starts()
         window = starts.index_of(markers.first)
@@ -194,7 +199,7 @@ class Anchors:
             found = kinds.at_markers(first, last, starts, window[fits], self.spacing, length, count)
         rows, own = markers.rows[fits][found.origin], Intervals(first, last).take(found.origin)
         if wanted := self._background_count(len(rows)):
-            touching = Intervals.union(self.spacing.last_start(markers.first - 1, length - 1) + 1, markers.last)
+            touching = Intervals.union(self.spacing.last_start(marked.first - 1, length - 1) + 1, marked.last)
             found = found + kinds.between_markers(_free(starts.without(touching)), wanted)
         none = CropKeys(np.full(wanted, -1))
         placed = _Placed(found, starts, None, np.append(rows, none), own.followed_by(Intervals(none, none)))

@@ -15,8 +15,10 @@ from vidlabel_data.intervals import Ints
 from vidlabel_data.selection.fractions import split_places
 from vidlabel_data.selection.texts import Texts
 from vidlabel_data.spec.documents import VideoMetadata
+from vidlabel_data.spec.labelled import SUFFIX, Labelled
 from vidlabel_data.spec.view import View
 from vidlabel_data.store import Compiled, Dataset
+from vidlabel_data.store.labelled.freezing import Hindsight
 from vidlabel_data.store.video_table.edits import edits_since
 from vidlabel_data.store.video_table.reading import StoredVideos
 
@@ -80,9 +82,11 @@ def choose_from(whole: Choice, options: DatasetOptions) -> Choice:
     choice = whole.take(chosen)
     if options.views is None:
         return choice
-    views = _live_views(whole.dataset, options.views)
+    views = _named_views(whole, options.views)
     if not (with_views := choice.with_views(views.values())).views:
         raise no_samples(f"none of the views ({some(views)}) is on a video chosen ({some(choice.video_ids)})")
+    if whole.release.videos is None:
+        return replace(with_views, views=Hindsight(whole.dataset, whole.release).of_live(with_views.views))
     return with_views
 
 
@@ -114,14 +118,39 @@ def in_fraction(whole: Choice, numbers: Ints, options: DatasetOptions) -> Ints:
     return numbers[(low <= places) & (places < high)]
 
 
-def _live_views(dataset: Dataset, patterns: Sequence[str]) -> dict[str, View]:
-    """Only the files of the views that are named are read."""
+def _named_views(whole: Choice, patterns: Sequence[str]) -> dict[str, View]:
+    """Today's, but those of labelled frames as the release kept them. Only the files that are named are read."""
+    dataset, stored = whole.dataset, whole.release.videos
+    kept = {} if stored is None else stored.views(np.arange(len(stored.ids)))
+    frozen = {view_id: text for view_id, text in kept.items() if '"labelled_by"' in text}
+    later = []
+
+    def find(view_id: str) -> View | None:
+        if view_id in frozen and (then := View.model_validate_json(frozen[view_id])).is_fully_labelled:
+            return then
+        if (view := dataset.find_view(view_id)) is None or stored is None or not view.is_fully_labelled:
+            return view
+        if view_id == view.video_id + SUFFIX:
+            later.append(view_id)
+            return None
+        # A tile that was cut from such a view since.
+        text = frozen.get(view.video_id + SUFFIX)
+        return (Labelled.of(View.model_validate_json(text)) if text else Labelled()).on(view)
+
     # The manifest's list serves a store that cannot list folders, such as a web server.
     stems = [name[:-5] for name in list_folder(dataset.location("views")) if name.endswith(".json")]
-    named = matching(patterns, list({*dataset.manifest.views, *stems}), "views", "view")
-    views = {view_id: view for view_id in sorted(named) if (view := dataset.find_view(view_id))}
+    named = matching(patterns, list({*dataset.manifest.views, *stems, *frozen}), "views", "view")
+    views = {view_id: view for view_id in sorted(named) if (view := find(view_id))}
     if len(views) < len(named):
-        matching(patterns, list(views), "views", "view")
+        try:
+            matching(patterns, list(views), "views", "view")
+        except ConfigError:
+            if not later:
+                raise
+            raise ConfigError(
+                f"views: release {whole.release.release_id} does not hold the labelled frames of {some(later)}. "
+                "Build again, and use that release."
+            ) from None
     return views
 
 

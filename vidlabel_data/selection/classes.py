@@ -11,6 +11,7 @@ from vidlabel_data.errors import ConfigError, suggest
 from vidlabel_data.files.locations import open_binary
 from vidlabel_data.intervals import Ints
 from vidlabel_data.spec.keypoints import Skeleton
+from vidlabel_data.spec.labelled import Sort
 from vidlabel_data.store import Compiled
 
 
@@ -70,12 +71,18 @@ def check_labels(names: list[str], known: list[str], option: str) -> None:
             raise ConfigError(f"{option}: {name!r} is not among the labels. {suggest(name, known)}")
 
 
-def _labels_used_for(release: Compiled, classes: str) -> list[str]:
-    used: set[str] = set()
+def labels_in_use(release: Compiled) -> dict[Sort, set[str]]:
+    """The labels that the whole release has on markers, and on boxes or masks."""
+    used: dict[Sort, set[str]] = {"markers": set(), "objects": set()}
     with open_binary(release.table_location) as file:
         for batch in pq.ParquetFile(file).iter_batches(columns=["kind", "label"]):
-            compare = pc.equal if classes == "markers" else pc.not_equal
-            used.update(batch["label"].filter(compare(batch["kind"], "marker")).unique().to_pylist())
-    if not used:
+            is_marker = pc.equal(batch["kind"], "marker")
+            used["markers"].update(batch["label"].filter(is_marker).unique().to_pylist())
+            used["objects"].update(batch["label"].filter(pc.invert(is_marker)).unique().to_pylist())
+    return used
+
+
+def _labels_used_for(release: Compiled, classes: Sort) -> list[str]:
+    if not (used := labels_in_use(release)[classes]):
         raise ConfigError(f"classes is {classes!r}, but release {release.release_id} has no {classes}.")
     return [name for name in release.vocab.names if name in used]

@@ -12,12 +12,19 @@ from vidlabel_data.frame_keys import (
     crop_key,
     crop_of,
     frame_of,
+    pair,
     video_key,
+    video_of,
     view_key,
+    view_of,
 )
 from vidlabel_data.intervals import Bools, Floats, Intervals, Ints, expand, group_starts
 from vidlabel_data.selection.geometry import Geometry, around
 from vidlabel_data.selection.labels import Labels
+from vidlabel_data.selection.negatives.negatives import Negatives
+from vidlabel_data.selection.row_search import RowSearch
+from vidlabel_data.selection.rows import Rows
+from vidlabel_data.selection.tracks.identity import objects_within_tracks
 from vidlabel_data.selection.views import ViewTable
 
 SMOOTHING_ROWS = 7  # a followed crop's size is the mean over this many boxes before and after
@@ -30,6 +37,8 @@ class Crops(ABC):
     track: Ints | None = None
     windows: Intervals[CropKeys]
     annotated: Intervals[CropKeys]
+    certain: Intervals[CropKeys]  # as in `Labels`
+    is_corrected = False  # whether the first releases made other crops of the same labels
 
     def __init__(self, views: ViewTable, labels: Labels, view: Ints) -> None:
         self._views, self._labels = views, labels
@@ -52,6 +61,25 @@ class Crops(ABC):
         """Pairs of a range's position and a marker that touches it."""
         return self._labels.markers_over(self.view[crop_of(first)], frame_of(first), frame_of(last))
 
+    def unfit_for_background(self) -> Intervals[CropKeys]:
+        """Where a filter removed a marker, and in a view whose gaps someone searched, the frames that they did not."""
+        windows, negatives = self.windows, self._labels.negatives
+        if negatives is None:
+            return windows.take(np.zeros(0, np.int64))
+        lost, crop = negatives.lost_markers, crop_of(windows.first)
+        spans = Intervals.union(lost.key, lost.key + lost.length - 1)
+        which, cut = spans.cut(self.video_keys(windows.first), self.video_keys(windows.last))
+        unfit = Intervals(*(crop_key(crop[which], frame_of(x)) for x in (cut.first, cut.last)))
+        return unfit.union_with(self._unsearched(windows, negatives)) if negatives.sort == "markers" else unfit
+
+    def _unsearched(self, frames: Intervals[CropKeys], negatives: Negatives) -> Intervals[CropKeys]:
+        """Once someone has said which frames of a view were searched, its other frames were not."""
+        fully, partly = negatives.searched
+        frames = frames.take(np.isin(self.view[crop_of(frames.first)], view_of(fully.followed_by(partly).first)))
+        crop = crop_of(frames.first)
+        which, cut = fully.cut(*(view_key(self.view[crop], frame_of(x)) for x in (frames.first, frames.last)))
+        return frames.without(Intervals(*(crop_key(crop[which], frame_of(x)) for x in (cut.first, cut.last))))
+
     @abstractmethod
     def objects_at(self, keys: CropKeys) -> tuple[Ints, Ints, Floats]:
         """Triples of a key's position, an object seen there, and its box in the picture's pixels."""
@@ -63,8 +91,8 @@ class FixedCrops(Crops):
     def __init__(self, views: ViewTable, labels: Labels) -> None:
         super().__init__(views, labels, np.arange(len(views)))
         self.tag = np.zeros(len(views), np.int64)
-        self.windows, self.annotated = (
-            Intervals(CropKeys(x.first), CropKeys(x.last)) for x in (views.windows, labels.annotated)
+        self.windows, self.annotated, self.certain = (
+            Intervals(CropKeys(x.first), CropKeys(x.last)) for x in (views.windows, labels.annotated, labels.certain)
         )
 
     def objects_at(self, keys: CropKeys) -> tuple[Ints, Ints, Floats]:
@@ -76,7 +104,9 @@ class FollowedCrops(Crops):
 
     track: Ints
 
-    def __init__(self, views: ViewTable, labels: Labels, follow: Follow, followed: Bools) -> None:
+    def __init__(
+        self, views: ViewTable, labels: Labels, follow: Follow, followed: Bools, *, as_released: bool = False
+    ) -> None:
         """`followed` says for each vocabulary label whether its objects are followed."""
         objects = labels.objects
         every = np.arange(len(views))
@@ -88,6 +118,11 @@ class FollowedCrops(Crops):
         order = np.lexsort((row, identity, objects.view[row], view))
         view, self._row = view[order], row[order]
         firsts = group_starts(view, objects.view[self._row], identity[order])
+        within = None if as_released else objects_within_tracks(objects, self._row, firsts, follow.max_gap)
+        if within is not None:
+            track = expand(firsts, np.diff(firsts, append=len(order)))[0]
+            order, self.is_corrected = np.lexsort((within, track)), True
+            self._row, firsts = self._row[order], group_starts(track, within[order])
         super().__init__(views, labels, view[firsts])
         crop = expand(firsts, np.diff(firsts, append=len(order)))[0]
         self._keys = crop_key(crop, frame_of(objects.key[self._row]))
@@ -95,7 +130,11 @@ class FollowedCrops(Crops):
         self.track = objects.track[self._row[firsts]].astype(np.int64)
         self.tag = objects.id[self._row[firsts]]
 
-        self.annotated = Intervals.union(self._keys, self._keys)
+        self.annotated = self._boxed = Intervals.union(self._keys, self._keys)
+        if labels.negatives and labels.negatives.sort == "markers":
+            self.annotated = self._boxed.without(self._of_unknown_behaviour(labels.negatives))
+            self.is_corrected |= not self.annotated.equals(self._boxed)
+        self.certain = self.annotated
         present = Intervals.union(self._keys, self._keys, bridge=min(follow.max_gap, 2**30))
         owner = crop_of(present.first)
         which, cut = views.windows.cut(
@@ -120,7 +159,7 @@ class FollowedCrops(Crops):
 
     def objects_at(self, keys: CropKeys) -> tuple[Ints, Ints, Floats]:
         """The followed object alone, in the frames where it has a box."""
-        query = np.flatnonzero(self.annotated.contains(keys))
+        query = np.flatnonzero(self._boxed.contains(keys))
         row = self._row[np.searchsorted(self._keys, keys[query])]
         return query, row, self._labels.seen_boxes(self.view[crop_of(keys[query])], row)[1]
 
@@ -131,6 +170,28 @@ class FollowedCrops(Crops):
         whose = self.view[crop], self._tagged_with[crop].astype(np.int64), self.track[crop]
         own_query, own = self._labels.track_markers_over(*whose, frame_of(first), frame_of(last))
         return np.append(query, own_query), np.append(row, own)
+
+    def _of_unknown_behaviour(self, negatives: Negatives) -> Intervals[CropKeys]:
+        """The frames without a marker where one of the track's may be missing."""
+        boxed, lost = self._boxed, negatives.lost_markers
+        crop, first, last = crop_of(boxed.first), frame_of(boxed.first), frame_of(boxed.last)
+        video, track = self.video[crop], self.track[crop]
+
+        def spans(rows: Rows, query: Ints, row: Ints) -> Intervals[CropKeys]:
+            begin = crop_key(crop[query], frame_of(rows.key[row]))
+            return Intervals.union(begin, CropKeys(begin + rows.length[row] - 1))
+
+        search = RowSearch(lost, np.arange(len(lost)), [video_of(lost.key), lost.track])
+        unknown = spans(lost, *search.over([video, track], first, last))
+        unknown = unknown.union_with(spans(lost, *search.over([video, np.full_like(track, -1)], first, last)))
+        if subjects := self._labels.subjects:
+            strays, is_another = subjects.strays, np.isin(pair(video, track), subjects.known_tracks)
+            query, row = RowSearch(strays, np.arange(len(strays)), [video_of(strays.key)]).over([video], first, last)
+            unknown = unknown.union_with(spans(strays, query[~is_another[query]], row[~is_another[query]]))
+        unknown = unknown.union_with(self._unsearched(boxed, negatives))
+        if not len(unknown):
+            return unknown
+        return unknown.without(spans(self._labels.markers, *self.markers_over(boxed.first, boxed.last)))
 
 
 def _moving_mean(values: Floats, stretch: Ints) -> Floats:

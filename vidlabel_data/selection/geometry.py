@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from vidlabel_data.config.options import DatasetOptions
-from vidlabel_data.intervals import Floats, Ints
+from vidlabel_data.intervals import Bools, Floats, Ints
 
 
 class GeometryRow(NamedTuple):
@@ -91,3 +92,15 @@ def around(centres: Floats, widths: Floats, within: Geometry) -> Geometry:
     target = np.minimum(np.rint((begin - corner) * image / size), image - 1)
     target_end = np.clip(np.rint((end - corner) * image / size), target + 1, image)
     return Geometry(*(x.astype(np.int64) for x in (begin, end - begin, target, target_end - target, image)))
+
+
+def cut_boxes(boxes: NDArray[np.float32], shown: Geometry, min_visibility: float) -> tuple[Bools, Floats]:
+    """Whether enough of each box lies in its region, and that part."""
+    whole = boxes.astype(np.float64)
+    cut = np.clip(whole, np.tile(shown.region_corner, 2), np.tile(shown.region_end, 2))
+    return (area(cut) > 0) & (area(cut) >= min_visibility * area(whole)), cut
+
+
+def area(boxes: Floats) -> Floats:
+    x0, y0, x1, y1 = boxes.T
+    return np.asarray((x1 - x0) * (y1 - y0))

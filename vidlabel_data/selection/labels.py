@@ -1,5 +1,7 @@
 """Objects and markers, and which of them a view sees."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from vidlabel_data.config.options import DatasetOptions
@@ -13,20 +15,38 @@ from vidlabel_data.frame_keys import (
     view_key,
     view_of,
 )
-from vidlabel_data.intervals import Bools, Floats, Intervals, Ints, expand, group_starts
+from vidlabel_data.intervals import Bools, Floats, Intervals, Ints, expand
+from vidlabel_data.selection.choice import Choice
 from vidlabel_data.selection.classes import Classes
-from vidlabel_data.selection.geometry import Geometry
+from vidlabel_data.selection.geometry import Geometry, cut_boxes
+from vidlabel_data.selection.negatives.doubts import Frames, parts_of_like_sum, where_tagged
+from vidlabel_data.selection.negatives.negatives import Negatives
 from vidlabel_data.selection.row_search import RowSearch
 from vidlabel_data.selection.rows import BOX, MARKER, MASK, WHOLE_FRAME, ReleaseRows, Rows
+from vidlabel_data.selection.tracks.identity import overlap
+from vidlabel_data.selection.tracks.subjects import with_subjects
 from vidlabel_data.selection.views import ViewTable
-
-_PAIRS_AT_ONCE = 1 << 16
 
 
 class Labels:
-    """The selection's rows. Views share them: a row is matched to a view only when a sample asks."""
+    """The selection's rows. Views share them: a row is matched to a view only when a sample asks.
 
-    def __init__(self, read: ReleaseRows, views: ViewTable, classes: Classes, options: DatasetOptions) -> None:
+    `as_released` leaves out the corrections of the first releases' rules, and `is_corrected` says if one applied.
+    """
+
+    annotated: Frames  # those that `frames: annotated` admits
+    certain: Frames  # those whose `annotated` is true: the same, unless a view has `allowed_labels`
+
+    def __init__(
+        self,
+        choice: Choice,
+        read: ReleaseRows,
+        views: ViewTable,
+        classes: Classes,
+        options: DatasetOptions,
+        *,
+        as_released: bool = False,
+    ) -> None:
         self._views, self._min_visibility = views, options.min_visibility
         rows, (copy, original, copy_view) = read.rows, read.copies.T
         if views.ids is None and len(copy):
@@ -34,29 +54,21 @@ class Labels:
         is_marker = rows.kind == MARKER
         markers, shapes = rows.take(is_marker), rows.take(~is_marker)
 
-        objects, aliases = _one_row_per_object(shapes)
-        only_markers = not len(shapes) or (options.classes == "markers" and not options.track_labels)
-        self.annotated = self._frames_with(markers if only_markers else shapes)
-        if not options.ignored and objects.is_ignored.any():
-            hidden, objects = objects.take(objects.is_ignored), objects.take(~objects.is_ignored)
-            if not only_markers:
-                self.annotated = self.annotated.without(self._frames_with(hidden, False)).union_with(
-                    self._frames_with(objects, False)
-                )
-
-        self.released_annotated = None
-        of_classes = markers.take((classes.of_label >= 0)[markers.label])
-        learns_objects = options.follow or options.track_labels or (classes.of_label >= 0)[shapes.label].any()
-        if len(of_classes) and not (only_markers or learns_objects):  # other boxes must not hide the markers
-            marked = self._frames_with(of_classes)
-            if len(marked.without(self.annotated)):
-                self.released_annotated, self.annotated = self.annotated, self.annotated.union_with(marked)
-
+        objects, aliases, self.is_corrected = _one_row_per_object(shapes, as_released)
+        hidden = objects.take(objects.is_ignored & (not options.ignored))
+        if not options.ignored:
+            objects = objects.take(~objects.is_ignored)
         # An object need not be a class if its track's markers are what is learnt, or if it is to be ignored.
-        if not (options.follow or options.track_labels):
-            objects = objects.take((classes.of_label >= 0)[objects.label] | objects.is_ignored)
-        self.objects = objects
-        self.markers = of_classes
+        is_class = classes.of_label >= 0
+        is_target = is_class | bool(options.follow or options.track_labels)
+        self.objects = objects.take(is_target[objects.label] | objects.is_ignored)
+        self.markers = markers.take(is_class[markers.label])
+        self.subjects = None
+        if options.follow and not as_released:
+            names = options.follow.labels or choice.release.vocab.names
+            self.subjects = with_subjects(choice, self.markers, objects, np.isin(choice.release.vocab.names, names))
+            self.is_corrected |= self.subjects is not None
+            self.markers = self.subjects.markers if self.subjects else self.markers
         is_of_a_track = (self.markers.track >= 0) & (options.follow is not None)
         self._marker_search = self._search(self.markers, np.flatnonzero(~is_of_a_track))
         own = self.markers.take(is_of_a_track)
@@ -72,6 +84,26 @@ class Labels:
         copied = np.unique(pair(np.searchsorted(self._originals, original), copy_view))
         self._copied = Intervals(copied, copied)
 
+        only_markers = not len(shapes) or (options.classes == "markers" and not options.track_labels)
+        with_rows = self._frames_with(markers if only_markers else objects)
+        self.annotated = with_rows.union_with(views.windows.take(views.is_fully_labelled[view_of(views.windows.first)]))
+        self.certain, self.negatives = self.annotated, None
+        if as_released:
+            return
+        self.negatives = negatives = Negatives(choice, views, is_class, options, self.objects, self.markers, read.lost)
+        if options.follow:
+            return
+        if negatives.sort == "markers" and not only_markers:  # other boxes must not hide the markers
+            with_rows = with_rows.union_with(self._frames_with(self.markers))
+        elif negatives.sort == "objects" and only_markers:
+            with_rows = self._frames_with(objects)
+        served = self.objects_over if negatives.sort == "objects" else self.markers_over
+        released, self.annotated = self.annotated, negatives.annotated(with_rows, read.lost, hidden, served)
+        self.certain = negatives.certain(self.annotated, served)
+        if options.together and options.together.by == "crop":  # each member shows only a part of the view
+            self.certain = negatives.whole(self.certain, read.lost, hidden)
+        self.is_corrected |= not self.annotated.equals(released)
+
     def objects_over(self, view: Ints, first: Ints, last: Ints) -> tuple[Ints, Ints, Floats]:
         """Triples of a query's position, an object that its view sees in these frames, and its box. In that order."""
         views, keys = self._views, self.objects.key
@@ -79,7 +111,7 @@ class Labels:
         counts = np.searchsorted(keys, video_key(views.video[view], last), side="right") - begin
         found = []
         # A view may inherit few of its video's objects, so only so many are paired with it at once.
-        for part in _parts_of_like_sum(counts if self._object_search is None else counts * views.inherits[view]):
+        for part in parts_of_like_sum(counts if self._object_search is None else counts * views.inherits[view]):
             if self._object_search is None:
                 query, row = expand(begin[part], counts[part])
             else:
@@ -105,10 +137,7 @@ class Labels:
 
     def cut_to(self, shown: Geometry, row: Ints) -> tuple[Bools, Floats]:
         """Whether enough of each object lies in its region, and that part of its box."""
-        boxes = self.objects.box[row].astype(np.float64)
-        cut = np.clip(boxes, np.tile(shown.region_corner, 2), np.tile(shown.region_end, 2))
-        area = _area(cut)
-        return (area > 0) & (area >= self._min_visibility * _area(boxes)), cut
+        return cut_boxes(self.objects.box[row], shown, self._min_visibility)
 
     def markers_over(self, view: Ints, first: Ints, last: Ints) -> tuple[Ints, Ints]:
         """Pairs of a query's position and a marker that its view sees in frames `first` to `last`.
@@ -153,8 +182,8 @@ class Labels:
         taken: Bools = inherited | (tagged_with == view)
         return taken
 
-    def _frames_with(self, rows: Rows, or_vouched: bool = True) -> Intervals[ViewKeys]:
-        """The frames in which each view takes a row, whatever its label or place, or is fully labelled."""
+    def _frames_with(self, rows: Rows) -> Frames:
+        """The frames in which each view takes a row, whatever its label or place."""
         views, last = self._views, rows.key + rows.length - 1
         if views.ids is None:  # each has the number of its video
             return Intervals.union(ViewKeys(rows.key), ViewKeys(last))
@@ -162,15 +191,14 @@ class Labels:
         heirs = np.flatnonzero(views.inherits)
         heir, cut = whole.cut(video_key(views.video[heirs], 0), video_key(views.video[heirs], LAST_FRAME))
         inherited = Intervals(*(view_key(heirs[heir], frame_of(x)) for x in (cut.first, cut.last)))
-        own = (rows.view >= 0) & (rows.view < len(views))
-        own[own] = views.video[rows.view[own]] == video_of(rows.key[own])
-        tagged = Intervals.union(*(view_key(rows.view[own], frame_of(x[own])) for x in (rows.key, last)))
-        vouched = views.windows.take(views.is_fully_labelled[view_of(views.windows.first)] & or_vouched)
-        return inherited.union_with(tagged).union_with(vouched)
+        return inherited.union_with(where_tagged(rows, views))
 
 
-def _one_row_per_object(shapes: Rows) -> tuple[Rows, tuple[Ints, Ints]]:
-    """Give each box row the mask of its track's mask row. Also returns the ids: of those masks, of the boxes."""
+def _one_row_per_object(shapes: Rows, as_released: bool) -> tuple[Rows, tuple[Ints, Ints], bool]:
+    """Give each box row the mask of its track's mask row, if that has its label and touches it.
+
+    Also returns the ids of those masks and of the boxes, and whether any others were kept apart.
+    """
     masked_frames = shapes.key[shapes.kind == MASK]
     tracked = np.flatnonzero((shapes.track >= 0) & Intervals(masked_frames, masked_frames).contains(shapes.key))
     columns = [column[tracked] for column in (shapes.kind, shapes.track, shapes.view, shapes.key)]
@@ -180,11 +208,17 @@ def _one_row_per_object(shapes: Rows) -> tuple[Rows, tuple[Ints, Ints]]:
     for column in (shapes.key, shapes.view, shapes.track):
         is_pair &= column[box] == column[mask]
     box, mask = box[is_pair], mask[is_pair]
+    is_one = as_released | (
+        (shapes.label[box] == shapes.label[mask]) & (overlap(shapes.box[box], shapes.box[mask]) > 0)
+    )
+    box, mask = box[is_one], mask[is_one]
+    if len(box):  # the rows are matched again for an old state
+        shapes = replace(shapes, mask_row=shapes.mask_row.copy(), is_ignored=shapes.is_ignored.copy())
     shapes.mask_row[box] = shapes.mask_row[mask]
     shapes.is_ignored[box] |= shapes.is_ignored[mask]
     keep = np.ones(len(shapes), bool)
     keep[mask] = False
-    return shapes.take(keep), (shapes.id[mask], shapes.id[box])
+    return shapes.take(keep), (shapes.id[mask], shapes.id[box]), not is_one.all()
 
 
 def _replaced(values: Ints, old: Ints, new: Ints) -> Ints:
@@ -193,14 +227,3 @@ def _replaced(values: Ints, old: Ints, new: Ints) -> Ints:
     order = np.argsort(old)
     nearest = order[np.minimum(np.searchsorted(old, values, sorter=order), len(old) - 1)]
     return np.where(old[nearest] == values, new[nearest], values)
-
-
-def _parts_of_like_sum(counts: Ints) -> list[slice]:
-    """At least one."""
-    starts = group_starts(np.cumsum(counts) // _PAIRS_AT_ONCE).tolist() or [0]
-    return list(map(slice, starts, [*starts[1:], len(counts)]))
-
-
-def _area(boxes: Floats) -> Floats:
-    x0, y0, x1, y1 = boxes.T
-    return np.asarray((x1 - x0) * (y1 - y0))

@@ -16,6 +16,7 @@ from vidlabel_data.selection.texts import Texts
 from vidlabel_data.selection.videos import NO_LONGER_VALID, changed_views
 from vidlabel_data.spec.view import View
 from vidlabel_data.store import Compiled, Dataset
+from vidlabel_data.store.labelled.freezing import Hindsight
 from vidlabel_data.store.video_table.edits import edits_since
 
 
@@ -32,6 +33,7 @@ def choose_for(config: ConfigText, name: str, split: Split) -> Choice:
     if isinstance(lock, FullLock):
         listed = lock.splits[name]
         views = None if listed.views is None else [lock.views[view_id] for view_id in listed.views]
+        views = views and Hindsight(dataset, release).of_locked(views)
         choice = Choice(dataset, release, Texts(listed.videos), views)
     else:
         edits = edits_since(dataset, release.release_id)

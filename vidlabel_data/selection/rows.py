@@ -4,7 +4,7 @@ import json
 from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -63,6 +63,7 @@ class ReleaseRows:
     copies: Ints  # (n, 3): id, original's id and view code of each row copied into a view
     tagged_views: set[int]  # the codes of the views that have rows, before any row filter
     removed: Counter[str]  # rows that each filter took away
+    lost: Rows  # those rows, without keypoints. A rejected one says that nothing is there, and is not among them
 
 
 def read_rows(
@@ -75,9 +76,10 @@ def read_rows(
     labels = {name: code for code, name in enumerate(choice.release.vocab.names)}
     views = {view.view_id: code for code, view in enumerate(choice.views or [])}
     columns: dict[str, Any] = {}
+    lost: dict[str, Any] = {}
     copies, tagged, removed = [np.zeros((0, 3), np.int64)], set(), Counter[str]()
 
-    for first_row, table in _row_groups(choice, keypoints=keypoint_count > 0):
+    for first_row, table in row_groups(choice, with_extra=keypoint_count > 0):
         for view_id in table["view_id"].dictionary.to_pylist():
             views.setdefault(view_id, len(views))
         video, view = _video_codes(table["video_id"], choice.video_ids), _codes(table["view_id"], views)
@@ -86,39 +88,48 @@ def read_rows(
         for option, passes in _filters(table, options):
             removed[option] += int((keep & ~passes).sum())
             keep &= passes
+        is_lost = (video >= 0) & ~keep & (_codes(table["status"], {"rejected": 0}) != 0)
+        if not lost or is_lost.any():
+            gone = _as_rows(table.filter(is_lost), labels, video[is_lost], view[is_lost], np.flatnonzero(is_lost))
+            _extend(lost, gone.take(gone.label >= 0))
         row = np.flatnonzero(keep)
         table, view = (table if keep.all() else table.take(row)), view[row]
 
-        label, kind = _codes(table["label"], labels), _codes(table["kind"], _KINDS).astype(np.int8)
-        if (label < 0).any():
-            unknown = some(set(table["label"].filter(label < 0).to_pylist()))
+        group = _as_rows(table, labels, video[row], view, first_row + row)
+        if (group.label < 0).any():
+            unknown = some(set(table["label"].filter(group.label < 0).to_pylist()))
             raise DatasetError(
                 f"Release {choice.release.release_id} uses the label {unknown}, which its vocabulary lacks. "
                 "Add the label to the dataset and build again."
             )
-        start, ids = table["start_frame"].to_numpy(), table["annotation_id"].to_numpy()
-        group = Rows(
-            key=video_key(video[row], start),
-            length=table["end_frame"].to_numpy() - start + 1,
-            kind=kind,
-            label=label,
-            track=table["track_id"].fill_null(-1).to_numpy(),
-            view=view,
-            id=ids,
-            box=np.stack([table[name].to_numpy(zero_copy_only=False) for name in BOX_COLUMNS], axis=1),
-            mask_row=np.where(kind == MASK, first_row + row, -1),
-            keypoints=read_keypoints(pc.if_else(posed[label], table["extra"], None), keypoint_count)
-            if keypoint_count and posed is not None
-            else np.zeros((len(row), 0, 3), np.float32),
-            is_ignored=read_ignored(table["extra"]) if "extra" in table.schema.names else np.zeros(len(row), bool),
-        )
+        if keypoint_count and posed is not None:
+            points = read_keypoints(pc.if_else(posed[group.label], table["extra"], None), keypoint_count)
+            group = replace(group, keypoints=points)
         _extend(columns, group)
         if (view != WHOLE_FRAME).any() and "extra" in table.schema.names:
-            copies.append(_copies(table["extra"], ids, view))
+            copies.append(_copies(table["extra"], group.id, view))
 
     for name in ("length", "label", "track", "view", "mask_row"):
         columns[name] = narrowed(columns[name])
-    return ReleaseRows(_in_order(Rows(**columns)), np.concatenate(copies), tagged, +removed)
+    return ReleaseRows(_in_order(Rows(**columns)), np.concatenate(copies), tagged, +removed, _in_order(Rows(**lost)))
+
+
+def _as_rows(table: pa.RecordBatch, labels: Mapping[str, int], video: Narrow, view: Narrow, number: Ints) -> Rows:
+    """`number` is each one's place in the release."""
+    start, kind = table["start_frame"].to_numpy(), _codes(table["kind"], _KINDS).astype(np.int8)
+    return Rows(
+        key=video_key(video, start),
+        length=table["end_frame"].to_numpy() - start + 1,
+        kind=kind,
+        label=_codes(table["label"], labels),
+        track=table["track_id"].fill_null(-1).to_numpy(),
+        view=view,
+        id=table["annotation_id"].to_numpy(),
+        box=np.stack([table[name].to_numpy(zero_copy_only=False) for name in BOX_COLUMNS], axis=1),
+        mask_row=np.where(kind == MASK, number, -1),
+        keypoints=np.zeros((len(table), 0, 3), np.float32),
+        is_ignored=read_ignored(table["extra"]) if "extra" in table.schema.names else np.zeros(len(table), bool),
+    )
 
 
 def _extend(columns: dict[str, NDArray[Any]], group: Rows) -> None:
@@ -130,7 +141,7 @@ def _extend(columns: dict[str, NDArray[Any]], group: Rows) -> None:
         column[filled:] = values
 
 
-def _row_groups(choice: Choice, keypoints: bool) -> Iterator[tuple[int, pa.RecordBatch]]:
+def row_groups(choice: Choice, with_extra: bool) -> Iterator[tuple[int, pa.RecordBatch]]:
     """An empty batch, then each row group that may hold a chosen video, with the number of its first row."""
     video_ids = choice.video_ids
     may_have_ignored = choice.release.videos is None or choice.release.videos.may_have_ignored
@@ -148,7 +159,7 @@ def _row_groups(choice: Choice, keypoints: bool) -> Iterator[tuple[int, pa.Recor
                 if nearest == len(video_ids) or video_ids[nearest] > span.max:
                     continue
             # It may mark an object to ignore, or a copy in a view.
-            needs_extra = keypoints or _has_values(group, position("extra" if may_have_ignored else "view_id"))
+            needs_extra = with_extra or _has_values(group, position("extra" if may_have_ignored else "view_id"))
             names = _NAMES + _NUMBERS + ["extra"] * needs_extra
             for batch in parquet.read_row_group(number, names, use_threads=False).combine_chunks().to_batches():
                 yield first_row - group.num_rows, batch

@@ -18,7 +18,7 @@ from vidlabel_data.selection.extras.sources import read_extras
 from vidlabel_data.selection.labels import Labels
 from vidlabel_data.selection.mask_bytes import MaskBytes
 from vidlabel_data.selection.rigs import find_rigs
-from vidlabel_data.selection.rows import Rows, read_rows
+from vidlabel_data.selection.rows import ReleaseRows, Rows, read_rows
 from vidlabel_data.selection.slid_crops import SlidCrops
 from vidlabel_data.selection.video_table import VideoTable
 from vidlabel_data.selection.views import make_views
@@ -53,32 +53,36 @@ class Selection:
         self._warn_of_rows_past_the_end(read.rows)
         self._row_count, self._removed = len(read.rows), read.removed
         self.views = make_views(choice, options, self.videos, read.tagged_views)
-        self.labels = Labels(read, self.views, self.classes, options)
-        self.extras = read_extras(choice, options.extra, self.labels, self.videos.looked_at)
         self.masks = MaskBytes(choice.release) if options.masks else None
         self._views_digest = digest([view.model_dump(exclude={"name", "extra"}) for view in choice.views or []])
 
-        self.crops: Crops = FixedCrops(self.views, self.labels)
-        if options.follow:
-            if options.follow.labels is None and not followed[self.labels.objects.label].any():
-                followed[:] = True
-            self.crops = FollowedCrops(self.views, self.labels, options.follow, followed)
-            if not len(self.crops):
-                raise no_samples(f"follow finds no box or mask to follow{self.why_no_rows()}")
+        self._match_rows(choice, read, followed, as_released=False)
+        if not len(self.crops):
+            raise no_samples(f"follow finds no box or mask to follow{self.why_no_rows()}")
         together = options.together
-        if together and together.by == "crop":
-            self.crops = SlidCrops(self.views, self.labels, together.size)
         self.rigs = find_rigs(together.pattern, self.views, self.videos) if together and together.pattern else None
+        self._former: Selection | None = None
+        # No run of the first releases knew the frames of `mark_labelled`.
+        is_corrected = self.labels.is_corrected or self.crops.is_corrected
+        is_corrected |= bool(options.background and len(self.crops.unfit_for_background()))
+        if is_corrected and not (choice.stored and choice.stored.has_marks):
+            self._former = copy.copy(self)
+            self._former._match_rows(choice, read, followed, as_released=True)
 
     def as_released(self) -> "Selection":
         """As the first releases made it: itself, unless a correction applies."""
-        if (annotated := self.labels.released_annotated) is None:
-            return self
-        former = copy.copy(self)
-        former.labels = copy.copy(self.labels)
-        former.labels.annotated, former.labels.released_annotated = annotated, None
-        former.crops = FixedCrops(self.views, former.labels)
-        return former
+        return self._former or self
+
+    def _match_rows(self, choice: Choice, read: ReleaseRows, followed: Bools, *, as_released: bool) -> None:
+        self.labels = Labels(choice, read, self.views, self.classes, self.options, as_released=as_released)
+        self.extras = read_extras(choice, self.options.extra, self.labels, self.videos.looked_at)
+        self.crops: Crops = FixedCrops(self.views, self.labels)
+        if follow := self.options.follow:
+            if follow.labels is None and not followed[self.labels.objects.label].any():
+                followed = np.ones_like(followed)
+            self.crops = FollowedCrops(self.views, self.labels, follow, followed, as_released=as_released)
+        if (together := self.options.together) and together.by == "crop":
+            self.crops = SlidCrops(self.views, self.labels, together.size)
 
     def marker_spans(self, first: CropKeys, last: CropKeys) -> MarkerSpans:
         within, row = self.crops.markers_over(first, last)

@@ -26,6 +26,7 @@ class SlidCrops(Crops):
         # It names cache entries, so it says where the crop lies, whatever the count. 0 is the whole view's.
         self.tag = np.ravel_multi_index((offset.sum(axis=1), *slack.T), (2**21 - 1,) * 3).astype(np.int64)
         self.windows, self.annotated = self._for_each(views.windows), self._for_each(labels.annotated)
+        self.certain = self._for_each(labels.certain)
 
     def geometry(self, keys: CropKeys) -> Geometry:
         return self._geometry.take(crop_of(keys))

@@ -241,7 +241,8 @@ def numbers_of(wanted: Texts, video_ids: Texts) -> Ints:
 
 def changed_views(dataset: Dataset, views: list[View]) -> list[str]:
     try:
-        return [f"view {view.view_id}" for view in views if dataset.find_view(view.view_id) != view]
+        # Those of labelled frames belong to the release, so pinning again would not bring today's.
+        return [f"view {x.view_id}" for x in views if not x.is_fully_labelled and dataset.find_view(x.view_id) != x]
     except DatasetError:
         return [NO_LONGER_VALID]
 

@@ -25,6 +25,7 @@ class ViewTable:
     ids: tuple[str, ...] | None
     geometry: Geometry
     kept_size: Ints  # of the part of the region that `fit` keeps
+    has_region: Bools
     inherits: Bools
     cuts_own: Bools  # `fit="crop"` hides a part of the region, so the view's own rows are cut too
     cuts_inherited: Bools
@@ -48,7 +49,7 @@ def make_views(choice: Choice, options: DatasetOptions, videos: VideoTable, tagg
     one[size[::-1]] = every[::-1]
     views = [View(view_id="whole", video_id=video_id) for video_id in videos.ids_of(one)]
     few, untagged = _table(views, one, choice, options, videos, set()), ~np.isin(every, list(tagged_views))
-    by_size = ("kept_size", "cuts_own", "cuts_inherited", "allowed_rule", "is_fully_labelled")
+    by_size = ("has_region", "kept_size", "cuts_own", "cuts_inherited", "allowed_rule", "is_fully_labelled")
     return replace(
         few,
         video=every,
@@ -83,14 +84,16 @@ def _table(
 
     cuts_own = (np.hstack([geometry.region_corner, geometry.region_size]) != np.array(regions)).any(axis=1)
     untagged = ~np.isin(np.arange(len(views)), list(tagged_views))
+    has_region = np.array([view.region is not None for view in views])
     return ViewTable(
         video=video,
         ids=tuple(view.view_id for view in choice.views) if choice.views else None,
         geometry=geometry,
         kept_size=kept_size,
         inherits=untagged if options.inherit == "auto" else np.full(len(views), options.inherit),
+        has_region=has_region,
         cuts_own=cuts_own,
-        cuts_inherited=cuts_own | np.array([view.region is not None for view in views]),
+        cuts_inherited=cuts_own | has_region,
         allowed=np.array([[name in labels for name in names] for labels in rules], bool),
         allowed_rule=allowed_rule,
         windows=Intervals(view_key(owner, first), view_key(owner, last)),

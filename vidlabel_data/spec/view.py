@@ -60,7 +60,7 @@ class View(Document):
 
     @property
     def is_fully_labelled(self) -> bool:
-        """Whether an import vouches for every frame of the windows, so that one without rows is truly empty."""
+        """Whether it lists frames that were searched, so that one without rows is truly empty: see `spec.labelled`."""
         ours = self.extra.get(EXTRA_KEY)
         return isinstance(ours, dict) and "labelled_by" in ours
 

@@ -17,12 +17,14 @@ from vidlabel_data.files.locations import writable_path
 from vidlabel_data.spec.base import SPEC_VERSION
 from vidlabel_data.spec.documents import FrameIndex, ReleaseInfo, VideoMetadata, Vocabulary
 from vidlabel_data.spec.ignored import mentions_ignore
+from vidlabel_data.spec.labelled import has_marks
 from vidlabel_data.spec.table import ANNOTATION_SCHEMA
 from vidlabel_data.store.commit import STAGED, writing
 from vidlabel_data.store.compiled import LATEST, RELEASE, Compiled, open_release, release_id_of
 from vidlabel_data.store.filters import RowSelector
 from vidlabel_data.store.folder import TABLE, VOCAB, Folder
 from vidlabel_data.store.issues import raise_errors
+from vidlabel_data.store.labelled.freezing import Hindsight, LeftOut, frames_of, without
 from vidlabel_data.store.parquet import conform, in_frame_order, open_parquet, parquet_writer
 from vidlabel_data.store.validation.dataset import Validation
 from vidlabel_data.store.video_table.columns import FACTS_KEY, VIDEOS
@@ -48,7 +50,7 @@ def build(folder: Folder, selector: RowSelector, row_group_size: int) -> Compile
                 videos.add_video(video, index)
 
         validation, counts, stored = Validation(folder, deep=False, on_video=add_video), [], []
-        may_have_ignored = False
+        may_have_ignored, left_out = False, dict[str, LeftOut]()
 
         def searched(group: pa.Table) -> pa.Table:
             nonlocal may_have_ignored
@@ -58,7 +60,10 @@ def build(folder: Folder, selector: RowSelector, row_group_size: int) -> Compile
         def chosen_rows() -> Iterator[pa.Table]:
             for video_id, table in validation.run():
                 stored.append(len(table))
-                if len(rows := selector.select(conform(table, video_id))):
+                rows = selector.select(table := conform(table, video_id))
+                if len(rows) < len(table) and video_id in chosen and video_id in validation.videos_with_labelled_frames:
+                    left_out[video_id] = frames_of(table.filter(~selector.matches(table)))
+                if len(rows):
                     counts.append(len(rows))
                     yield in_frame_order(rows)
 
@@ -71,7 +76,12 @@ def build(folder: Folder, selector: RowSelector, row_group_size: int) -> Compile
             warn("The release has no rows, since the dataset has none.")
 
         vocab, table_hash = folder.vocab, hash_file(str(staged / TABLE))
-        videos.add_views(folder.views().values())
+        views = [
+            without(view, left_out[view.video_id]) if view.is_fully_labelled and view.video_id in left_out else view
+            for view in folder.views().values()
+        ]
+        videos.add_views(views)
+        videos.has_marks = any(view.video_id in chosen and has_marks(view) for view in views)
         for footer in videos.footers():
             if not _is_taken(root / "compiled" / release_id_of(table_hash), vocab, extra["video_ids"], videos):
                 break
@@ -105,7 +115,8 @@ def add_video_table(folder: Folder, release_id: str) -> Compiled:
         videos = NewVideoTable()
         for video_id in release.video_ids:
             videos.add_video(folder.metadata(video_id), folder.frame_index(video_id))
-        videos.add_views(folder.views().values())
+        own = set(release.video_ids)
+        videos.add_views(Hindsight(folder, release).of_live(x for x in folder.views().values() if x.video_id in own))
         videos.write(Path(release.location, VIDEOS), release.table_hash, _may_have_ignored(release))
         note_release(root, release.release_id, is_new=True)
         return Compiled(release.location, vocab=release.vocab)
@@ -126,7 +137,7 @@ def _is_taken(target: Path, vocab: Vocabulary, video_ids: list[str], videos: New
     if not (target / RELEASE).exists():
         return False
     other = Compiled(target, vocab=vocab)
-    return not videos.is_served_by(other.videos) if other.videos else other.video_ids != video_ids
+    return not videos.is_served_by(other.videos) if other.videos else other.video_ids != video_ids or videos.has_marks
 
 
 def _make_differ(path: Path, facts: str) -> None:

@@ -17,6 +17,7 @@ from vidlabel_data.store.filters import RowFilter, RowSelector, Texts
 from vidlabel_data.store.folder import MANIFEST, VOCAB, Folder
 from vidlabel_data.store.ingest import PathLike, Progress
 from vidlabel_data.store.issues import Issue
+from vidlabel_data.store.labelled.marking import Frames
 from vidlabel_data.store.locator import VideoLocator
 from vidlabel_data.store.new_rows import NewRows
 from vidlabel_data.store.row_edits import Coords
@@ -114,6 +115,11 @@ class Dataset(Folder):
         """Replace the parent, description and extra of the label of this name."""
         with self.transaction() as change:
             change.set_label(label)
+
+    def mark_labelled(self, video_id: str, frames: Frames, labels: str | Iterable[str] | None = None) -> None:
+        """Say that these frames, such as `range(100)`, were searched for these labels; by default all of today's."""
+        with self.transaction() as change:
+            change.mark_labelled(video_id, frames, labels)
 
     def add_view(self, view: View, *, replace: bool = False) -> View:
         """Store a crop or time windows of a video."""

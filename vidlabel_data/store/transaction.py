@@ -9,12 +9,14 @@ from vidlabel_data.errors import DatasetError, brief, suggest
 from vidlabel_data.files.locations import writable_path
 from vidlabel_data.limits import IMAGE_SIDE, check_nesting
 from vidlabel_data.spec.documents import Label, Vocabulary
+from vidlabel_data.spec.labelled import SUFFIX
 from vidlabel_data.spec.table import EXTRA_KEY
 from vidlabel_data.spec.view import View
 from vidlabel_data.store.commit import REMOVED, commit, writing
 from vidlabel_data.store.folder import METADATA, VOCAB, Folder, video_file, view_file
 from vidlabel_data.store.ingest import Progress
 from vidlabel_data.store.issues import raise_errors
+from vidlabel_data.store.labelled.marking import Frames, marked_view
 from vidlabel_data.store.new_rows import extra_text
 from vidlabel_data.store.row_edits import RowEdits
 from vidlabel_data.store.validation.dataset import check_view
@@ -66,6 +68,17 @@ class Transaction(VideoEdits, RowEdits):
             raise DatasetError(f"{outcome}: {error}.") from None
         if document != metadata.to_json():
             self._stage(video_file(video_id, METADATA), document)
+
+    def mark_labelled(self, video_id: str, frames: Frames, labels: str | Iterable[str] | None = None) -> None:
+        """Say that these frames were searched for these labels: without a row, they are true negatives of those.
+
+        `frames` holds frame numbers, `range`s, or (first, last) pairs with both ends included. `labels` are by
+        default today's vocabulary, and never one that is added later. Calls add up, in the view `<video>.labelled`.
+        """
+        self.check_listed(video_id)
+        old = self.find_view(video_id + SUFFIX)
+        if view := marked_view(old, self.metadata(video_id), frames, labels, self._vocab.names):
+            self.add_view(view, replace=True)
 
     def add_view(self, view: View, *, replace: bool = False) -> View:
         """Store a view. With `replace`, another of its id gives way, provided that its rows still fit."""

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
+from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
@@ -68,6 +69,11 @@ class Validation:
         self._rules = rules_for(deep=deep)
         self._labels: Collection[str] | None = None
         self._views: dict[str, View] = {}
+
+    @cached_property
+    def videos_with_labelled_frames(self) -> set[str]:
+        """Known once `run` has yielded."""
+        return {view.video_id for view in self._views.values() if view.is_fully_labelled}
 
     def run(self) -> Iterator[tuple[str, pa.Table]]:
         """Check everything, and yield each video's id and table for as long as there is no error."""

@@ -14,6 +14,7 @@ VIDEOS = "videos.parquet"
 VERSION = "1"
 VERSION_KEY, ROWS_KEY, FACTS_KEY = (f"vidlabel_data.{name}".encode() for name in ("version", "rows", "facts"))
 IGNORED_KEY = b"vidlabel_data.ignored"  # "none" spares a reader the search of every row's `extra`
+MARKS_KEY = b"vidlabel_data.marks"  # without it, no view need be read for the frames of `mark_labelled`
 
 SCHEMA = pa.schema(
     {

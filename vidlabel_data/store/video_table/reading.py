@@ -17,7 +17,15 @@ from vidlabel_data.files.stamps import FileChangedError
 from vidlabel_data.intervals import Floats, Ints, group_starts
 from vidlabel_data.limits import ROWS
 from vidlabel_data.spec.documents import VideoMetadata
-from vidlabel_data.store.video_table.columns import FACTS_KEY, IGNORED_KEY, ROWS_KEY, SCHEMA, VERSION, VERSION_KEY
+from vidlabel_data.store.video_table.columns import (
+    FACTS_KEY,
+    IGNORED_KEY,
+    MARKS_KEY,
+    ROWS_KEY,
+    SCHEMA,
+    VERSION,
+    VERSION_KEY,
+)
 
 if TYPE_CHECKING:
     from vidlabel_data.video.timeline import Timeline
@@ -62,6 +70,7 @@ class StoredVideos:
             ROWS.check(count, f"{self.location} has {count:,} rows", "Restore it.", DatasetError)
             self.rows_hash, self.facts = (notes.get(key, b"").decode() for key in (ROWS_KEY, FACTS_KEY))
             self.may_have_ignored = notes.get(IGNORED_KEY) != b"none"
+            self.has_marks = MARKS_KEY in notes
             self._bounds = np.cumsum([0, *(file.metadata.row_group(x).num_rows for x in range(file.num_row_groups))])
         table = self.columns(["video_id", "frames"])
         self.ids: pa.Array = table["video_id"].combine_chunks()

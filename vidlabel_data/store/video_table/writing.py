@@ -17,6 +17,7 @@ from vidlabel_data.spec.view import View
 from vidlabel_data.store.video_table.columns import (
     FACTS_KEY,
     IGNORED_KEY,
+    MARKS_KEY,
     ROWS_KEY,
     SCHEMA,
     VERSION,
@@ -40,6 +41,7 @@ class NewVideoTable:
         self._names: dict[str, tuple[str, ...]] = {}  # of each video's file
         self._views = defaultdict[str, list[View]](list)
         self._digest = hashlib.sha256()
+        self.has_marks = False
 
     def add_video(self, video: VideoMetadata, index: FrameIndex | None) -> None:
         """In the order of their ids."""
@@ -78,7 +80,7 @@ class NewVideoTable:
     def write(self, path: Path, rows_hash: str, may_have_ignored: bool = True) -> None:
         """`rows_hash` ties the table to its release, whose rows may include objects to ignore."""
         self._end_group()
-        write_groups(path, self._completed(), rows_hash, self.facts, may_have_ignored)
+        write_groups(path, self._completed(), rows_hash, self.facts, may_have_ignored, self.has_marks)
 
     def _view_texts(self) -> dict[str, str]:
         return {view.view_id: view_text(view) for views in self._views.values() for view in views}
@@ -102,9 +104,14 @@ class NewVideoTable:
 
 
 def write_groups(
-    path: Path, groups: Iterable[pa.Table], rows_hash: str, facts: str, may_have_ignored: bool = True
+    path: Path,
+    groups: Iterable[pa.Table],
+    rows_hash: str,
+    facts: str,
+    may_have_ignored: bool = True,
+    has_marks: bool = False,
 ) -> None:
-    notes = {VERSION_KEY: VERSION, ROWS_KEY: rows_hash, FACTS_KEY: facts}
+    notes = {VERSION_KEY: VERSION, ROWS_KEY: rows_hash, FACTS_KEY: facts} | ({MARKS_KEY: "some"} if has_marks else {})
     schema = SCHEMA.with_metadata(notes if may_have_ignored else notes | {IGNORED_KEY: "none"})
     settings = {"compression": "zstd", "use_dictionary": _REPEATING, "write_statistics": False}
     with atomic_writer(path) as file, pq.ParquetWriter(file, schema, write_page_checksum=True, **settings) as writer:

@@ -1,0 +1,1 @@
+"""Which frames without a row are known to be empty."""

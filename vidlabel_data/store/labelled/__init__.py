@@ -1,0 +1,1 @@
+"""The views that list labelled frames: marking frames, and what a release keeps of them."""
