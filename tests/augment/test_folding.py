@@ -292,3 +292,12 @@ def test_the_colour_of_a_large_crop_is_within_a_pixel_of_its_place(region):
     blue -= blue[0, 0]
     centre = [blue.sum(axis) @ (np.arange(size) + 0.5) / blue.sum() for axis, size in enumerate((200, 150))]
     assert centre == pytest.approx((np.array([200, 160]) - region[:2]) * (200, 150) / region[2:], abs=0.6)
+
+
+def test_under_float64_as_the_default_the_draws_are_still_torchvisions(scenes):
+    torch.set_default_dtype(torch.float64)
+    try:
+        pairs = zip(*(epoch(opened(scenes, RECIPES["with colour"], x, step=6)) for x in (True, False)), strict=True)
+        assert max(levels_apart(*pair) for pair in pairs) < 6
+    finally:
+        torch.set_default_dtype(torch.float32)

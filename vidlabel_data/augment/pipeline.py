@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import torch
+import torch
 
 from vidlabel_data.augment.augment import Augment
 from vidlabel_data.augment.seeding import under_seeds
@@ -33,7 +34,8 @@ class Pipeline:
         self._members, self._has_groups = members, selection.options.together is not None
         self.transforms, self._opaque = tuple(transforms), tuple(transforms)
         self.recipe: Recipe | None = None
-        if transforms and type(first := transforms[0]) is Augment:  # a subclass may do anything
+        # A subclass may do anything, and under another default type torchvision draws other numbers.
+        if transforms and type(first := transforms[0]) is Augment and torch.get_default_dtype() is torch.float32:
             from vidlabel_data.augment import recipe
 
             sizes = np.unique(selection.views.geometry.image_size, axis=0)
