@@ -36,6 +36,7 @@ from vidlabel_data.sampling.plan import BatchPlan
 from vidlabel_data.sampling.released import released_tables
 from vidlabel_data.sampling.sample_class import weighting_classes
 from vidlabel_data.sampling.samples import Samples
+from vidlabel_data.sampling.surprises import warn_of_surprises
 from vidlabel_data.selection.choice import choose
 from vidlabel_data.selection.selection import Selection, digest
 from vidlabel_data.spec.keypoints import Skeleton, track_names
@@ -89,6 +90,7 @@ class VideoDataset(torch.utils.data.Dataset[Sample]):
         check_transform(transform)
         self.clip, self.transform, options = clip, transform, selection.options
         self._tables = Shared((selection, make_samples(selection, clip)))
+        warn_of_surprises(selection, self.samples, clip)
         released = released_tables(selection, self.samples, clip)
         self._released = released and Shared(released)
         cache = None if options.cache is None else cache_folder(options)

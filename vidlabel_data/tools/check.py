@@ -174,7 +174,6 @@ def _warnings(choice: Choice, split: Split, report: SplitReport) -> list[str]:
     found = {
         "No sample reaches these classes": report.unreached_classes,
         "These videos are too short for a whole clip": report.too_short_videos,
-        "These videos give no sample": report.unused_videos,
         "These videos seek slowly (`vidlabel-data info` says why)": report.slow_videos,
     }
     notes = [f"{what}: {some(names)}." for what, names in found.items() if names]
