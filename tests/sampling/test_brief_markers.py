@@ -92,6 +92,7 @@ def test_a_box_that_is_no_class_leaves_the_clips_of_markers(uneven):
         ({"videos": ["start", "boxed"]}, "no sample: 'start'. .*frames: all, or set classes: markers"),
         ({"labels": "jump", "anchor": "marker"}, "no sample: 'boxed', 'other'. A sample needs a marker"),
         ({"frames": "all"}, None),
+        ({}, "no sample: .other., .start., .whole."),
         ({"videos": "whole", "short_side": 32, "fit": "crop"}, "fit 'crop' has no effect with short_side"),
         ({"videos": "whole", "short_side": 32}, None),
     ],

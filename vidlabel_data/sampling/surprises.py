@@ -1,11 +1,13 @@
 """Warnings for options that do what they say, and yet not what most people expect."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from vidlabel_data.config.options import Clip
 from vidlabel_data.errors import some, warn
 from vidlabel_data.frame_keys import crop_of
-from vidlabel_data.intervals import Ints
+from vidlabel_data.intervals import Ints, group_starts
 from vidlabel_data.sampling.samples import Samples
 from vidlabel_data.selection.selection import Selection
 
@@ -13,19 +15,30 @@ _LARGE_SHARE = 0.1  # of a video: shorter gaps between annotated frames hardly m
 
 
 def warn_of_surprises(selection: Selection, samples: Samples, clip: Clip | None) -> None:
+    """A run that an earlier release pinned stays as quiet as it was. `check` lists every surprise."""
+    if selection.has_old_lock:
+        return
+    options = selection.options
+    # To ask for the annotated frames of whatever videos there are is to expect that some have none.
+    takes_any = options.videos is None and options.views is None and options.fraction is None
+    for message in surprises(selection, samples, clip, takes_any and clip is None and options.anchor == "grid"):
+        warn(message)
+
+
+def surprises(selection: Selection, samples: Samples, clip: Clip | None, expects_unused: bool = False) -> Iterator[str]:
     options, names = selection.options, selection.videos.ids_of
     if options.short_side and options.fit != "letterbox":
-        warn(
+        yield (
             f"fit {options.fit!r} has no effect with short_side, which keeps each picture's shape. "
             "Give output_size in its place, or leave fit out."
         )
     if len(partly := _divided_in_part(selection, samples)):
-        warn(
+        yield (
             f"anchor 'video' divides only the annotated footage, which leaves out much of {some(names(partly))}. "
             "To divide whole videos, set frames: all. If this is what you want, set frames: annotated."
         )
-    if len(unused := _without_samples(selection, samples)):
-        warn(f"These videos give no sample: {some(names(unused))}. {_remedy(selection, clip)}")
+    if not expects_unused and len(unused := without_samples(selection, samples)):
+        yield f"These videos give no sample: {some(names(unused))}. {_remedy(selection, clip)}"
 
 
 def _divided_in_part(selection: Selection, samples: Samples) -> Ints:
@@ -40,12 +53,11 @@ def _divided_in_part(selection: Selection, samples: Samples) -> Ints:
     return np.unique(crops.video[np.intersect1d(crop[is_long], crop_of(samples.start))])
 
 
-def _without_samples(selection: Selection, samples: Samples) -> Ints:
-    is_unused = np.zeros(len(selection.videos), bool)
-    is_unused[selection.views.video] = True
-    for index in samples.in_parts():
-        is_unused[selection.crops.video[crop_of(samples.start[index])]] = False
-    return np.flatnonzero(is_unused)
+def without_samples(selection: Selection, samples: Samples) -> Ints:
+    """The numbers of the videos that no sample shows."""
+    is_used, crops = np.zeros(len(selection.videos), bool), crop_of(samples.start)
+    is_used[selection.crops.video[samples.members.crops(crops[group_starts(crops)])]] = True
+    return np.flatnonzero(~is_used)
 
 
 def _remedy(selection: Selection, clip: Clip | None) -> str:

@@ -33,6 +33,7 @@ class Pinned:
     videos: Mapping[str, VideoMetadata]  # in the place of their rows
     files: pa.Table  # what `pin` learned from the files: see `config.lock.FILE_NOTES`
     moved_on: list[str] = field(default_factory=list)  # what is known to differ in the live dataset
+    is_first_form: bool = False
 
 
 @dataclass(frozen=True)

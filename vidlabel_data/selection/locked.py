@@ -40,7 +40,8 @@ def choose_for(config: ConfigText, name: str, split: Split) -> Choice:
         choice = replace(_derived(whole_release(dataset, release), lock, name, split.options), edited=edits.videos)
         _require_members(choice, lock, name, path)
         moved_on += changed_views(dataset, [view for view in choice.views or [] if view.view_id in edits.views])
-    return replace(choice, pinned=Pinned(path, lock.videos, file_notes(path, lock), moved_on))
+    pinned = Pinned(path, lock.videos, file_notes(path, lock), moved_on, isinstance(lock, FullLock))
+    return replace(choice, pinned=pinned)
 
 
 def by_table(whole: Choice, options: DatasetOptions) -> tuple[Choice, dict[str, str]]:

@@ -39,6 +39,7 @@ class Selection:
     def __init__(self, choice: Choice, options: DatasetOptions) -> None:
         self.options, self.release_id = options, choice.release.release_id
         self.pixel_kind = PIXEL_KINDS[options.pixels]
+        self.has_old_lock = choice.pinned is not None and choice.pinned.is_first_form
         self.table_location = choice.release.table_location
         self.vocabulary = choice.release.vocab.names
         self.classes = resolve_classes(choice.release, options)

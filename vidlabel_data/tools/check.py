@@ -18,6 +18,7 @@ from vidlabel_data.loading.config import dataset_of
 from vidlabel_data.loading.datasets import VideoDataset, members_at
 from vidlabel_data.loading.loader import make_loader
 from vidlabel_data.sampling.epoch import SHARES_RUNS
+from vidlabel_data.sampling.surprises import surprises
 from vidlabel_data.selection.choice import Choice
 from vidlabel_data.selection.locked import choose_for
 from vidlabel_data.selection.selection import Selection
@@ -87,7 +88,10 @@ def check(config: ConfigText, bar: ProgressBar, decode: bool = False, ranks: int
                     result.splits[name] = report = _report(dataset, split, ranks, bar if decode else None)
                     footage[name] = SplitFootage(dataset)
                     errors += _errors(dataset, split, report)
-                    notes = _warnings(choice, split, report)
+                    notes = [
+                        *surprises(dataset.selection, dataset.samples, split.clip),
+                        *_warnings(choice, split, report),
+                    ]
                     if decode and split.options.audio:
                         with bar("Decoding sound") as progress:
                             faults, mute = SoundSearch(dataset).run(progress)

@@ -12,6 +12,7 @@ from vidlabel_data.frames.costs import Costs
 from vidlabel_data.frames.drawing import Videos
 from vidlabel_data.intervals import Intervals, group_starts
 from vidlabel_data.loading.datasets import VideoDataset
+from vidlabel_data.sampling.surprises import without_samples
 from vidlabel_data.selection.choice import Choice
 from vidlabel_data.selection.rows import MARKER, read_rows
 from vidlabel_data.tools.in_workers import OnProgress, in_workers
@@ -22,7 +23,10 @@ def class_counts(dataset: VideoDataset) -> dict[str, dict[str, int]]:
     selection, samples, labels = dataset.selection, dataset.samples, dataset.selection.labels
     objects, markers = np.zeros(len(labels.objects), bool), np.zeros(len(labels.markers), bool)
     for index in samples.in_parts():
-        objects[selection.crops.objects_at(samples.members.frames_used(samples, index))[1]] = True
+        frames = samples.members.frames_used(samples, index)
+        if samples.at is not None and samples.members.count == 1:  # only key frames give objects
+            frames = samples.windows.intersection(Intervals.union(*samples.start_range(index))).members()
+        objects[selection.crops.objects_at(frames)[1]] = True
         markers[selection.crops.markers_over(*samples.members.extent(samples, index))[1]] = True
     of_label = selection.classes.of_label
     classes = {
@@ -44,9 +48,7 @@ def too_short(dataset: VideoDataset) -> list[str]:
 
 def unused(dataset: VideoDataset) -> list[str]:
     """The videos that give no sample."""
-    samples = dataset.samples
-    used = samples.footage.crop_video[samples.members.crops(np.unique(crop_of(samples.start)))]
-    return dataset.selection.videos.ids_of(np.setdiff1d(np.arange(len(dataset.video_ids)), used))
+    return dataset.selection.videos.ids_of(without_samples(dataset.selection, dataset.samples))
 
 
 def footage_used(dataset: VideoDataset) -> Intervals[VideoKeys]:
