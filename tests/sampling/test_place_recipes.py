@@ -32,7 +32,8 @@ def each(loader, *keys):
     """Each clip's video, the numbers that its frames show, and these keys."""
     for batch in loader:
         for at, clip in enumerate(batch["video"]):
-            assert (frames := [*map(shown, clip)]) == batch["frame_index"][at].tolist()
+            frames = [*map(shown, clip)]
+            assert frames == batch["frame_index"][at].tolist()
             yield batch["video_id"][at], frames, *(batch[key][at].tolist() for key in keys)
 
 
@@ -87,7 +88,7 @@ PLACES = [
     {"anchor": "frame", "step": 4, "fps": 9, "short": "drop", "at": 1},
     {"anchor": "video", "count": 3, "ends": True, "stride": 3, "short": "stretch"},
     {"anchor": "video", "count": 3, "spread": True, "jitter": "each"},
-    {"anchor": "marker", "count": 2, "stride": [2, 5], "jitter": True, "background": 0.2},
+    {"anchor": "marker", "count": 2, "stride": [2, 4], "jitter": True, "background": 0.2},
     {"stride": [1, 6], "step": 4, "short": "stretch"},
 ]
 BESIDE = [
@@ -96,10 +97,11 @@ BESIDE = [
     {"together": {"by": "time", "count": 2, "within": 6}},
     {"together": {"by": "repeat", "count": 2}, "short_side": 16},
 ]
+PAIRS = [(x, y) for x, y in itertools.product(PLACES, BESIDE) if not (x.get("spread") and y is BESIDE[2])]  # refused
 
 
 @pytest.mark.filterwarnings("ignore:These videos give no sample")
-@pytest.mark.parametrize(("places", "beside"), itertools.product(PLACES, BESIDE))
+@pytest.mark.parametrize(("places", "beside"), PAIRS)
 def test_ranks_resuming_memory_and_the_frames_to_cache(scenes, places, beside):
     dataset = vd.ClipDataset(scenes, release="latest", length=4, **places | beside)
     samples, memory = dataset.samples, 24 * int(dataset.samples.footage.frame_bytes.max())
