@@ -39,4 +39,4 @@ class RandomStride:
             stays = ((self.markers.first[index, None] <= placed) & (placed <= self.markers.last[index, None])).argmax(1)
         elif self.annotated is not None:
             stays = self.annotated.contains(placed).argmax(axis=1)
-        return placed - (np.arange(placed.shape[1]) - stays[:, None]) * (longest - stride)[:, None]
+        return CropKeys(placed - (np.arange(placed.shape[1]) - stays[:, None]) * (longest - stride)[:, None])
