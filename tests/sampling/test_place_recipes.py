@@ -141,3 +141,14 @@ def test_stand_ins_show_the_frames_that_they_name(tmp_path, places):
     loader = vd.make_loader(dataset, batch_size=2, on_error="skip", max_skipped=1)
     found = list(each(loader, "is_padding"))
     assert len(found) == len(dataset) and any(is_padding for *_, is_padding in found)
+
+
+def test_a_mix_keeps_each_part_its_own_frames(scenes):
+    options = {"release": "latest", "length": 3, "step": 4}
+    around = vd.ClipDataset(scenes, videos="scene-0", anchor="frame", stride=2, **options)
+    varied = vd.ClipDataset(scenes, videos="scene-6", stride=[1, 3], **options)
+    loader = vd.make_loader(vd.mix([around, varied]), batch_size=4, shuffle=True)
+    found = [clip for _ in range(4) for clip in each(loader, "dataset_index")]
+    expected = {(max(key - 2, 0), key, min(key + 2, 49)) for key in range(0, 50, 4)}
+    assert {tuple(frames) for _, frames, part in found if part == 0} == expected
+    assert {(y - x, z - y) for _, (x, y, z), part in found if part == 1} == {(1, 1), (2, 2), (3, 3)}
