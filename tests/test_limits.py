@@ -14,7 +14,7 @@ from vidlabel_data import limits
 from vidlabel_data.config import names
 from vidlabel_data.config.options import DatasetOptions
 from vidlabel_data.config.text import ConfigText
-from vidlabel_data.selection import fractions
+from vidlabel_data.selection import fractions, patterns
 
 
 def config(tmp_path, text):
@@ -116,7 +116,7 @@ def places(pattern, *ids):
 
 
 def test_a_pattern_that_backtracks_is_stopped(monkeypatch):
-    monkeypatch.setattr(fractions, "PATTERN_SECONDS", replace(limits.PATTERN_SECONDS, most=1))
+    monkeypatch.setattr(patterns, "PATTERN_SECONDS", replace(limits.PATTERN_SECONDS, most=1))
     with pytest.raises(vd.ConfigError, match=r"backtracks .* 'word_word"):
         places(r"^(\w+_?)+-", "a-1", "word_" * 12)
 
