@@ -166,3 +166,9 @@ def test_a_new_process_takes_a_remote_video_that_its_parent_has_used(many, s3): 
     assert number_in(samples[first_of(WAITING)]["image"]) == 20
     (batch,) = vd.make_loader(samples, batch_size=200, num_workers=1, multiprocessing_context="spawn")
     assert number_in(batch["image"][first_of(WAITING)]) == 20
+
+
+def test_a_lock_of_an_unknown_version_says_so(tmp_path):
+    (path := tmp_path / "run.lock").write_text('{"lock_version": 3}')
+    with pytest.raises(vd.ConfigError, match=r"lock_version 3.*Upgrade"):
+        lock.read_lock(path)

@@ -114,6 +114,11 @@ def read_lock(path: Path) -> Lock:
     data, version = path.read_bytes(), None
     with suppress(ValueError, AttributeError, RecursionError):  # parsing it as a lock words the fault
         version = json.loads(data).get("lock_version")
+    if version not in (None, 1, 2):
+        raise ConfigError(
+            f"{path} has the lock_version {version!r:.20}, which this version of vidlabel_data cannot read. "
+            f"Upgrade the package if a newer one wrote it. {_RESTORE}"
+        )
     try:
         lock = SmallLock.from_json(data, str(path)) if version == 2 else FullLock.from_json(data, str(path))
     except DatasetError as error:
