@@ -125,6 +125,18 @@ def playground(dataset: vd.Dataset, videos: Path, rng: np.random.Generator) -> N
         dataset.add_annotations(rows, video_id)
 
 
+@made_once
+def badges(dataset: vd.Dataset, videos: Path, rng: np.random.Generator) -> None:
+    """Videos without labels. In each, one badge in two colours drifts over a ground that keeps changing."""
+    with dataset.transaction() as change:
+        for video_id in (f"badge-{number:03}" for number in range(150)):
+            (rim, core), frames = rng.integers(0, 256, (2, 3)), []
+            for place in np.linspace(*rng.uniform(9, 23, (2, 2)), 12):
+                frames.append(texture(rng, (32, 32), rng.integers(30, 226, 3)))
+                ImageDraw.Draw(frames[-1]).circle(tuple(place), 7, tuple(core), tuple(rim), width=3)
+            change.add_video(write_video(videos / f"{video_id}.mp4", frames), video_id)
+
+
 def draw_mouse(picture: Image.Image, place: np.ndarray, ahead: np.ndarray) -> tuple[float, ...]:
     """Returns the box of its body."""
     centres, radii = place + np.outer([-5, 0, 6, 10], ahead), np.array([[7], [6.5], [4.5], [2.5]])

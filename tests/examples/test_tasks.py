@@ -22,6 +22,7 @@ def run(name, folder):
     command = [sys.executable, ROOT / "examples" / f"{name}.py", config]
     done = subprocess.run(command, capture_output=True, text=True, env=os.environ | {"OMP_NUM_THREADS": "1"})
     assert done.returncode == 0, done.stderr
+    (folder / "printed.txt").write_text(done.stdout)
     score, chance = re.search(r"validation \w+ ([\d.]+) \(chance ([\d.]+)\)", done.stdout).groups()
     return vd.load_config(config), float(score), float(chance)
 
@@ -36,6 +37,13 @@ def test_a_classifier_learns(name, tmp_path):
 def test_the_localiser_learns(tmp_path):
     _, f1, chance = run("localise_actions", tmp_path)
     assert f1 > 0.85 and chance < 0.3
+
+
+def test_contrastive_pairs_teach_more_than_an_untrained_network_knows(tmp_path):
+    config, accuracy, chance = run("contrastive", tmp_path)
+    untrained = float(re.search(r"untrained ([\d.]+)", (tmp_path / "printed.txt").read_text())[1])
+    assert accuracy > max(0.6, untrained + 0.25) and chance < 0.05
+    assert not {*config.dataset("train").video_ids} & {*config.dataset("val").video_ids}
 
 
 def test_the_detector_learns_and_stores_its_rows(tmp_path):

@@ -91,6 +91,28 @@ def test_members_in_time_stay_at_their_marker(scenes, within):
             assert is_right.get(label, not marked & {*range(first, last + 1)})
 
 
+@pytest.mark.parametrize("within", [None, 5])
+def test_every_member_shows_a_brief_marker(scenes, within):
+    options = {"anchor": "marker", "labels": ["rest"], "stride": 5, "together": {"by": "time", "within": within}}
+    groups = epochs(clips(scenes, **options), 8)
+    assert all({50, 51} & {*range(first, first + 20, 5)} for group in groups for first in group)
+    assert any(a < b <= a + (within or 60) for a, b in groups) and all(a <= b for a, b in groups)
+
+
+def test_members_in_time_around_key_frames(scenes):
+    options = {"videos": "s1_a", "anchor": "frame", "at": -1, "step": 10, "together": {"by": "time", "within": 3}}
+    for key, (one, other) in zip(range(0, 60, 10), clips(scenes, **options), strict=True):
+        assert [shown(x) for x in one["video"]] == [max(key - back, 0) for back in (6, 4, 2, 0)]
+        assert 1 <= shown(other["video"][-1]) - key <= 3 and other["clip_position"].tolist() == [3, 3]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_group_has_one_random_stride(scenes, kind):
+    (batch,) = vd.make_loader(clips(scenes, **KINDS[kind], stride=(1, 5), step=4), batch_size=99)
+    strides = batch["frame_index"].diff().view(-1, 3 * (1 + int(batch["member"].max())))
+    assert (strides == strides[:, :1]).all() and {*strides[:, 0].tolist()} == {1, 2, 3, 4, 5}
+
+
 @pytest.mark.parametrize(
     ("size", "corners"), [((64, 64), [(0, 0), (16, 0), (32, 0)]), ((96, 32), [(0, 0), (0, 16), (0, 32)])]
 )

@@ -2,9 +2,9 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 import torch
@@ -66,7 +66,8 @@ Fold = Callable[[Ints, NDArray[np.uint64]], M]
 """From the (n, 2) sizes of samples' images and their seeds to their moves."""
 
 
-class _Rows(NamedTuple):
+@dataclass(frozen=True)
+class _Rows:
     """A plan as it is read: a row for each draw, or for each of its members."""
 
     index: Ints
@@ -80,7 +81,7 @@ class _Rows(NamedTuple):
         return self.frames[:, 0]
 
     def take(self, which: Ints) -> "_Rows":
-        return _Rows._make(column[which] for column in self)
+        return _Rows(*(column[which] for column in vars(self).values()))
 
 
 class BatchReader:
@@ -209,7 +210,7 @@ class BatchReader:
         else:
             original = np.where(failed.repeat(count), failed.argmin() * count + own % count, own)
             shown = rows.take(original)
-        return shown._replace(seed=rows.seed, is_awaited=np.zeros_like(rows.is_awaited)), original
+        return replace(shown, seed=rows.seed, is_awaited=np.zeros_like(rows.is_awaited)), original
 
     def _any_sound(self, seed: int) -> _Rows:
         """A draw that can be read, for when a whole batch fails."""

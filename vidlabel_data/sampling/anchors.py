@@ -22,6 +22,8 @@ from vidlabel_data.sampling.strides import LongestStride, RandomStride
 from vidlabel_data.selection.choice import no_samples
 from vidlabel_data.selection.selection import MarkerSpans, Selection
 
+Grouping = Callable[[Samples, FrameSet, Aim | None], Samples]
+
 
 def make_samples(selection: Selection, clip: Clip | None, as_released: bool = False) -> Samples:
     """`as_released`: with the faults of the first releases, on which their states and orders go on."""
@@ -81,17 +83,18 @@ class Anchors:
     grid_seeks_markers: bool = False
     no_background: FrameSet | None = None  # frames that may show a marker which the selection lacks
 
-    def samples(self, footage: Footage, grouped: Callable[[Samples, FrameSet], Samples] | None = None) -> Samples:
+    def samples(self, footage: Footage, grouped: Grouping | None = None) -> Samples:
         _refuse_conflicts(self.options, self.clip)
         _require(len(self.windows), "every time window of the views lies past the end of its video")
         kind = {"grid": self._on_grid, "video": self._per_video, "marker": self._at_markers, "frame": self._at_frames}
         placed = kind[self.options.anchor]()
         starts, jitter = placed.starts, None
         order = np.argsort(footage.video_keys(starts.start), kind="stable")
+        aim = placed.aim and placed.aim.take(order)
         jitters_each = self.options.jitter == "each" and self.clip.length > 1
         if self.options.jitter and not jitters_each:
             low, high = placed.pool.rank(starts.earliest[order]), placed.pool.rank(starts.latest[order] + 1) - 1
-            jitter = Jitter(placed.pool, low, high, placed.aim and placed.aim.take(order))
+            jitter = Jitter(placed.pool, low, high, aim)
         centres = self.minds_markers and self.options.label_rule == "centre" and self._at is None
         samples = Samples(
             footage,
@@ -113,7 +116,7 @@ class Anchors:
         samples = replace(
             samples, overlap=_typical_overlap(samples), pitch=1 if placed.is_corrected else self._pitch(samples)
         )
-        return grouped(samples, placed.pool) if grouped else samples
+        return grouped(samples, placed.pool, aim) if grouped else samples
 
     @property
     def _at(self) -> int | None:

@@ -22,7 +22,7 @@ class SlidCrops(Crops):
         slack = whole.region_size - kept
         offset = slack // 2 if count == 1 else slack * member[:, None] // (count - 1)
         self._geometry = replace(whole, region_corner=whole.region_corner + offset, region_size=kept)
-        self._is_cut = slack.any(axis=1)
+        self._is_cut = np.asarray(slack.any(axis=1))
         # It names cache entries, so it says where the crop lies, whatever the count. 0 is the whole view's.
         self.tag = np.ravel_multi_index((offset.sum(axis=1), *slack.T), (2**21 - 1,) * 3).astype(np.int64)
         self.windows, self.annotated = self._for_each(views.windows), self._for_each(labels.annotated)

@@ -28,7 +28,7 @@ def write_scene(path: Path, seed: int) -> list[dict[str, Any]]:
     common = {"origin": "other", "tool": "vidlabel-data demo"}
     rows = [
         {"kind": "marker", "label": ACTIONS[action], "start_frame": first, "end_frame": first + _ACTION_FRAMES - 1}
-        | {"extra": {"caption": f"A ball and a block {ACTIONS[action]}."}}
+        | {"extra": {"caption": f"A ball and a block {ACTIONS[action]}.", "action": velocity[first].tolist()}}
         for first, action in zip(range(0, len(velocity), _ACTION_FRAMES), actions, strict=True)
     ]
     pictures = []

@@ -23,7 +23,8 @@ def candidates(
     """The indices that pass the filters, shuffled. An empty filter passes all. Labels are looked up as needed."""
     samples = dataset.samples
     crops, crop = np.unique(crop_of(samples.start), return_inverse=True)
-    order = np.flatnonzero(_crops(dataset, views, videos)[samples.members.crops(crops)].any(axis=1)[crop])
+    is_wanted = np.asarray(_crops(dataset, views, videos)[samples.members.crops(crops)].any(axis=1))
+    order = np.flatnonzero(is_wanted[crop])
     np.random.default_rng(seed % 2**64).shuffle(order)
     for index in samples.in_parts(order):
         yield from (index[_have_a_class(dataset, index, list(classes))] if classes else index).tolist()

@@ -6,6 +6,7 @@ import numpy as np
 
 from vidlabel_data.frame_keys import crop_key, crop_of, frame_of
 from vidlabel_data.intervals import Intervals
+from vidlabel_data.sampling.brief_markers import Aim
 from vidlabel_data.sampling.groups.cameras import Cameras
 from vidlabel_data.sampling.groups.in_time import InTime
 from vidlabel_data.sampling.groups.members import Members, SideBySide
@@ -24,8 +25,8 @@ def windows_with_samples(selection: Selection) -> FrameSet:
     return windows
 
 
-def with_members(selection: Selection, samples: Samples, pool: FrameSet) -> Samples:
-    """`pool` has the starts that the options admit."""
+def with_members(selection: Selection, samples: Samples, pool: FrameSet, aim: Aim | None) -> Samples:
+    """`pool` has the starts that the options admit, and `aim` finds the samples' brief markers."""
     if (together := selection.options.together) is None:
         return samples
     shared, crops = (together.size, together.same_augment), selection.crops
@@ -42,7 +43,8 @@ def with_members(selection: Selection, samples: Samples, pool: FrameSet) -> Samp
         )
         return replace(samples, members=cameras)
     if together.by == "time":
-        members = InTime(*shared, within=together.within, pool=pool, ranges=_markers_and_gaps(selection, samples))
+        ranges = _markers_and_gaps(selection, samples)
+        members = InTime(*shared, within=together.within, pool=pool, ranges=ranges, aim=aim)
         return replace(samples, members=members, pitch=1, overlap=0 if members.is_scattered else samples.overlap)
     return replace(samples, members=(SideBySide if together.by == "crop" else Members)(*shared))
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from vidlabel_data.frame_keys import CropKeys
 from vidlabel_data.intervals import Bools, Floats, Intervals, Ints
+from vidlabel_data.sampling.brief_markers import Aim
 from vidlabel_data.sampling.chance import derive_seed, uniform
 from vidlabel_data.sampling.groups.members import Members, Seeds
 from vidlabel_data.sampling.samples import Samples
@@ -18,6 +19,7 @@ class InTime(Members):
     within: int | None
     pool: FrameSet  # the starts that `frames` admits
     ranges: FrameSet | None  # for each sample, the marker or the gap that stands for its window
+    aim: Aim | None
     is_random: ClassVar[bool] = True
     share_frames: ClassVar[bool] = False
 
@@ -27,26 +29,26 @@ class InTime(Members):
 
     def frames(self, samples: Samples, index: Ints, start: CropKeys, seed: Seeds) -> tuple[CropKeys, Bools]:
         chance = uniform(derive_seed("time"), seed.view(np.int64)[:, None] + np.arange(self.count))
+        earliest, latest = (x[:, None] for x in self._limits(samples, index, start))
         if self.within is None:
             starts = self._in_parts(samples, index, start, chance)
         else:
-            latest = self._latest(samples, index, start)
-            starts = self._among(start[:, None] + 1, latest[:, None], chance, otherwise=start[:, None])
+            starts = self._among(earliest + 1, latest, chance, otherwise=earliest)
             starts[:, 0] = start
+        if self.aim is not None:
+            aimed = self.aim.moved(index.repeat(self.count), starts.ravel()).reshape(starts.shape)
+            starts = CropKeys(np.where((earliest <= aimed) & (aimed <= latest), aimed, start[:, None]))
         # One seed gives all members one stride.
         keys, is_valid = samples.frames(index.repeat(self.count), starts.ravel(), seed.repeat(self.count))
         order = np.lexsort((starts.ravel(), keys[:, samples.at or 0], np.arange(len(keys)) // self.count))
         return keys[order], is_valid[order]
 
     def reach(self, samples: Samples, index: Ints, start: CropKeys) -> CropKeys:
-        return samples.reach(index, start if self.within is None else self._latest(samples, index, start))
+        return samples.reach(index, start if self.within is None else self._limits(samples, index, start)[1])
 
     def extent(self, samples: Samples, index: Ints) -> tuple[CropKeys, CropKeys]:
         earliest, latest = samples.start_range(index)
-        if self.within is None:
-            earliest, latest = self._room(samples, index, earliest)[0], self._room(samples, index, latest)[1]
-        else:
-            latest = self._latest(samples, index, latest)
+        earliest, latest = self._limits(samples, index, earliest)[0], self._limits(samples, index, latest)[1]
         first, last = samples.first(index, earliest), samples.reach(index, latest)
         return CropKeys(first.repeat(self.count)), CropKeys(last.repeat(self.count))
 
@@ -73,14 +75,18 @@ class InTime(Members):
         rank = np.where(choices > 0, rank + (chance * choices).astype(np.int64), 0)
         return CropKeys(np.where(choices > 0, self.pool.at_rank(rank), otherwise))
 
-    def _latest(self, samples: Samples, index: Ints, start: CropKeys) -> CropKeys:
-        return CropKeys(np.clip(self._room(samples, index, start)[1], start, start + self.within))
+    def _limits(self, samples: Samples, index: Ints, start: CropKeys) -> tuple[CropKeys, CropKeys]:
+        """The first and the last start that any member of these draws may have."""
+        earliest, latest = self._room(samples, index, start)
+        if self.within is None:
+            return CropKeys(np.minimum(earliest, start)), CropKeys(np.maximum(latest, start))
+        return start, CropKeys(np.clip(latest, start, start + self.within))
 
     def _range(self, samples: Samples, index: Ints, start: CropKeys) -> FrameSet:
         return samples.windows.take(samples.windows.index_of(start)) if self.ranges is None else self.ranges.take(index)
 
     def _room(self, samples: Samples, index: Ints, start: CropKeys) -> tuple[CropKeys, CropKeys]:
-        """The first and the last start that any member may have."""
+        """The first and the last start in the window, or at the marker."""
         whole, window = self._range(samples, index, start), samples.windows.take(samples.windows.index_of(start))
         if samples.at is not None:  # starts are key frames, of which the options admit only these
             pool = self.pool
