@@ -4,6 +4,7 @@ import json
 import os
 from collections import Counter
 
+import numpy as np
 import pytest
 import torch
 from torch.utils.data import DataLoader
@@ -13,6 +14,7 @@ from tests.datasets import assert_same, box, make_dataset, shown, visited
 from tests.groups.kinds import AUGMENT, KINDS, clips, frames
 from vidlabel_data.cli import main
 from vidlabel_data.errors import VidlabelError, VidlabelWarning
+from vidlabel_data.frame_keys import video_key
 
 each_kind = pytest.mark.parametrize("kind", KINDS)
 ORDER = {"batch_size": 5, "shuffle": True, "seed": 3}
@@ -50,6 +52,38 @@ def test_every_way_in_gives_the_same_flat_batches(scenes, kind):
     subclassed = list(vd.make_loader(Marked(scenes, release="latest", length=4, stride=2, **options), **ORDER))
     assert all(x.pop("index").view(-1, count).diff().eq(0).all() for x in subclassed)
     assert_same_epoch(subclassed, expected)
+
+
+@pytest.mark.parametrize("transform", [None, dict])
+def test_worker_threads(scenes, stand_in_card, transform):
+    pytest.importorskip("torchvision")
+    options = KINDS["crop"] | {"augment": AUGMENT, "videos": "s1_a", "step": 7, "transform": transform}
+    on_card = vd.make_loader(frames(scenes, **options, backend="nvdec"), **ORDER, num_workers=1)
+    for batch, expected in zip(on_card, vd.make_loader(frames(scenes, **options), **ORDER), strict=True):
+        assert (batch.pop("image").float() - expected.pop("image")).abs().mean() < 8
+        assert_same(batch, expected)
+
+
+@pytest.mark.parametrize("kind", ["apart", "crop", "camera"])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"anchor": "frame", "step": 9, "stride": (1, 4), "at": -1, "jitter": True},
+        {"anchor": "frame", "step": 9, "stride": 1, "fps": 9, "short": "drop", "pixels": "gray"},
+        {"anchor": "marker", "stride": 4, "jitter": True, "background": 0.3, "segments": True},
+        {"anchor": "video", "count": 2, "stride": 30, "short": "stretch", "masks": True},
+    ],
+)
+def test_with_other_options(scenes, kind, options):
+    dataset = clips(scenes, videos="s1_*", **KINDS[kind] | options)
+    samples, batches = dataset.samples, list(vd.make_loader(dataset, **ORDER))
+    keys = dataset.selection.crops.video_keys(samples.members.frames_used(samples, np.arange(len(samples))))
+    for batch in batches:
+        for video_id, clip, numbers in zip(batch["video_id"], batch["video"], batch["frame_index"], strict=True):
+            assert kind == "crop" or [*map(shown, clip)] == numbers.tolist()
+            assert np.isin(video_key(dataset.video_ids.index(video_id), numbers), keys).all()  # so a cache has them
+    assert sum(len(x["member"]) for x in batches) == len(dataset) * len(dataset[0])
+    assert options.get("short") != "drop" or all(x["valid"].all() for x in batches)
 
 
 def test_torchs_own_collation_is_flat_too(tmp_path):

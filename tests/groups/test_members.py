@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import vidlabel_data as vd
-from tests.datasets import assert_same, box, make_dataset, shown
+from tests.datasets import assert_same, box, make_dataset, marker, shown
 from tests.groups.kinds import AUGMENT, KINDS, clips, frames, starts
 from tests.videos import decode_all, write_video
 from vidlabel_data.errors import ConfigError
@@ -97,6 +97,13 @@ def test_every_member_shows_a_brief_marker(scenes, within):
     groups = epochs(clips(scenes, **options), 8)
     assert all({50, 51} & {*range(first, first + 20, 5)} for group in groups for first in group)
     assert any(a < b <= a + (within or 60) for a, b in groups) and all(a <= b for a, b in groups)
+
+
+def test_background_members_avoid_a_marker_that_was_filtered_out(tmp_path):
+    rows = [marker(0, 9), marker(10, 19), marker(36, 43, origin="model", confidence=0.1)]
+    options = {"anchor": "marker", "background": 0.7, "min_confidence": 0.5, **KINDS["apart"]}
+    groups = epochs(clips(make_dataset(tmp_path, {"a": rows}), **options), 8)
+    assert {first for group in groups for first in group if first >= 20} <= {*range(20, 30), *range(44, 54)}
 
 
 def test_members_in_time_around_key_frames(scenes):

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import torch
-import torch
 
 from vidlabel_data.augment.augment import Augment
 from vidlabel_data.augment.seeding import under_seeds

@@ -59,7 +59,7 @@ def _markers_and_gaps(selection: Selection, samples: Samples) -> FrameSet | None
     first, last = np.maximum(begin, window.first), np.minimum(begin + markers.length[row] - 1, window.last)
     if (is_background := row < 0).any():
         spans = selection.marker_spans(windows.first, windows.last)
-        gaps = windows.without(Intervals.union(spans.first, spans.last))
+        gaps = windows.without(Intervals.union(spans.first, spans.last)).without(selection.crops.unfit_for_background())
         gap = gaps.take(gaps.index_of(samples.start[is_background]))
         first[is_background], last[is_background] = gap.first, gap.last
     return Intervals(first, last)  # type: ignore[arg-type]
