@@ -8,7 +8,6 @@ import pytest
 import torch
 from hypothesis import settings
 
-from tests import card
 from tests.datasets import box, make_dataset, marker
 from vidlabel_data.tools.demo import make_demo
 
@@ -47,12 +46,6 @@ def pytest_collection_modifyitems(config, items):
     if on_card and not torch.cuda.is_available():
         config.hook.pytest_deselected(items=on_card)
         items[:] = [item for item in items if not item.get_closest_marker("cuda")]
-
-
-@pytest.fixture
-def stand_in_card(monkeypatch):
-    """Make `backend="nvdec"` run on CPU tensors."""
-    return card.install(monkeypatch)
 
 
 def pytest_runtest_setup(item):

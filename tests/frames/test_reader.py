@@ -28,7 +28,7 @@ def test_it_needs_no_torch():
 class TensorSource:
     """Fills each image with its frame's number, in tensors that NumPy cannot see, like those on a GPU."""
 
-    packets_decoded, frames_on_cpu, resize_s = 0, 0, 0.0
+    packets_decoded, resize_s = 0, 0.0
 
     @classmethod
     def open(cls, video):

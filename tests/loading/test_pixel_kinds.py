@@ -238,7 +238,6 @@ def test_a_preview_is_drawn(street, pixels):
     "options",
     [
         {"pixels": "none", "cache": "frames"},
-        {"pixels": "gray", "backend": "nvdec"},
         {"pixels": "gray16", "backend": "decord"},
         {"pixels": "gray16", "cache": "frames", "cache_format": "compact"},
     ],

@@ -1,5 +1,4 @@
 import pytest
-import torch
 
 import vidlabel_data as vd
 from tests.batches.test_damage import ruin_keyframe
@@ -64,14 +63,6 @@ def test_the_compact_cache_is_advised_where_raw_frames_do_not_fit(street, tmp_pa
     for cache in (None, tmp_path):
         assert "`cache_format: compact`" in tips(frames_of(street, cache=cache, **too_small), "decoding")
     assert not tips(frames_of(street, cache=tmp_path, **too_small), "cache and copying")
-
-
-@pytest.mark.parametrize("has_card", [False, True])
-def test_nvdec_is_advised_only_beside_a_card_and_without_a_cache(street, tmp_path, monkeypatch, has_card):
-    monkeypatch.setattr(torch.version, "cuda", "12.8")
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: has_card)
-    assert ("nvdec" in tips(frames_of(street), "decoding")) == has_card
-    assert "nvdec" not in tips(frames_of(street, cache=tmp_path), "decoding")
 
 
 def test_the_fast_order_is_advised_only_where_samples_share_runs(street):

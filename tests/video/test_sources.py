@@ -13,23 +13,14 @@ from vidlabel_data.errors import VideoError
 from vidlabel_data.files.locations import stamped
 from vidlabel_data.video import probe_video, resolve_timeline
 from vidlabel_data.video.source import Video, Wanted
-from vidlabel_data.video.sources import source_named
+from vidlabel_data.video.sources import SOURCES
 
 WHOLE, SIZE = (0, 0, 96, 64), (96, 64)
 
 
-@pytest.fixture(
-    params=[
-        "av",
-        "stand-in",
-        pytest.param("decord", marks=pytest.mark.decord),
-        pytest.param("nvdec", marks=pytest.mark.cuda),
-    ]
-)
+@pytest.fixture(params=[pytest.param(name, marks=[pytest.mark.decord] * (name == "decord")) for name in SOURCES])
 def kind(request):
-    if request.param == "stand-in":
-        request.getfixturevalue("stand_in_card")
-    return source_named(request.param.replace("stand-in", "nvdec"))
+    return SOURCES[request.param]
 
 
 def found(path):

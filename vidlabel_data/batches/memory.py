@@ -1,15 +1,12 @@
-"""Where a batch's pixels lie: in main memory, or on the GPU that decodes them."""
+"""Where a batch's pixels lie."""
 
-from collections.abc import Sequence
 from math import prod
-from typing import Any
 
 import torch
 from torch.utils.data import get_worker_info
 
 from vidlabel_data.batches.sharing import shared_tensor
 from vidlabel_data.frames.cuts import Memory
-from vidlabel_data.video.pixel_kinds import RGB
 from vidlabel_data.video.source import Image
 
 
@@ -34,21 +31,3 @@ class PixelMemory(Memory):
 
     def frames(self, tensor: torch.Tensor) -> list[Image]:
         return list(tensor.numpy())
-
-
-class DeviceMemory(PixelMemory):
-    def __init__(self, device: torch.device) -> None:
-        super().__init__(RGB)
-        self._device = device
-
-    def tensor(self, shape: tuple[int, ...], is_sent: bool = False) -> torch.Tensor:
-        return torch.empty(shape, dtype=torch.uint8, device=self._device)
-
-    empty = tensor
-
-    def frames(self, tensor: torch.Tensor) -> list[Image]:
-        return list(tensor.unbind())
-
-    def copy(self, pairs: Sequence[tuple[Any, Any]]) -> None:
-        if pairs:  # a few launches for all of them
-            torch._foreach_copy_([target for target, _ in pairs], [source for _, source in pairs])

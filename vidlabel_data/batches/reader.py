@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from vidlabel_data.batches.collation import Batch, Sample, as_batch, as_samples, require_one_size
 from vidlabel_data.batches.fields import fields_of
-from vidlabel_data.batches.memory import DeviceMemory, PixelMemory
+from vidlabel_data.batches.memory import PixelMemory
 from vidlabel_data.batches.sound import Sounds
 from vidlabel_data.batches.targets import Targets
 from vidlabel_data.errors import UnusableVideoError, VideoError
@@ -26,7 +26,6 @@ from vidlabel_data.sampling.plan import BatchPlan
 from vidlabel_data.sampling.samples import Samples
 from vidlabel_data.selection.selection import Selection
 from vidlabel_data.video.pixel_kinds import PIXEL_KINDS
-from vidlabel_data.video.sources import source_named
 
 _STAND_IN_TRIES = 32
 
@@ -92,8 +91,7 @@ class BatchReader:
     ) -> None:
         self._selection, self._samples, self.is_clip = selection, samples, is_clip
         self._members = samples.members
-        device = source_named(selection.options.backend).device()
-        self._memory = PixelMemory(PIXEL_KINDS[selection.options.pixels]) if device is None else DeviceMemory(device)
+        self._memory = PixelMemory(PIXEL_KINDS[selection.options.pixels])
         self._skips_errors, self._channels = skips_errors, self._memory.kind.channels
         self._frames = FrameReader(selection, samples, cache, budget, self._memory)
         self._fields = fields_of(selection.options, is_clip)

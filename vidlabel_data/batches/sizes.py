@@ -48,11 +48,11 @@ def _member_bytes(selection: Selection, samples: Samples, is_clip: bool) -> int:
     )
 
 
-def prefetch_factor(batch_bytes: int, options: LoaderOptions, is_shared: bool = True) -> int:
+def prefetch_factor(batch_bytes: int, options: LoaderOptions) -> int:
     """A worker decodes a run in one go, then serves many batches at no cost. Depth evens that out."""
     if options.prefetch_factor:
         return options.prefetch_factor
-    free = free_shared_memory() if is_shared else float("inf")
+    free = free_shared_memory()
     room = min(_PREFETCH_BYTES, free / 2 / max(options.num_workers * _local_ranks(), 1))
     return min(max(int(room // batch_bytes), 2), 16)
 

@@ -309,8 +309,8 @@ class DatasetOptions(Options):
     """`compact`: H.264 with short runs, far smaller but lossy. It is locked, and every epoch reads from it."""
     verify: bool = True
     """Check each local video against its `content_hash` at first use."""
-    backend: Literal["av", "decord", "nvdec"] = "av"
-    """The decoder. `nvdec` decodes, crops and resizes on an NVIDIA GPU."""
+    backend: Literal["av", "decord"] = "av"
+    """The decoder."""
 
     @property
     def needs_files(self) -> bool:
@@ -343,8 +343,6 @@ class DatasetOptions(Options):
             "anchor 'marker' needs markers, but classes is 'objects'": self.anchor == "marker"
             and self.classes == "objects",
             "cache_format 'compact' needs a folder as `cache`": self.cache_format == "compact" and self.cache is None,
-            "backend 'nvdec' keeps frames on the GPU, and a cache is read by the CPU: use one of them": self.cache
-            and self.backend == "nvdec",
             **self._without_their_rows(),
             **self._against_groups(),
             "pixels 'none' decodes nothing, so it has no use for a cache": self.pixels == "none" and self.cache,

@@ -12,8 +12,6 @@ class Costs:
     frames_decoded: int = 0
     """Packets that a decoder really decoded."""
     frames_from_cache: int = 0
-    frames_on_cpu: int = 0
-    """Frames that the backend `nvdec` left to the CPU."""
     decode_s: float = 0
     """Opening, verifying, seeking and decoding."""
     resize_s: float = 0

@@ -88,7 +88,7 @@ class Videos:
         try:
             self.verify(video)
             source = self._source(video)
-            packets, on_cpu, resize_s = source.packets_decoded, source.frames_on_cpu, source.resize_s
+            packets, resize_s = source.packets_decoded, source.resize_s
             for image in source.images(wanted):
                 resized_for, resize_s = source.resize_s - resize_s, source.resize_s
                 costs.resize_s += resized_for
@@ -97,7 +97,6 @@ class Videos:
                 yield image
                 since = time.perf_counter()
             costs.frames_decoded += source.packets_decoded - packets
-            costs.frames_on_cpu += source.frames_on_cpu - on_cpu
         except VideoError as error:
             yield from [error] * (len(wanted) - done)
 

@@ -88,11 +88,6 @@ class Readers(threading.local):
             self._readers[key] = BatchReader(*tables.value, is_clip, cache, key.memory, key.skips_errors)
         return self._readers[key]
 
-    def release(self, key: ReaderKey) -> None:
-        """Close this thread's reader now, and on this thread, whose decoder it uses."""
-        self._drop_outdated()
-        self._readers.pop(key, None)
-
     def __reduce__(self) -> tuple[Any, ...]:
         self._drop_outdated()  # the tables may just have moved, and a reader would keep their old copy alive
         return Readers, self._arguments

@@ -16,16 +16,14 @@ from vidlabel_data.batches.reader import Report, Skipped
 from vidlabel_data.config.options import LoaderOptions, OrderOptions
 from vidlabel_data.devices.moving import check_device, numbered, to_device
 from vidlabel_data.devices.streams import SideStream
-from vidlabel_data.devices.threads import WorkerThreads
-from vidlabel_data.errors import ConfigError, VideoError, VidlabelError, some, warn
-from vidlabel_data.loading.datasets import Delivery, VideoDataset, has_own_getitem
+from vidlabel_data.errors import VideoError, VidlabelError, some, warn
+from vidlabel_data.loading.datasets import Delivery
 from vidlabel_data.loading.indices import Request
 from vidlabel_data.loading.mixing.mixture import Loadable, parts_of
 from vidlabel_data.loading.position import Iteration
 from vidlabel_data.loading.probed import ProbedLoader, accelerate_hooks
 from vidlabel_data.loading.sampler import BatchSampler, uncounted
 from vidlabel_data.sampling.weights import take_sample_weights
-from vidlabel_data.video.sources import source_named
 
 Collate = Callable[[list[Sample]], Any]
 
@@ -55,9 +53,6 @@ def make_loader(
         order["weights"] = per_sample
     batch_sampler = BatchSampler(dataset, rank=rank, world_size=world_size, **order)
     collate_fn = collate_fn or collate
-    if _decodes_on_device(dataset) and parsed.num_workers:
-        for part in parts_of(dataset):
-            _check_for_threads(part, worker_init_fn)
     return Loader(batch_sampler=batch_sampler, options=parsed, collate_fn=collate_fn, worker_init_fn=worker_init_fn)
 
 
@@ -84,11 +79,9 @@ class Loader(ProbedLoader):
         self._order: BatchSampler = batch_sampler.sampler.order
         order, has_workers = self._order, options.num_workers > 0
         self._device = None if options.device is None else check_device(options.device)
-        self._has_threads = _decodes_on_device(order.dataset)
-        if not self._has_threads:
-            shared = sizes.shared_bytes(order.batch_bytes, len(order), options)
-            sizes.warn_if_too_large([part.samples for part in parts_of(order.dataset)], shared, options)
-        prefetch = sizes.prefetch_factor(order.batch_bytes, options, is_shared=not self._has_threads)
+        shared = sizes.shared_bytes(order.batch_bytes, len(order), options)
+        sizes.warn_if_too_large([part.samples for part in parts_of(order.dataset)], shared, options)
+        prefetch = sizes.prefetch_factor(order.batch_bytes, options)
         super().__init__(
             order.dataset,
             batch_sampler=batch_sampler,
@@ -110,7 +103,6 @@ class Loader(ProbedLoader):
         """The samples of the current epoch that this rank has skipped."""
         self._warned_of: set[str] = set()
         self._idle_workers: list[DataLoader[Any]] = []
-        self._idle_threads: list[WorkerThreads] = []
         self._streams: dict[torch.device, SideStream] = {}
 
     @property
@@ -172,71 +164,34 @@ class Loader(ProbedLoader):
             finally:
                 order.iterations.end(iteration)
 
-    def check_worker_number_rationality(self) -> None:
-        if not self._has_threads:  # they mostly wait for the GPU, so there may be more of them than cores
-            super().check_worker_number_rationality()
-
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_idle_workers": [], "_idle_threads": [], "_streams": {}}
+        return vars(self) | {"_idle_workers": [], "_streams": {}}
 
     def _deliveries(self, iteration: Iteration) -> Generator[Delivery, None, None]:
         """What is prepared ahead moves no position: a batch counts when `__iter__` hands it out."""
-        target = self._device and numbered(self._device)
-        if self._has_threads:
-            device = self._decoding_device(target)
-            unfinished = self._from_threads(iteration, device)
-        elif target is None:
+        if self._device is None:
             return self._from_processes(iteration, "nothing")
-        else:
-            device = target
-            unfinished = self._from_processes(iteration, "tail" if self.collate_fn is collate else "nothing")
+        device = numbered(self._device)
+        unfinished = self._from_processes(iteration, "tail" if self.collate_fn is collate else "nothing")
         if device not in self._streams:
             self._streams[device] = SideStream(device)
         datasets = self._order.dataset, *parts_of(self._order.dataset)
         is_users_code = self.collate_fn is not collate or any(x.transform is not None for x in datasets)
-        return self._streams[device].ahead(unfinished, partial(self._finished, target), is_users_code)
+        return self._streams[device].ahead(unfinished, partial(self._finished, device), is_users_code)
 
-    def _finished(self, target: torch.device | None, delivery: Delivery) -> Delivery:
-        """Do what the worker left: on the device that decoded the pixels, or else on the target."""
+    def _finished(self, device: torch.device, delivery: Delivery) -> Delivery:
+        """Do what the worker left, on the device."""
         if delivery.error is not None:
             return delivery
-        batch = delivery.batch if target is None or self._has_threads else to_device(delivery.batch, target)
+        batch = to_device(delivery.batch, device)
         if delivery.finish is not None:
             with delivery.report.costs.transforming():
                 batch = delivery.finish(batch)
-        if self._has_threads:
-            batch = self.collate_fn(batch) if isinstance(batch, list) else batch
-            batch = batch if target is None else to_device(batch, target)
         return delivery._replace(batch=batch, finish=None)
-
-    def _decoding_device(self, target: torch.device | None) -> torch.device:
-        source = source_named(parts_of(self._order.dataset)[0].selection.options.backend)
-        with torch.cuda.device(target) if target is not None and target.type == "cuda" else nullcontext():
-            return torch.device(source.device())
 
     def _requests(self, iteration: Iteration, leaves: Leaves) -> Generator[Request, None, None]:
         wants_samples = self.collate_fn is not collate
         return (Request(batch, wants_samples, leaves) for batch in uncounted(self.batch_sampler, iteration))
-
-    def _from_threads(self, iteration: Iteration, device: torch.device) -> Generator[Delivery, None, None]:
-        """Each iteration has threads to itself. They then wait for the next, since decoders are slow to start."""
-        dataset, count = self._order.dataset, self.num_workers
-        with closing(self._requests(iteration, "draws")) as requests:
-            if not count:
-                yield from map(dataset.__getitems__, requests)
-                return
-            try:
-                threads = self._idle_threads.pop()
-            except IndexError:
-                threads = None
-            if threads is None or not threads.can_serve(count, device):
-                threads = WorkerThreads(count, device)
-            try:
-                yield from threads.map(dataset.__getitems__, requests, self.prefetch_factor or 2, self.timeout)
-            finally:
-                for part in parts_of(dataset):
-                    threads.on_each(partial(part._readers.release, iteration.reader_key))
-                self._idle_threads = [threads]
 
     def _from_processes(self, iteration: Iteration, leaves: Leaves) -> Generator[Delivery, None, None]:
         """Each iteration has workers to itself. Persistent ones then wait for the next."""
@@ -283,21 +238,6 @@ class Loader(ProbedLoader):
                 f"more than max_skipped ({self.options.max_skipped:g}) allows. Mend or exclude "
                 f"{some(sorted({sample.video_id for sample in skipped}))}. The first: {skipped[0].reason}"
             )
-
-
-def _decodes_on_device(dataset: Loadable) -> bool:
-    return parts_of(dataset)[0].selection.options.backend == "nvdec"
-
-
-def _check_for_threads(dataset: VideoDataset, worker_init_fn: object) -> None:
-    why = "with backend 'nvdec' the workers are threads of this process"
-    if has_own_getitem(type(dataset)):
-        raise ConfigError(
-            f"{type(dataset).__name__} has its own __getitem__, which would share the training loop's random "
-            f"generators: {why}. Make it a `transform`, or give num_workers=0."
-        )
-    if worker_init_fn is not None:
-        warn(f"worker_init_fn is not called: {why}.")
 
 
 class _Requests:

@@ -63,7 +63,7 @@ class FileSource:
         self, location: str, timeline: Timeline | None, metadata: VideoMetadata | None, stamp: str | None
     ) -> None:
         self.location, self._timeline, self._metadata, self._stamp = location, timeline, metadata, stamp
-        self.resize_s, self.frames_on_cpu = 0.0, 0
+        self.resize_s = 0.0
         self._content_hash = metadata.content_hash if metadata else None
         self._name = name_video(location, metadata.video_id if metadata else None)
         self._decoder: Decoder | None = None
@@ -82,10 +82,6 @@ class FileSource:
     @classmethod
     def version(cls) -> str:
         return str(require(cls.library, cls.library).__version__)
-
-    @classmethod
-    def device(cls) -> Any:
-        return None
 
     @property
     def timeline(self) -> Timeline:

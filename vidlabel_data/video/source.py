@@ -52,16 +52,8 @@ class FrameSource(Protocol):
     def version(cls) -> str:
         """Whatever may change its pixels, which names its cache entries. It raises if a library is missing."""
 
-    @classmethod
-    def device(cls) -> Any:
-        """The torch device that its images lie on, or None for NumPy arrays. It raises if that cannot be used."""
-
     @property
     def packets_decoded(self) -> int: ...
-
-    @property
-    def frames_on_cpu(self) -> int:
-        """The frames so far that a source on a GPU has had to decode on the CPU."""
 
     @property
     def resize_s(self) -> float:

@@ -5,17 +5,9 @@ from vidlabel_data.video.pyav.source import PyAVSource
 from vidlabel_data.video.source import FrameSource, Video
 
 SOURCES: dict[str, type[FrameSource]] = {"av": PyAVSource, "decord": DecordSource}
-"""Those that draw in main memory, by the value of the option `backend`."""
-
-
-def source_named(backend: str) -> type[FrameSource]:
-    if backend == "nvdec":
-        from vidlabel_data.video.nvdec.source import NvdecSource  # it imports torch
-
-        return NvdecSource
-    return SOURCES[backend]
+"""By the value of the option `backend`."""
 
 
 def source_for(video: Video, backend: str) -> type[FrameSource]:
     """A kind of video that needs a source of its own is told apart here. A file goes to the user's backend."""
-    return source_named(backend)
+    return SOURCES[backend]

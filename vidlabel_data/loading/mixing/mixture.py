@@ -182,7 +182,6 @@ def _require_alike(parts: Sequence[VideoDataset]) -> None:
             "audio": options.audio,
             "the image's size (output_size)": sizes[0] if is_sized else ...,
             "the number of keypoints": part.selection.flip_orders.shape[1] if options.keypoints else ...,
-            "decoding on the GPU (backend)": options.backend == "nvdec",
         } | {
             f"the type of {name}": "text" if column.numbers is None else f"numbers {column.numbers.shape[1:]}"
             for name, column in part.selection.extras.items()

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import torch
 
 from vidlabel_data.errors import some
 from vidlabel_data.frame_keys import CropKeys, crop_of
@@ -16,7 +15,6 @@ from vidlabel_data.tools.bench.stages import Stages
 from vidlabel_data.tools.in_workers import usable_cores
 
 Shares = dict[str, float]
-_NVDEC_THREADS = 8  # about as many keep the decoders of a large card busy
 
 
 def advice(loader: Loader, shares: Shares, stages: Stages, planned: dict[str, Any]) -> list[str]:
@@ -32,7 +30,7 @@ def advice(loader: Loader, shares: Shares, stages: Stages, planned: dict[str, An
 
 def _on_order(loader: Loader, planned: dict[str, Any]) -> Iterator[str]:
     options, of_dataset, cores = loader.options, loader.dataset.selection.options, usable_cores()
-    useful = min(cores, len(loader), _NVDEC_THREADS if of_dataset.backend == "nvdec" else cores)
+    useful = min(cores, len(loader))
     mixes_poorly = options.shuffle is True and planned["mixing"] < 0.5 * planned["uniform_mixing"]
     if max(options.num_workers, 1) < useful and not mixes_poorly:
         yield f"Raise num_workers: it is {options.num_workers}, and there are {cores} cores."
@@ -61,19 +59,13 @@ def _on_decoding(loader: Loader, shares: Shares, planned: dict[str, Any]) -> Ite
         elif shares["decoding"] > 0.05:
             yield "The cache was still filling: run `vidlabel-data cache`, then measure again."
         return
-    if (
-        options.backend == "nvdec"
-        or options.pixels == "none"
-        or shares["decoding"] + shares["crop, resize and colour"] <= 0.5
-    ):
+    if options.pixels == "none" or shares["decoding"] + shares["crop, resize and colour"] <= 0.5:
         return
     if not too_large:
         yield "Set `cache: FOLDER`: later epochs then decode nothing. `check` gives its size."
     # At the source's size and one decode a frame, a compact copy would cost as much to read as the source.
     elif options.output_size or options.short_side or planned["decoded_per_used"] > 2:
         yield f"Set `cache: FOLDER` with `cache_format: compact`, which is lossy but quick to read. {too_large}."
-    if torch.version.cuda and torch.cuda.is_available():
-        yield "Decoding takes most of the time: try `backend: nvdec`, which moves it to the GPU."
 
 
 def _on_transforms(loader: Loader, shares: Shares, stages: Stages) -> Iterator[str]:

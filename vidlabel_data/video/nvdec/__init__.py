@@ -1,1 +1,0 @@
-"""Decoding on an NVIDIA GPU. This is the only package below `batches` that imports torch."""
