@@ -270,16 +270,12 @@ def test_a_conversion_that_does_nothing_leaves_the_crop_folded(scenes, first):
 
 
 @pytest.mark.parametrize("recipe", ["with colour", "a middle"])
-@pytest.mark.parametrize("leaves", ["tail", "draws"])
-def test_what_a_reader_leaves_undone_gives_the_same_batch(scenes, recipe, leaves, monkeypatch):
+def test_the_tail_that_a_reader_leaves_undone_gives_the_same_batch(scenes, recipe):
     frames = opened(scenes, RECIPES[recipe], keypoints=True)
-    indices = next(iter(vd.BatchSampler(frames, batch_size=4, shuffle=True)))
-    with monkeypatch.context() as patch:
-        if leaves == "draws":  # a thread must leave the training loop's generator alone
-            patch.setattr(torch, "set_rng_state", None)
-        delivery = frames.__getitems__(Request(indices, leaves=leaves))
-    first = delivery.batch[0] if isinstance(delivery.batch, list) else delivery.batch
-    assert first["image"].dtype == torch.uint8
+    delivery = frames.__getitems__(
+        Request(next(iter(vd.BatchSampler(frames, batch_size=4, shuffle=True))), False, True)
+    )
+    assert delivery.batch["image"].dtype == torch.uint8
     assert_same(delivery.finish(delivery.batch), epoch(frames)[0])
 
 

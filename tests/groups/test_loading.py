@@ -54,16 +54,6 @@ def test_every_way_in_gives_the_same_flat_batches(scenes, kind):
     assert_same_epoch(subclassed, expected)
 
 
-@pytest.mark.parametrize("transform", [None, dict])
-def test_worker_threads(scenes, stand_in_card, transform):
-    pytest.importorskip("torchvision")
-    options = KINDS["crop"] | {"augment": AUGMENT, "videos": "s1_a", "step": 7, "transform": transform}
-    on_card = vd.make_loader(frames(scenes, **options, backend="nvdec"), **ORDER, num_workers=1)
-    for batch, expected in zip(on_card, vd.make_loader(frames(scenes, **options), **ORDER), strict=True):
-        assert (batch.pop("image").float() - expected.pop("image")).abs().mean() < 8
-        assert_same(batch, expected)
-
-
 @pytest.mark.parametrize("kind", ["apart", "crop", "camera"])
 @pytest.mark.parametrize(
     "options",

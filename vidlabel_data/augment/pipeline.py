@@ -2,8 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
@@ -22,8 +21,6 @@ if TYPE_CHECKING:
 
 Transform = Callable[[Sample], Sample]
 Finish = Callable[[Any], Any]
-Leaves = Literal["nothing", "tail", "draws"]
-"""What a reader leaves to `Finish`: the tail, which then runs on a device; or all that needs the global generators."""
 
 
 class Pipeline:
@@ -51,38 +48,24 @@ class Pipeline:
             # Each crop is drawn after all the draws for the sample before, which cannot be told without running them.
             alone = (BatchPlan.of_rows([(plan, row)]) for row in range(len(plan)))
             return [self.samples(reader, one, is_seeded)[0] for one in alone]
-        samples, finish = self._begin_samples(reader, plan, is_seeded)
+        if not self.transforms or not len(plan):
+            return self._grouped(reader.samples(plan))
+        samples, rest = recipe.begin(reader, plan, is_seeded, True) if recipe else (reader.samples(plan), None)
         with reader.costs.transforming():
-            return finish(samples) if finish else samples
+            return self._finished(rest, self._members.seeds(plan.seed).tolist() if is_seeded else None, samples)
 
     def batch(
-        self, reader: BatchReader, plan: BatchPlan, wants_samples: bool, leaves: Leaves
+        self, reader: BatchReader, plan: BatchPlan, wants_samples: bool, leaves_tail: bool
     ) -> tuple[Batch | list[Any], Finish | None]:
-        """A batch, or samples that are still to be collated, and what is left to do to either."""
+        """A batch, or samples that are still to be collated, and the tail if that may be left to a device."""
         if wants_samples or self._opaque:
-            begun, finish = self._begin_samples(reader, plan, is_seeded=True)
-        elif self.recipe is None:
-            return reader.batch(plan), None
-        else:
-            begun, rest = self.recipe.begin(reader, plan, is_seeded=True, wants_samples=False)
-            seeds = self._members.seeds(plan.seed).tolist()
-            if leaves == "tail":
-                with reader.costs.transforming():
-                    return rest.but_for_the_tail(begun, seeds)
-            finish = partial(rest.whole_batch, seeds=seeds)
-        if leaves == "draws" or finish is None:
-            return begun, finish
-        with reader.costs.transforming():
-            return finish(begun), None
-
-    def _begin_samples(self, reader: BatchReader, plan: BatchPlan, is_seeded: bool) -> tuple[list[Any], Finish | None]:
-        if not self.transforms or not len(plan):
-            return self._grouped(reader.samples(plan)), None
+            return self.samples(reader, plan, is_seeded=True), None
         if self.recipe is None:
-            samples, rest = reader.samples(plan), None
-        else:
-            samples, rest = self.recipe.begin(reader, plan, is_seeded, wants_samples=True)
-        return samples, partial(self._finished, rest, self._members.seeds(plan.seed).tolist() if is_seeded else None)
+            return reader.batch(plan), None
+        begun, rest = self.recipe.begin(reader, plan, is_seeded=True, wants_samples=False)
+        with reader.costs.transforming():
+            batch, tail = rest.but_for_the_tail(begun, self._members.seeds(plan.seed).tolist())
+            return (batch, tail) if leaves_tail or tail is None else (tail(batch), None)
 
     def _finished(self, rest: "Rest | None", seeds: list[int] | None, samples: list[Sample]) -> list[Any]:
         def finished(row: int) -> Sample:

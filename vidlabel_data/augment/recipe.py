@@ -107,10 +107,6 @@ class Rest:
             draws = under_seeds(lambda row: self._up_to_the_tail({}, row)[1], rows, seeds, torch_alone=True)
         return begun, partial(_run_tail, tail, draws, self.pixel_key) if tail and self.pixel_key else None
 
-    def whole_batch(self, begun: Any, seeds: Sequence[int]) -> Batch:
-        batch, tail = self.but_for_the_tail(begun, seeds)
-        return tail(batch) if tail else batch
-
     def _up_to_the_tail(self, sample: Sample, row: int) -> tuple[Sample, Draws]:
         recipe, shape = self.recipe, self.moves.shape(row, self.recipe.channels)
         skip(int(self.moves.words_owed[row]))

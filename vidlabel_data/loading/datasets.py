@@ -221,7 +221,7 @@ class VideoDataset(torch.utils.data.Dataset[Sample]):
                 batch: Any = _one_by_one(self, indices)
                 finish = None
             else:
-                batch, finish = self.pipeline.batch(reader, plan, indices.wants_samples, indices.leaves)
+                batch, finish = self.pipeline.batch(reader, plan, indices.wants_samples, indices.leaves_tail)
         except VidlabelError as error:
             return Delivery(None, reader.take_report(), error)
         return Delivery(batch, reader.take_report(), None, finish)

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from vidlabel_data.augment.pipeline import Leaves
 from vidlabel_data.batches.reader import BatchReader
 from vidlabel_data.batches.sharing import Shared
 from vidlabel_data.sampling.plan import BatchPlan
@@ -41,10 +40,10 @@ class DrawIndex(int):
 class Request(list[int]):
     """A batch of indices from `Loader`, which wants a `Delivery` back."""
 
-    def __init__(self, indices: Sequence[int] = (), wants_samples: bool = False, leaves: Leaves = "nothing") -> None:
+    def __init__(self, indices: Sequence[int] = (), wants_samples: bool = False, leaves_tail: bool = False) -> None:
         super().__init__(indices)
         self.wants_samples = wants_samples  # the user's own collate function follows
-        self.leaves = leaves
+        self.leaves_tail = leaves_tail  # the augmentation's tail is to run on the loader's device
 
 
 def as_indices(plan: BatchPlan, reader_key: ReaderKey) -> list[int]:

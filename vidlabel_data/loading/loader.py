@@ -9,7 +9,6 @@ from typing import Any
 import torch
 from torch.utils.data import DataLoader
 
-from vidlabel_data.augment.pipeline import Leaves
 from vidlabel_data.batches import sizes
 from vidlabel_data.batches.collation import Sample, collate
 from vidlabel_data.batches.reader import Report, Skipped
@@ -170,9 +169,9 @@ class Loader(ProbedLoader):
     def _deliveries(self, iteration: Iteration) -> Generator[Delivery, None, None]:
         """What is prepared ahead moves no position: a batch counts when `__iter__` hands it out."""
         if self._device is None:
-            return self._from_processes(iteration, "nothing")
+            return self._from_workers(iteration)
         device = numbered(self._device)
-        unfinished = self._from_processes(iteration, "tail" if self.collate_fn is collate else "nothing")
+        unfinished = self._from_workers(iteration)
         if device not in self._streams:
             self._streams[device] = SideStream(device)
         datasets = self._order.dataset, *parts_of(self._order.dataset)
@@ -189,11 +188,7 @@ class Loader(ProbedLoader):
                 batch = delivery.finish(batch)
         return delivery._replace(batch=batch, finish=None)
 
-    def _requests(self, iteration: Iteration, leaves: Leaves) -> Generator[Request, None, None]:
-        wants_samples = self.collate_fn is not collate
-        return (Request(batch, wants_samples, leaves) for batch in uncounted(self.batch_sampler, iteration))
-
-    def _from_processes(self, iteration: Iteration, leaves: Leaves) -> Generator[Delivery, None, None]:
+    def _from_workers(self, iteration: Iteration) -> Generator[Delivery, None, None]:
         """Each iteration has workers to itself. Persistent ones then wait for the next."""
         try:
             workers = self._idle_workers.pop()
@@ -202,7 +197,8 @@ class Loader(ProbedLoader):
         # Ctrl-C in the training loop ends the workers too, and torch has no public way to tell.
         if workers is None or not all(x.is_alive() for x in getattr(workers._iterator, "_workers", ())):
             workers = self._new_workers()
-        requests = self._requests(iteration, leaves)
+        wants_samples, has_device = self.collate_fn is not collate, self._device is not None
+        requests = (Request(batch, wants_samples, has_device) for batch in uncounted(self.batch_sampler, iteration))
         assert isinstance(workers.batch_sampler, _Requests)
         workers.batch_sampler.current = requests
         with closing(requests), suppress(GeneratorExit):

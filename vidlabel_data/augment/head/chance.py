@@ -1,7 +1,7 @@
 """The numbers that torch's generator would give each of many samples, all at once and without touching it.
 
-torchvision draws from the global generator, one small tensor at a time. That takes longer than cutting the crop,
-and threads could not do it beside a training loop. Each of its draws is a function of one 32-bit word.
+torchvision draws from the global generator, one small tensor at a time. A visit's first batch needs the crops of
+hundreds of later draws, and must leave that generator alone. Each of its draws is a function of one 32-bit word.
 """
 
 from typing import Self

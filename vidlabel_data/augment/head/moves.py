@@ -62,14 +62,9 @@ class Moves:
         flips = self.flips.copy()
         for row, whole in wholes.items():
             pixels[row][:], flips[row] = self._play(row, whole), False
-        if isinstance(pixels, list) or pixels.is_cpu:  # one at a time stays in the processor's cache
-            for row in np.flatnonzero(flips.any(axis=1)).tolist():
-                own = movable(pixels[row])
-                own[:] = own.flip(_axes(flips[row]))
-            return
-        for axis in np.flatnonzero(flips.any(axis=0)).tolist():
-            rows = torch.from_numpy(np.flatnonzero(flips[:, axis])).to(pixels.device, non_blocking=True)
-            pixels.index_copy_(0, rows, pixels.index_select(0, rows).flip(-1 - axis))
+        for row in np.flatnonzero(flips.any(axis=1)).tolist():  # one at a time stays in the processor's cache
+            own = movable(pixels[row])
+            own[:] = own.flip(_axes(flips[row]))
 
     def warp(self, row: int) -> Warp:
         """As running the transforms on this sample would have left it."""

@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from vidlabel_data.batches.collation import INDEX_KEYS, PIXEL_KEYS, Batch, Sample, collate, require_one_size
+from vidlabel_data.batches.collation import INDEX_KEYS, PIXEL_KEYS, Batch, Sample, require_one_size
 from vidlabel_data.batches.fields import FIELDS, axis_of
-from vidlabel_data.batches.memory import for_sending
+from vidlabel_data.batches.memory import for_sending, movable
 from vidlabel_data.errors import ConfigError
 from vidlabel_data.intervals import Ints
 
@@ -23,7 +23,7 @@ class Share:
     rows: Ints  # of its draws
     classes: tuple[int, ...]  # the mixture's number for each of the part's classes
     class_names: tuple[str, ...]  # the mixture's
-    finish: Callable[[Any], Any] | None = None
+    tail: Callable[[Batch], Batch] | None = None  # of its augmentation, if that is still to run
 
     def in_mixture(self, values: Sample) -> Sample:
         """A sample or a batch of the part, with the mixture's classes and its `dataset_index`."""
@@ -55,16 +55,15 @@ def joined_samples(shares: Sequence[Share], read: Mapping[int, Any]) -> list[Any
     """In the order of the draws. With `together`, each is a list."""
     by_row = {}
     for share in shares:
-        for row, item in zip(share.rows.tolist(), _finished(share, read), strict=True):
+        for row, item in zip(share.rows.tolist(), read[share.number], strict=True):
             is_group = isinstance(item, list) and all(isinstance(x, Mapping) for x in item)
             by_row[row] = list(map(share.in_mixture, item)) if is_group else share.in_mixture(item)
     return [by_row[row] for row in sorted(by_row)]
 
 
-def joined_batch(shares: Sequence[Share], read: Mapping[int, Any]) -> Batch:
+def joined_batch(shares: Sequence[Share], read: Mapping[int, Batch]) -> Batch:
     """What `collate` makes of `joined_samples`."""
-    results = (_finished(share, read) for share in shares)
-    batches = [x.in_mixture(collate(y) if isinstance(y, list) else y) for x, y in zip(shares, results, strict=True)]
+    batches = [x.in_mixture(x.tail(read[x.number]) if x.tail else read[x.number]) for x in shares]
     if odd := [name for batch in batches for name in batch.keys() ^ batches[0].keys()]:
         raise ConfigError(f"Only some parts of a mix give the key {odd[0]!r}. Let all their transforms add it.")
     if len(batches) == 1:
@@ -86,10 +85,6 @@ def joined_batch(shares: Sequence[Share], read: Mapping[int, Any]) -> Batch:
     return joined
 
 
-def _finished(share: Share, read: Mapping[int, Any]) -> Any:
-    return share.finish(read[share.number]) if share.finish else read[share.number]
-
-
 def _interleaved(key: str, values: list[Any], places: list[Tensor], shares: Sequence[Share]) -> Any:
     if not isinstance(values[0], Tensor):
         flat = [item for value in values for item in value]
@@ -103,8 +98,5 @@ def _interleaved(key: str, values: list[Any], places: list[Tensor], shares: Sequ
     first, shape = values[0], (sum(map(len, values)), *values[0].shape[1:])
     joined = for_sending(shape, first.dtype) if key in PIXEL_KEYS and first.is_cpu else first.new_empty(shape)
     for place, value in zip(places, values, strict=True):
-        if value.dtype == torch.uint16:  # torch does not index that type
-            joined.view(torch.int16).index_copy_(0, place.to(value.device), value.view(torch.int16))
-        else:
-            joined.index_copy_(0, place.to(value.device), value)
+        movable(joined).index_copy_(0, place.to(value.device), movable(value))
     return joined

@@ -96,25 +96,22 @@ class Mixture(torch.utils.data.Dataset[Sample]):
         wants_samples = request.wants_samples or self.transform is not None
         shares, read, report = [], {}, Report()
         for share, own in self._split(request):
-            delivery = self.parts[share.number].__getitems__(Request(own, wants_samples, request.leaves))
+            delivery = self.parts[share.number].__getitems__(Request(own, wants_samples, request.leaves_tail))
             report.costs += delivery.report.costs
             report.held_bytes += delivery.report.held_bytes
             first = int(self.first_index[share.number])
             report.skipped += [replace(x, index=x.index + first) for x in delivery.report.skipped]
             if delivery.error is not None:
                 return Delivery(None, report, delivery.error)
-            shares.append(replace(share, finish=delivery.finish))
+            shares.append(replace(share, tail=delivery.finish))
             read[share.number] = delivery.batch
         try:
             if wants_samples:
-                finish: Any = lambda read: self._transformed(request, joined_samples(shares, read))  # noqa: E731
-            else:
-                finish = partial(joined_batch, shares)
-            if request.leaves == "tail" and not wants_samples:  # so only whole batches travel
-                read = {number: collate(x) if isinstance(x, list) else x for number, x in read.items()}
-            if request.leaves == "draws" or any(share.finish for share in shares):
-                return Delivery(read, report, None, finish)
-            return Delivery(finish(read), report)
+                return Delivery(self._transformed(request, joined_samples(shares, read)), report)
+            batches = {number: collate(x) if isinstance(x, list) else x for number, x in read.items()}
+            if any(share.tail for share in shares):  # each part has its own, so they are joined on the device
+                return Delivery(batches, report, None, partial(joined_batch, shares))
+            return Delivery(joined_batch(shares, batches), report)
         except VidlabelError as error:
             return Delivery(None, report, error)
 
