@@ -176,6 +176,13 @@ def test_mistakes_name_the_file_and_the_key(tmp_path, old, new, message):
         vd.load_config(write(tmp_path, CONFIG.replace(old, new)))
 
 
+def test_options_that_do_not_suit_the_clip_are_not_pinned(dataset, tmp_path):
+    path = write(tmp_path, CONFIG.replace("{stride: 2}", "{at: -1}"))
+    with pytest.raises(vd.ConfigError, match="split 'train': at needs anchor 'frame'"):
+        pin(ConfigText(path))
+    assert not path.with_suffix(".lock").exists()
+
+
 def test_an_unknown_split_gets_near_names(tmp_path):
     with pytest.raises(vd.ConfigError, match="Did you mean 'train'"):
         vd.load_config(write(tmp_path)).dataset("trian")

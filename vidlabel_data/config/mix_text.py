@@ -7,8 +7,9 @@ from typing import Any
 
 from pydantic import Field, NonNegativeFloat
 
-from vidlabel_data.config.options import LoaderOptions, Options, Text
+from vidlabel_data.config.options import LoaderOptions, Options
 from vidlabel_data.config.text import ONLY_SPLIT, ConfigText, LoaderSection, located
+from vidlabel_data.config.values import Text
 from vidlabel_data.config.yaml_text import parse_mapping, read_text
 from vidlabel_data.errors import ConfigError, suggest
 from vidlabel_data.files.locations import local_path

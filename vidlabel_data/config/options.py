@@ -1,15 +1,11 @@
 """Every option, defined once for Python, YAML, the JSON Schema and the docs."""
 
 import inspect
-import os
-import re
 from collections.abc import Callable, Mapping
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import (
-    AfterValidator,
     BaseModel,
-    BeforeValidator,
     ByteSize,
     ConfigDict,
     Field,
@@ -21,78 +17,27 @@ from pydantic import (
     model_validator,
 )
 
+from vidlabel_data.config.conflicts import conflicts_among
+from vidlabel_data.config.values import (
+    Bytes,
+    Device,
+    ExtraKeys,
+    Folder,
+    Gap,
+    Kinds,
+    NamedTransforms,
+    Origins,
+    Pattern,
+    Share,
+    Side,
+    Size,
+    Statuses,
+    Text,
+    Texts,
+)
 from vidlabel_data.errors import ConfigError
-from vidlabel_data.limits import CLIP_FRAMES, IMAGE_SIDE, SAMPLES_EACH, check_nesting
+from vidlabel_data.limits import CLIP_FRAMES, SAMPLES_EACH, check_nesting
 from vidlabel_data.spec.base import explain
-from vidlabel_data.spec.documents import Kind, Status
-from vidlabel_data.spec.table import ORIGIN_PATTERN
-
-
-def _as_text(value: Any) -> Any:
-    """Paths and numbers are text here. A number read from YAML remembers its spelling, so 007 stays 007."""
-    if isinstance(value, os.PathLike):
-        return os.fspath(value)
-    return getattr(value, "spelling", str(value)) if isinstance(value, int | float) else value
-
-
-def _as_list(value: Any) -> Any:
-    return [value] if isinstance(value, str | int | os.PathLike) else value
-
-
-def _as_folder(value: Any) -> Any:
-    if value is True:
-        raise ValueError("give a folder, such as 'frame-cache'")
-    return None if value is False else value
-
-
-def _as_device(value: Any) -> Any:
-    """As torch takes it: a name, a `torch.device` or a GPU's number."""
-    if type(value).__name__ == "device":
-        return str(value)
-    return f"cuda:{value}" if isinstance(value, int) and not isinstance(value, bool) else value
-
-
-def _as_size(value: Any) -> Any:
-    if isinstance(value, str | int | float):
-        raise ValueError("give the width and the height, such as [224, 224]")
-    return value
-
-
-def _as_named_transforms(value: Any) -> Any:
-    if any(map(callable, value if isinstance(value, list | tuple) else [value])):
-        raise ValueError("give names, as in YAML. Transform objects go in `transform=vd.Augment([...])`")
-    return value
-
-
-def _has_a_unit(size: ByteSize) -> ByteSize:
-    if size < 1000:
-        raise ValueError("a bare number counts bytes. Give a unit, such as '2GiB'")
-    return size
-
-
-def _have_prefixes(names: list[str]) -> list[str]:
-    for name in names:
-        if not re.match(r"(marker|video|object|segment|frame)\..", name):
-            raise ValueError(f"{name!r} must be a key after marker., video., object., segment. or frame.")
-    return list(dict.fromkeys(names))
-
-
-def _is_a_pattern(pattern: str) -> str:
-    try:
-        re.compile(pattern)
-    except (re.error, OverflowError, RecursionError) as error:
-        raise ValueError(f"it is not a regular expression ({error})") from None
-    return pattern
-
-
-Pattern = Annotated[str, AfterValidator(_is_a_pattern)]
-Bytes = Annotated[ByteSize, AfterValidator(_has_a_unit)]
-Text = Annotated[str, BeforeValidator(_as_text)]
-Texts = Annotated[list[Text], BeforeValidator(_as_list, json_schema_input_type=str | list[str])]
-Origin = Annotated[str, Field(pattern=ORIGIN_PATTERN)]
-Share = Annotated[float, Field(ge=0, le=1)]
-Side = Annotated[int, Field(gt=0, le=IMAGE_SIDE.most)]
-Gap = Annotated[int, Field(gt=0, le=CLIP_FRAMES.most)]
 
 
 class Options(BaseModel):
@@ -248,11 +193,11 @@ class DatasetOptions(Options):
     """Which marker gives a sample its `label`: the longest in it, the one at its centre, or a sole one."""
     background_label: Text | None = None
     """Adds a last class of this name: the `label` of a sample without a marker, which is otherwise -1."""
-    kinds: Annotated[list[Kind], BeforeValidator(_as_list)] | None = None
+    kinds: Kinds | None = None
     """Keep rows of these kinds: `box`, `mask`, `marker`."""
-    origins: Annotated[list[Origin], BeforeValidator(_as_list)] | None = None
+    origins: Origins | None = None
     """Keep rows of these origins, such as `human` or `model`."""
-    statuses: Annotated[list[Status], BeforeValidator(_as_list)] = ["unreviewed", "approved"]
+    statuses: Statuses = ["unreviewed", "approved"]
     """Keep rows of these statuses."""
     min_confidence: Share | None = None
     """Drop rows below this confidence. Rows without one stay."""
@@ -276,7 +221,7 @@ class DatasetOptions(Options):
     together: Together | None = None
     """Each index gives [a group of samples](together.md), and `batch_size` counts groups."""
 
-    output_size: Annotated[tuple[Side, Side] | None, BeforeValidator(_as_size)] = None
+    output_size: Size = None
     """`(width, height)`. By default the view's or the video's."""
     short_side: Side | None = None
     """In place of `output_size`: the length of the shorter side. The shape is kept, so `fit` has no effect."""
@@ -296,12 +241,12 @@ class DatasetOptions(Options):
     """Add `track_labels`: the markers on each object's track. Objects that are no class then stay."""
     ignored: bool = False
     """Include the objects marked "ignore", such as crowds, and add `is_ignored`."""
-    extra: Annotated[Texts, AfterValidator(_have_prefixes)] = []
+    extra: ExtraKeys = []
     """[Keys of `extra`](targets.md#extra) to add, each after `marker.`, `video.`, `object.`, `segment.` or `frame.`."""
-    augment: Annotated[list[str | dict[str, dict[str, Any] | None]], BeforeValidator(_as_named_transforms)] = []
+    augment: NamedTransforms = []
     """torchvision v2 transforms by name, each with its arguments. They run before `transform`."""
 
-    cache: Annotated[Text | None, BeforeValidator(_as_folder)] = None
+    cache: Folder = None
     """A folder for decoded frames."""
     cache_size: Bytes = ByteSize(100 * 2**30)
     """The most that the cache folder holds."""
@@ -328,69 +273,9 @@ class DatasetOptions(Options):
 
     @model_validator(mode="after")
     def _go_together(self) -> Self:
-        conflicts = {
-            "give output_size or short_side, not both": self.output_size and self.short_side,
-            "follow needs output_size, since its crops differ in size": self.follow and not self.output_size,
-            "fit has no effect with follow, whose crops have the shape of output_size": self.follow
-            and self.fit != "letterbox",
-            "follow needs boxes or masks, but kinds leaves only markers": self.follow and self.kinds == ["marker"],
-            "step applies only to anchor 'grid' or 'frame'; use count": self.step
-            and self.anchor in ("video", "marker"),
-            "ends needs anchor 'video' or 'marker'": self.ends and self.anchor not in ("video", "marker"),
-            "ends fixes where clips lie, so it does not go with jitter": self.ends and self.jitter,
-            "count needs anchor 'video' or 'marker'": self.count != 1 and self.anchor not in ("video", "marker"),
-            "background needs anchor 'marker'": self.background and self.anchor != "marker",
-            "anchor 'marker' needs markers, but classes is 'objects'": self.anchor == "marker"
-            and self.classes == "objects",
-            "cache_format 'compact' needs a folder as `cache`": self.cache_format == "compact" and self.cache is None,
-            **self._without_their_rows(),
-            **self._against_groups(),
-            "pixels 'none' decodes nothing, so it has no use for a cache": self.pixels == "none" and self.cache,
-            f"pixels {self.pixels!r} needs backend 'av', not {self.backend!r}": self.pixels != "rgb"
-            and self.backend != "av",
-            "pixels 'gray16' keeps the file's values, and cache_format 'compact' is lossy: use 'raw'": self.pixels
-            == "gray16"
-            and self.cache_format == "compact",
-            "group_by needs fraction": self.group_by and not self.fraction,
-            "fraction is (from, to), with from below to": self.fraction and self.fraction[0] >= self.fraction[1],
-        }
-        if found := [message for message, holds in conflicts.items() if holds]:
-            raise ValueError("; ".join(found))
+        if found := conflicts_among(self):
+            raise ValueError(found)
         return self
-
-    def _against_groups(self) -> dict[str, object]:
-        by = self.together and self.together.by
-        return {
-            "together by 'crop' needs output_size and fit 'crop'": by == "crop"
-            and not (self.output_size and self.fit == "crop"),
-            "together by 'time' without within places its members itself, so ends has no effect": self.ends
-            and self.together
-            and (by, self.together.within) == ("time", None),
-            "together by 'camera' cannot follow: nothing says which tracks are the same": by == "camera"
-            and self.follow,
-            "fraction would part the videos of together by 'camera': give their pattern as group_by too": by == "camera"
-            and self.fraction
-            and not (self.group_by or self.views),
-        }
-
-    def _without_their_rows(self) -> dict[str, object]:
-        """Keys of a sample that other options would leave with nothing to hold."""
-        extra = {name.partition(".")[0] for name in self.extra}
-        has_markers = self.classes != "objects" and "marker" in (self.kinds or ["marker"])
-        of_markers = {"segments": self.segments, "track_labels": self.track_labels, "extra frame.*": "frame" in extra}
-        of_objects = {"track_labels": self.track_labels, "ignored": self.ignored, "extra object.*": "object" in extra}
-        return {
-            "extra marker.* needs anchor 'marker'": "marker" in extra and self.anchor != "marker",
-            "extra segment.* needs segments: true": "segment" in extra and not self.segments,
-            **{
-                f"{name} needs markers, but classes or kinds leaves only objects": is_set and not has_markers
-                for name, is_set in of_markers.items()
-            },
-            **{
-                f"{name} needs boxes or masks, but kinds leaves only markers": is_set and self.kinds == ["marker"]
-                for name, is_set in of_objects.items()
-            },
-        }
 
 
 class OrderOptions(Options):
@@ -421,7 +306,7 @@ class OrderOptions(Options):
 class LoaderOptions(OrderOptions):
     """The order, and how batches are delivered."""
 
-    device: Annotated[str | None, BeforeValidator(_as_device)] = None
+    device: Device = None
     """Batches arrive on this torch device, where the pixel-only end of the augmentation runs on whole batches."""
     on_error: Literal["raise", "skip"] = "raise"
     """`skip`: a repeat marked `is_padding` takes the place of a sample that cannot be read."""

@@ -9,7 +9,8 @@ from typing import Annotated, Any
 from pydantic import Field, ValidationError, ValidatorFunctionWrapHandler, WrapValidator, create_model
 
 from vidlabel_data.config.names import is_list_file, with_list_files_read
-from vidlabel_data.config.options import Audio, Clip, DatasetOptions, Follow, LoaderOptions, Options, Share, Text
+from vidlabel_data.config.options import Audio, Clip, DatasetOptions, Follow, LoaderOptions, Options
+from vidlabel_data.config.values import Share, Text
 from vidlabel_data.config.yaml_text import KeyPath, parse_mapping, read_text
 from vidlabel_data.errors import ConfigError, some, suggest, warn
 from vidlabel_data.files.locations import is_url, local_path
@@ -20,7 +21,7 @@ _ALTERNATIVES = ({"output_size", "short_side"}, {"stride", "fps", "spread"}, {"s
 # Without one of these, a split holds more than with it, or other samples.
 _NARROWING = {
     *("videos", "views", "labels", "kinds", "origins", "statuses", "min_confidence"),
-    *("fraction", "group_by", "clip", "follow"),
+    *("fraction", "group_by", "clip", "follow", "together"),
 }
 
 

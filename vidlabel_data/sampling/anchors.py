@@ -7,6 +7,7 @@ from functools import partial
 
 import numpy as np
 
+from vidlabel_data.config.conflicts import refuse_conflicts_with_clip
 from vidlabel_data.config.options import Clip, DatasetOptions
 from vidlabel_data.errors import ConfigError
 from vidlabel_data.frame_keys import CropKeys, frame_of
@@ -84,7 +85,7 @@ class Anchors:
     no_background: FrameSet | None = None  # frames that may show a marker which the selection lacks
 
     def samples(self, footage: Footage, grouped: Grouping | None = None) -> Samples:
-        _refuse_conflicts(self.options, self.clip)
+        refuse_conflicts_with_clip(self.options, self.clip)
         _require(len(self.windows), "every time window of the views lies past the end of its video")
         kind = {"grid": self._on_grid, "video": self._per_video, "marker": self._at_markers, "frame": self._at_frames}
         placed = kind[self.options.anchor]()
@@ -283,25 +284,6 @@ class Anchors:
 
     def _window_ends(self, starts: FrameSet) -> CropKeys:
         return self.windows.last[self.windows.index_of(starts.first)]
-
-
-def _refuse_conflicts(options: DatasetOptions, clip: Clip) -> None:
-    """Those between a clip's options and a dataset's."""
-    conflicts = {
-        "spread needs a stretch to spread over: set anchor to 'video' or 'marker'": clip.spread
-        and options.anchor not in ("video", "marker"),
-        "together by 'time' moves clips along their window, but with spread each covers all of it": clip.spread
-        and options.together
-        and options.together.by == "time",
-        "at needs anchor 'frame'": clip.at is not None and options.anchor != "frame",
-        "jitter 'each' needs clips with spread; else use jitter: true": options.jitter == "each" and not clip.spread,
-        "ends does not go with spread, whose clips leave no room to move": options.ends and clip.spread,
-        "ends needs clips of one span, so give one stride": options.ends and isinstance(clip.stride, tuple),
-        "short 'stretch' would move the key frame of anchor 'frame': use 'pad' or 'drop'": clip.short == "stretch"
-        and options.anchor == "frame",
-    }
-    if found := [message for message, holds in conflicts.items() if holds]:
-        raise ConfigError(f"{'; '.join(found)}.")
 
 
 _TOO_SHORT = "short is 'drop', and everything is shorter than a clip; shorten the clip or use 'pad'"

@@ -6,9 +6,10 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
+from vidlabel_data.config.conflicts import refuse_conflicts_with_clip
 from vidlabel_data.config.fingerprint import selecting_options
 from vidlabel_data.config.lock import DerivedSplit, FileNote, FullLock, ListedSplit, Members, SmallLock, write_lock
-from vidlabel_data.config.options import DatasetOptions
+from vidlabel_data.config.options import Clip, DatasetOptions
 from vidlabel_data.config.text import ConfigText, Split
 from vidlabel_data.config.yaml_text import with_value
 from vidlabel_data.errors import StorageError, VideoError, some, warn
@@ -51,6 +52,7 @@ def pin(config: ConfigText, release: str | None = None, bar: ProgressBar | None 
     draft, counts = _Draft(whole_release(dataset, compiled)), {}
     for name in config.splits:
         split = config.split(name, release=compiled.release_id)
+        refuse_conflicts_with_clip(split.options, split.clip or Clip(length=1), f"{config.path}, split {name!r}: ")
         choice = choose_from(replace(draft.whole, stored=None), split.options)  # by the live documents alone
         class_names = list(resolve_classes(compiled, split.options).names)
         with bar(f"Checking {name}") if bar else nullcontext(lambda done, total: None) as progress:
