@@ -288,6 +288,7 @@ def test_a_lock_fixes_a_videos_values(tmp_path, has_table):
         ({"extra": "segment.text"}, "needs segments: true"),
         ({"extra": "object.nmae"}, "no object of release .* Did you mean 'name'"),
         ({"extra": "video.sit"}, "Did you mean 'site'"),
+        ({"extra": "video.file_size"}, r"'file_size' in its `extra`\. Choose from 'depth', 'site'\.$"),
         ({"segments": True, "classes": "objects"}, "segments needs markers"),
         ({"track_labels": True, "kinds": ["box"]}, "track_labels needs markers"),
         ({"ignored": True, "kinds": ["marker"]}, "ignored needs boxes or masks"),

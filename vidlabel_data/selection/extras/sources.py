@@ -38,7 +38,7 @@ def read_extras(choice: Choice, names: Sequence[str], labels: Labels, looked_at:
         makers = [ColumnMaker(key, counts[source]) for of, key in dict.fromkeys(wanted.values()) if of == source]
         if source == "video":
             edited = {*choice.edited, *choice.video_ids.take(looked_at)}
-            for number, extra in _video_extras(replace(choice, edited=edited)):
+            for number, extra in _video_attributes(replace(choice, edited=edited)):
                 for maker in makers:
                     maker.entry[number] = maker.see(extra, number >= 0)
         else:
@@ -51,6 +51,12 @@ def read_extras(choice: Choice, names: Sequence[str], labels: Labels, looked_at:
                 )
             columns[source, maker.key] = maker.column()
     return {name: columns[where] for name, where in wanted.items()}
+
+
+def _video_attributes(choice: Choice) -> Iterator[tuple[int, Any]]:
+    """Without this package's notes on each file, which differ between machines."""
+    for number, extra in _video_extras(choice):
+        yield number, {key: value for key, value in extra.items() if key != EXTRA_KEY}
 
 
 def _video_extras(choice: Choice) -> Iterator[tuple[int, Any]]:
@@ -133,7 +139,7 @@ def _parsed(texts: pa.Array, choice: Choice) -> Iterator[Any]:
 
 
 def _some_keys(choice: Choice, source: Source) -> list[str]:
-    extras: Iterable[Any] = (extra for _, extra in _video_extras(choice))
+    extras: Iterable[Any] = (extra for _, extra in _video_attributes(choice))
     if source != "video":
         extras = (extra for *_, texts in _texts(choice, source, "") for extra in _parsed(texts.unique(), choice))
     keys = set[str]()
