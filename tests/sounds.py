@@ -24,7 +24,18 @@ def wave(times, channel=0):
 
 
 def write_with_sound(
-    path, codec="aac", seconds=3, *, rate=48000, layout="stereo", heard=None, first_frame=0, edit=None, options=None
+    path,
+    codec="aac",
+    seconds=3,
+    *,
+    rate=48000,
+    layout="stereo",
+    heard=None,
+    first_frame=0,
+    edit=None,
+    options=None,
+    size=(48, 32),
+    draw=draw_frame,
 ):
     """`heard` is the sound's (start, end) in seconds. `edit(packet, seconds)` gives a packet to store, or None."""
     start, end = heard or (0, seconds)
@@ -33,13 +44,13 @@ def write_with_sound(
         is_webm, is_avi = path.suffix == ".webm", path.suffix == ".avi"
         name = "libvpx" if is_webm else "mpeg4" if is_avi else "libx264"
         picture = container.add_stream(name, rate=FPS, options={"g": "10", "threads": "1"})
-        picture.width, picture.height, picture.pix_fmt = 48, 32, "yuv420p"
+        picture.width, picture.height, picture.pix_fmt = *size, "yuv420p"
         sound = container.add_stream(codec, rate, _OPTIONS.get(codec) if options is None else options, layout=layout)
         sound.codec_context.thread_count = 1
         container.start_encoding()
         packets = []
         for number in range(round(seconds * FPS)):
-            frame = av.VideoFrame.from_ndarray(draw_frame(number, (48, 32)), format="rgb24")
+            frame = av.VideoFrame.from_ndarray(draw(number, size), format="rgb24")
             frame.pts, frame.time_base = first_frame + number, Fraction(1, FPS)
             packets += picture.encode(frame)
         packets += picture.encode()
