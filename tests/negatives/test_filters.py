@@ -59,10 +59,14 @@ def test_the_negatives_are_the_searched_frames_that_show_no_class(mixed, view, i
 
 
 def test_a_tile_is_no_negative_where_a_filter_took_its_object(tmp_path):
-    dataset = labelled(tmp_path, [box(0, LEFT, "cat"), box(1, LEFT, "cat"), box(1, RIGHT, "cat", origin="model")])
+    rows = [box(0, LEFT, "cat"), box(1, LEFT, "cat"), box(1, RIGHT, "cat", origin="model")]
+    dataset = labelled(tmp_path, rows, videos="uvw")
     add_halves(dataset)
     dataset.build()
     assert negatives(dataset, views="right", origins="human") == [0]
+    dataset.add_annotations([box(0, LEFT, "dog", origin="model")], video_id="v")
+    dataset.build(origins="human")
+    assert (negatives(dataset, views="right"), negatives(dataset, labels="dog", exclude="w")) == ([0], [1])
 
 
 def test_a_class_that_a_view_does_not_allow_is_not_known_to_be_absent(tmp_path):
@@ -89,6 +93,9 @@ def test_a_filtered_marker_is_no_background(tmp_path):
     assert {int(x["frame_index"]) for x in samples if x["label"] < 0} == gaps
     followed = frames_of(dataset, follow=True, output_size=(8, 8), **options)
     assert {int(x["frame_index"]) for x in followed} == {0, 1, *gaps}
+    dataset.build(origins="human")
+    samples = frames_of(dataset, anchor="marker", background=0.8, classes="markers")
+    assert {int(x["frame_index"]) for x in samples if x["label"] < 0} == gaps
     dataset.mark_labelled("v", range(16))
     dataset.build()
     assert set(negatives(dataset, **options)) == gaps

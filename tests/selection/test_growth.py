@@ -11,7 +11,7 @@ from tests.datasets import box, make_dataset, marker
 from vidlabel_data.config import names
 from vidlabel_data.files.hashing import hash_file
 from vidlabel_data.frame_keys import crop_key
-from vidlabel_data.selection import labels
+from vidlabel_data.selection.negatives import doubts
 from vidlabel_data.spec.documents import VideoMetadata
 from vidlabel_data.store import VideoLocator, locator
 
@@ -62,7 +62,7 @@ def plate(tmp_path_factory):
 
 @pytest.mark.parametrize("follow", [False, True])
 def test_a_view_gets_its_own_rows_and_those_that_it_inherits(plate, monkeypatch, follow):
-    monkeypatch.setattr(labels, "_PAIRS_AT_ONCE", 100)
+    monkeypatch.setattr(doubts, "_PAIRS_AT_ONCE", 100)
     options = {"follow": True, "output_size": (8, 8)} if follow else {}
     selection = vd.FrameDataset(plate, release="latest", views=["w*"], inherit=True, **options).selection
     crops = selection.crops

@@ -203,7 +203,7 @@ class DatasetOptions(Options):
     """Drop rows below this confidence. Rows without one stay."""
 
     frames: Literal["annotated", "all"] = "annotated"
-    """`annotated`: a sample needs a frame with a box or mask (a marker, if there are only markers)."""
+    """`annotated`: a sample needs a frame with a box or mask (a marker, for classes of markers), or a searched one."""
     anchor: Literal["grid", "video", "marker", "frame"] = "grid"
     """Where samples lie: every `step` frames, `count` in each video or at each marker, or around each frame."""
     step: int | None = Field(None, gt=0, lt=2**31)

@@ -63,7 +63,7 @@ class ReleaseRows:
     copies: Ints  # (n, 3): id, original's id and view code of each row copied into a view
     tagged_views: set[int]  # the codes of the views that have rows, before any row filter
     removed: Counter[str]  # rows that each filter took away
-    lost: Rows  # those rows, without keypoints. A rejected one says that nothing is there, and is not among them
+    lost: Rows  # those and the build's, without keypoints. Not a rejected one, which says that nothing is there
 
 
 def read_rows(
@@ -109,9 +109,23 @@ def read_rows(
         if (view != WHOLE_FRAME).any() and "extra" in table.schema.names:
             copies.append(_copies(table["extra"], group.id, view))
 
+    for owner, table in choice.stored.left_out(choice.rows) if choice.stored else ():
+        named = [x.dictionary_encode() if pa.types.is_string(x.type) else x for x in table.columns]
+        table = pa.RecordBatch.from_arrays(
+            [*named, pa.array(number := np.arange(len(owner)))], [*table.schema.names, "annotation_id"]
+        )
+        gone = _as_rows(table, labels, owner, np.full(len(owner), WHOLE_FRAME, np.int32), number)
+        _extend(lost, gone.take(gone.label >= 0))
+
     for name in ("length", "label", "track", "view", "mask_row"):
         columns[name] = narrowed(columns[name])
-    return ReleaseRows(_in_order(Rows(**columns)), np.concatenate(copies), tagged, +removed, _in_order(Rows(**lost)))
+    return ReleaseRows(
+        _in_order(Rows(**columns)),
+        np.concatenate(copies),
+        tagged,
+        +removed,
+        Rows(**lost).take(np.argsort(lost["key"], kind="stable")),
+    )
 
 
 def _as_rows(table: pa.RecordBatch, labels: Mapping[str, int], video: Narrow, view: Narrow, number: Ints) -> Rows:

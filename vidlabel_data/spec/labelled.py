@@ -59,7 +59,7 @@ class Labelled(BaseModel):
 
     def on(self, view: View) -> View:
         """The view with these notes in the place of its own."""
-        notes = {"labelled_by": {}} | self.model_dump(mode="json", exclude_defaults=True)
+        notes = {"labelled_by": {}, **self.model_dump(mode="json", exclude_defaults=True)}
         return view.model_copy(update={"extra": view.extra | {EXTRA_KEY: notes}})
 
     def as_view(self, video_id: str) -> View | None:

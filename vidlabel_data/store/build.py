@@ -24,7 +24,7 @@ from vidlabel_data.store.compiled import LATEST, RELEASE, Compiled, open_release
 from vidlabel_data.store.filters import RowSelector
 from vidlabel_data.store.folder import TABLE, VOCAB, Folder
 from vidlabel_data.store.issues import raise_errors
-from vidlabel_data.store.labelled.freezing import Hindsight, LeftOut, frames_of, without
+from vidlabel_data.store.labelled.freezing import Hindsight, LeftOut, beside, frames_of, without
 from vidlabel_data.store.parquet import conform, in_frame_order, open_parquet, parquet_writer
 from vidlabel_data.store.validation.dataset import Validation
 from vidlabel_data.store.video_table.columns import FACTS_KEY, VIDEOS
@@ -61,8 +61,11 @@ def build(folder: Folder, selector: RowSelector, row_group_size: int) -> Compile
             for video_id, table in validation.run():
                 stored.append(len(table))
                 rows = selector.select(table := conform(table, video_id))
-                if len(rows) < len(table) and video_id in chosen and video_id in validation.videos_with_labelled_frames:
-                    left_out[video_id] = frames_of(table.filter(~selector.matches(table)))
+                if len(rows) < len(table) and video_id in chosen:
+                    removed = table.filter(~selector.matches(table))
+                    videos.add_left_out(video_id, beside(rows, removed))
+                    if video_id in validation.videos_with_labelled_frames:
+                        left_out[video_id] = frames_of(removed)
                 if len(rows):
                     counts.append(len(rows))
                     yield in_frame_order(rows)

@@ -2,6 +2,8 @@
 
 from functools import cache, partial
 
+import numpy as np
+
 from vidlabel_data.config.options import DatasetOptions
 from vidlabel_data.errors import warn
 from vidlabel_data.frame_keys import view_key, view_of
@@ -79,7 +81,7 @@ class Negatives:
 
     def certain(self, annotated: Frames, served: Search) -> Frames:
         """Less the frames that `allowed_labels` has emptied of a class. They are samples still, as they always were."""
-        barred = self._rows.take(~self._views.allowed.all(axis=0)[self._rows.label])
+        barred = self._rows.take(np.any(~self._views.allowed, axis=0).take(self._rows.label))
         return self._without_emptied(annotated, [barred], served, _NO_FRAMES)
 
     def whole(self, frames: Frames, lost: Rows, ignored: Rows) -> Frames:

@@ -48,8 +48,8 @@ def with_subjects(choice: Choice, markers: Rows, objects: Rows, is_followed: Boo
     track, is_stray = markers.track.astype(np.int64), np.zeros(len(markers), bool)
     for at, name in subjects.items():
         video, _ = owner = _owner(markers, at)
-        if track[at] < 0 and len(own := tracks_of.get((owner, name), ())) == 1:
-            (track[at],) = own
+        if track[at] < 0 and len(own := tracks_of.get((owner, name), set())) == 1:
+            track[at] = min(own)
         elif track[at] < 0:
             is_stray[at] = video in crowded or len(in_video[video]) > 1
     if is_stray.any():

@@ -35,6 +35,14 @@ def frames_of(rows: pa.Table) -> LeftOut:
     return found
 
 
+def beside(kept: pa.Table, removed: pa.Table) -> pa.Table:
+    """The removed rows that could leave a gap between markers, or a part of a labelled frame, falsely empty."""
+    is_marker, keeps_marker = (np.asarray(pc.equal(rows["kind"], "marker")) for rows in (removed, kept))
+    is_in_labelled_frame = np.isin(removed["start_frame"].to_numpy(), kept["start_frame"].to_numpy()[~keeps_marker])
+    is_real = np.asarray(pc.not_equal(removed["status"], "rejected"))
+    return removed.filter(is_real & (is_marker | is_in_labelled_frame))
+
+
 def without(view: View, left_out: LeftOut) -> View:
     """The same view if none of these frames is in it."""
     inside = _inside(view, left_out)

@@ -8,6 +8,7 @@ from xxhash import xxh3_64_intdigest
 
 from vidlabel_data.files.urls import file_name
 from vidlabel_data.spec.documents import FrameIndex, VideoMetadata, VideoSource
+from vidlabel_data.spec.table import ANNOTATION_SCHEMA, BOX_COLUMNS
 from vidlabel_data.spec.view import View
 
 VIDEOS = "videos.parquet"
@@ -39,6 +40,9 @@ SCHEMA = pa.schema(
         "views": pa.list_(pa.string()),
     }
 )
+# Only where the build's filters removed rows whose absence could be taken for a negative.
+_LEFT_OUT_ROW = ["kind", "label", "start_frame", "end_frame", "track_id", *BOX_COLUMNS]
+LEFT_OUT = pa.field("left_out", pa.list_(pa.struct({x: ANNOTATION_SCHEMA.field(x).type for x in _LEFT_OUT_ROW})))
 
 
 def portable(video: VideoMetadata) -> VideoMetadata:

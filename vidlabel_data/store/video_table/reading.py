@@ -20,6 +20,7 @@ from vidlabel_data.spec.documents import VideoMetadata
 from vidlabel_data.store.video_table.columns import (
     FACTS_KEY,
     IGNORED_KEY,
+    LEFT_OUT,
     MARKS_KEY,
     ROWS_KEY,
     SCHEMA,
@@ -64,7 +65,8 @@ class StoredVideos:
             notes = file.schema_arrow.metadata or {}
             if notes.get(VERSION_KEY) != VERSION.encode():
                 return False
-            if not file.schema_arrow.equals(SCHEMA):
+            self._has_left_out = file.schema_arrow.equals(SCHEMA.append(LEFT_OUT))
+            if not (self._has_left_out or file.schema_arrow.equals(SCHEMA)):
                 raise ValueError("it has other columns than a table of videos")
             count = file.metadata.num_rows
             ROWS.check(count, f"{self.location} has {count:,} rows", "Restore it.", DatasetError)
@@ -88,6 +90,14 @@ class StoredVideos:
         """The JSON of each view of these videos, by id."""
         ids, texts = (pc.list_flatten(x).to_pylist() for x in self.columns(["view_ids", "views"], rows).columns)
         return dict(zip(ids, texts, strict=True))
+
+    def left_out(self, rows: Ints) -> Iterator[tuple[Ints, pa.RecordBatch]]:
+        """In parts, annotations that the build's filters removed, each with the position of its video in `rows`."""
+        before = 0
+        for part in self.in_parts([LEFT_OUT.name], rows) if self._has_left_out else ():
+            lists = part[0].combine_chunks()
+            yield before + pc.list_parent_indices(lists).to_numpy(), pa.RecordBatch.from_struct_array(lists.flatten())
+            before += len(part)
 
     def columns(self, names: list[str], rows: Ints | None = None) -> pa.Table:
         """These columns of the rising `rows`, or of all."""

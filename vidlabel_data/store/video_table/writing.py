@@ -17,6 +17,7 @@ from vidlabel_data.spec.view import View
 from vidlabel_data.store.video_table.columns import (
     FACTS_KEY,
     IGNORED_KEY,
+    LEFT_OUT,
     MARKS_KEY,
     ROWS_KEY,
     SCHEMA,
@@ -41,6 +42,7 @@ class NewVideoTable:
         self._names: dict[str, tuple[str, ...]] = {}  # of each video's file
         self._views = defaultdict[str, list[View]](list)
         self._digest = hashlib.sha256()
+        self._left_out: dict[str, pa.Array] = {}
         self.has_marks = False
 
     def add_video(self, video: VideoMetadata, index: FrameIndex | None) -> None:
@@ -59,6 +61,14 @@ class NewVideoTable:
                 self._views[view.video_id].append(view)
                 if view.is_fully_labelled:
                     self._digest.update(view_text(view).encode())
+
+    def add_left_out(self, video_id: str, rows: pa.Table) -> None:
+        """They are no part of `facts`: a release keeps those of its first build."""
+        if len(rows):
+            fields = list(LEFT_OUT.type.value_type)
+            self._left_out[video_id] = pa.StructArray.from_arrays(
+                [rows[x.name].combine_chunks() for x in fields], fields=fields
+            )
 
     @property
     def facts(self) -> str:
@@ -80,7 +90,9 @@ class NewVideoTable:
     def write(self, path: Path, rows_hash: str, may_have_ignored: bool = True) -> None:
         """`rows_hash` ties the table to its release, whose rows may include objects to ignore."""
         self._end_group()
-        write_groups(path, self._completed(), rows_hash, self.facts, may_have_ignored, self.has_marks)
+        write_groups(
+            path, self._completed(), rows_hash, self.facts, may_have_ignored, self.has_marks, bool(self._left_out)
+        )
 
     def _view_texts(self) -> dict[str, str]:
         return {view.view_id: view_text(view) for views in self._views.values() for view in views}
@@ -100,7 +112,13 @@ class NewVideoTable:
                 "view_ids": [[view.view_id for view in each] for each in views],
                 "views": [list(map(view_text, each)) for each in views],
             }
-            yield pa.table({name: rest.get(name, group[name]) for name in SCHEMA.names}, schema=SCHEMA)
+            table = pa.table({name: rest.get(name, group[name]) for name in SCHEMA.names}, schema=SCHEMA)
+            yield table.append_column(LEFT_OUT, self._left_out_of(ids)) if self._left_out else table
+
+    def _left_out_of(self, video_ids: list[str]) -> pa.Array:
+        none = pa.array([], LEFT_OUT.type.value_type)
+        rows = [self._left_out.get(video_id, none) for video_id in video_ids]
+        return pa.ListArray.from_arrays(np.cumsum([0, *map(len, rows)], dtype=np.int32), pa.concat_arrays(rows))
 
 
 def write_groups(
@@ -110,9 +128,11 @@ def write_groups(
     facts: str,
     may_have_ignored: bool = True,
     has_marks: bool = False,
+    has_left_out: bool = False,
 ) -> None:
     notes = {VERSION_KEY: VERSION, ROWS_KEY: rows_hash, FACTS_KEY: facts} | ({MARKS_KEY: "some"} if has_marks else {})
     schema = SCHEMA.with_metadata(notes if may_have_ignored else notes | {IGNORED_KEY: "none"})
+    schema = schema.append(LEFT_OUT) if has_left_out else schema
     settings = {"compression": "zstd", "use_dictionary": _REPEATING, "write_statistics": False}
     with atomic_writer(path) as file, pq.ParquetWriter(file, schema, write_page_checksum=True, **settings) as writer:
         for group in groups:
