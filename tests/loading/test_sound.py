@@ -94,23 +94,23 @@ def dropping(begin, end):
     return lambda packet, seconds: None if begin <= seconds < end else packet
 
 
-@pytest.mark.parametrize("suffix", ["mp4", "mkv", "ts"])
+# How the file is made, where it is silent, and where it is loud, in seconds.
+RECORDINGS = {
+    "priming": ({}, (4, 4), [(0.05, 3.9)]),
+    "late sound": ({"heard": (1.3, 2.9)}, (0, 1.2), [(1.35, 2.85)]),
+    "early end": ({"heard": (0, 2.5)}, (2.6, 4), [(0.05, 2.45)]),
+    "late picture": ({"first_frame": 4}, (3.3, 4), [(0, 3.1)]),
+    "edit list": ({"first_frame": -3, "heard": (-0.6, 3.4)}, (4, 4), [(0, 3.3)]),
+    "gap": ({"edit": dropping(1.5, 2.1)}, (1.6, 2), [(0.05, 1.4), (2.2, 3.9)]),
+}
+
+
 @pytest.mark.parametrize(
-    ("how", "silent", "loud"),
-    [
-        ({}, (4, 4), [(0.05, 3.9)]),
-        ({"heard": (1.3, 2.9)}, (0, 1.2), [(1.35, 2.85)]),
-        ({"heard": (0, 2.5)}, (2.6, 4), [(0.05, 2.45)]),
-        ({"first_frame": 4}, (3.3, 4), [(0, 3.1)]),
-        ({"first_frame": -3, "heard": (-0.6, 3.4)}, (4, 4), [(0, 3.3)]),
-        ({"edit": dropping(1.5, 2.1)}, (1.6, 2), [(0.05, 1.4), (2.2, 3.9)]),
-    ],
-    ids=["priming", "late sound", "early end", "late picture", "edit list", "gap"],
+    ("kind", "suffix"), [(x, y) for x in RECORDINGS for y in (["mp4"] if x == "edit list" else ["mp4", "mkv", "ts"])]
 )
-def test_sound_lies_where_it_was_recorded(tmp_path, short_blocks, suffix, how, silent, loud):
+def test_sound_lies_where_it_was_recorded(tmp_path, short_blocks, kind, suffix):
+    how, silent, loud = RECORDINGS[kind]
     first = how.get("first_frame", 0)
-    if first < 0 and suffix != "mp4":
-        pytest.skip("only MP4 has edit lists")
     path = write_with_sound(tmp_path / f"a.{suffix}", "aac", 4, rate=32000, layout="mono", **how)
     frames = vd.FrameDataset(dataset_of(tmp_path, path), audio=True, pixels="none", **ALL)
     found = torch.cat([frames[number]["audio"][0] for number in range(len(frames))]).numpy()

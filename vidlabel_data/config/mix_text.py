@@ -30,7 +30,7 @@ class MixSplit(Options):
     """What a split of a mix overrides."""
 
     mix: list[MixPart] | None = Field(None, min_length=1)
-    loader: LoaderSection | None = None  # type: ignore[valid-type]
+    loader: LoaderSection | None = None
 
 
 class MixFile(MixSplit):
