@@ -1,5 +1,5 @@
 # Kinetics' test: 5 clips from end to end of each video, each in 3 crops. It runs on the demo's dataset.
-# Average the 15 scores of a video with `vd.Scores(dataset).mean(by="video")`.
+# Each batch is one video: average its 15 scores.
 dataset: ../../vidlabel-demo/dataset
 release: latest
 

@@ -164,3 +164,18 @@ def test_the_command_shows_a_configs_first_split(yard, tmp_path, capsys):
     assert not stop.value.code
     assert capsys.readouterr().out.splitlines() == [str(sheet), str(tmp_path / f"sample-{expected.indices[0]}.mp4")]
     assert np.array_equal(Image.open(sheet), expected.image)
+
+
+@pytest.mark.parametrize("at", range(9))
+def test_a_strip_shows_the_key_frame(yard, at):
+    clips = vd.ClipDataset(yard, release="latest", videos="a", anchor="frame", length=9, at=at, pixels="none")
+    preview = vd.preview(clips, count=1)
+    below_the_legend = np.asarray(preview.image)[100:]
+    assert (below_the_legend == colour_of(0)).all(axis=2).any() and "no pixels" in preview.title
+
+
+def test_a_caption_is_written_above_its_clip(tmp_path):
+    rows = [marker(0, 3, extra={"caption": "It jumps\ntwice."})]
+    dataset = make_dataset(tmp_path, {"a": rows}, frames=4)
+    (scene,) = vd.preview(frames(dataset, anchor="marker", extra="marker.caption"))._scenes
+    assert scene.source == "a · It jumps twice."

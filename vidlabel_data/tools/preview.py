@@ -78,7 +78,8 @@ class Preview:
         if dataset.selection.options.together:
             kind = f"groups of {dataset.samples.members.count} {kind}"
         sizes = {"{}x{}".format(*scene.size) for scene in scenes}
-        pixels = f"{sizes.pop() if len(sizes) == 1 else 'several sizes'}, {self._painter.pixel_note}"
+        values = "no pixels" if dataset.selection.options.pixels == "none" else self._painter.pixel_note
+        pixels = f"{sizes.pop() if len(sizes) == 1 else 'several sizes'}, {values}"
         self.title = " · ".join([f"{len(self.indices)} of {len(dataset):,} {kind}", *notes, pixels, dataset.release_id])
 
     @cached_property
@@ -155,4 +156,4 @@ def _scenes(dataset: VideoDataset, indices: Iterator[int], seed: int) -> Iterato
     skeletons = {label: x for label, x in pairs if sum(label == other for other, _ in pairs) == 1}
     for index in indices:
         (group,) = under_seeds(partial(members_at, dataset), [index], [derive_seed(seed, index)])
-        yield [Scene.of(index, sample, skeletons) for sample in group]
+        yield [Scene.of(index, sample, skeletons, dataset.samples.at) for sample in group]

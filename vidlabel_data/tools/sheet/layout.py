@@ -19,16 +19,13 @@ _LEGEND_LINES = 4
 
 
 def contact_sheet(scenes: Sequence[Scene], painter: Painter, title: str) -> Image.Image:
-    """Frames in a grid; clips as strips of some of their frames, first and last included."""
+    """Frames in a grid; clips as strips of some of their frames."""
     aspect = float(np.median([scene.size[0] / scene.size[1] for scene in scenes]))
     across = 8 if aspect < 1.25 else 6
     strip = min(max(len(scene.frames) for scene in scenes), across)
     columns = min(across // strip if strip > 1 else _grid_columns(len(scenes), aspect), len(scenes))
     room = min(_WIDTH // (columns * strip), KEPT_SIDE)
-    cards = []
-    for scene in scenes:
-        shown = np.linspace(0, len(scene.frames) - 1, strip).round().astype(int).tolist()
-        cards.append(card(scene, painter, shown, fitted(scene.size, (room, min(2 * room, 540)))))
+    cards = [card(x, painter, x.strip(strip), fitted(x.size, (room, min(2 * room, 540)))) for x in scenes]
 
     pitch = max(x.width for x in cards) + _GAP
     rows = [cards[at : at + columns] for at in range(0, len(cards), columns)]

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from vidlabel_data.batches.collation import Sample
+from vidlabel_data.batches.fields import is_extra
 from vidlabel_data.errors import ConfigError
 from vidlabel_data.spec.keypoints import Skeleton
 
@@ -45,7 +46,7 @@ class Frame:
 @dataclass(frozen=True)
 class Scene:
     index: int
-    source: str  # the video, the view and the followed track
+    source: str  # the video, the view, the followed track and the sample's texts
     size: tuple[int, int]
     is_clip: bool
     label: int
@@ -53,9 +54,10 @@ class Scene:
     source_size: tuple[int, int] | None
     outline: NDArray[np.float64] | None  # (4, 2): the corners of the first frame, in source pixels
     member: int | None = None
+    key_position: int | None = None  # of the frame whose objects and class are the sample's
 
     @classmethod
-    def of(cls, index: int, sample: Sample, skeletons: Mapping[int, Skeleton]) -> Self:
+    def of(cls, index: int, sample: Sample, skeletons: Mapping[int, Skeleton], key_position: int | None) -> Self:
         """`skeletons` are by class. Labels that a transform has removed are simply not drawn."""
         pixels = _pixels(sample)
         height, width = pixels.shape[-2:]
@@ -94,9 +96,17 @@ class Scene:
         names = ["" if view.startswith(f"{video}-") else video, view, f"track {track}" if track >= 0 else ""]
         if (member := int(sample["member"]) if "member" in sample else None) is not None:
             names.insert(0, f"member {member}")
+        names += [" ".join(x.split()) for key, x in sample.items() if is_extra(key) and isinstance(x, str)]
         source, label = " · ".join(filter(None, names)), int(sample.get("label", -1))
         is_clip = "video" in sample or sample["frame_index"].ndim > 0
-        return cls(index, source, (width, height), is_clip, label, frames, source_size, outline, member)
+        return cls(index, source, (width, height), is_clip, label, frames, source_size, outline, member, key_position)
+
+    def strip(self, count: int) -> list[int]:
+        """Positions of `count` frames at even distances, among them the first, the last and the key frame."""
+        positions: list[int] = np.linspace(0, len(self.frames) - 1, count).round().astype(int).tolist()
+        if (key := self.key_position) is not None and key not in positions and key < len(self.frames) and count > 2:
+            positions[min(range(1, count - 1), key=lambda at: abs(positions[at] - key))] = key
+        return positions
 
     @property
     def classes(self) -> set[int]:
