@@ -168,6 +168,12 @@ def test_fractions_divide_the_videos(tmp_path):
         ("short_side: 16", "fraction: 80", "'splits.val.fraction' is 80: give a share from 0 to 1"),
         ("{batch_size: 2}", "{memory: 2}", "'loader.memory' is 2: a bare number counts bytes"),
         ("short_side: 16", "cache_size: 100", "cache_size' is 100: a bare number counts bytes"),
+        ("short_side: 16", "together: repeat", "together' is 'repeat': give options such as {by: repeat"),
+        ("short_side: 16", "together: {by: time, whithin: 3}", "Did you mean 'within'"),
+        ("short_side: 16", "audio: 16000", "audio' is 16000: give true, or options such as {rate"),
+        ("short_side: 16", "audio: {rat: 16000}", "Did you mean 'rate'"),
+        ("short_side: 16", "jitter: all", "jitter' is 'all': give true, false or 'each'"),
+        ("length: 3", "length: 3, stride: [1, 2, 4]", r"stride' is \[1, 2, 4\]: give a number from 1"),
         ("short_side: 16", "step: 0x_", "is not valid YAML"),
     ],
 )

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Mapping
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     BaseModel,
@@ -19,11 +19,12 @@ from pydantic import (
 
 from vidlabel_data.config.conflicts import conflicts_among
 from vidlabel_data.config.values import (
+    AUDIO_ADVICE,
     Bytes,
     Device,
     ExtraKeys,
     Folder,
-    Gap,
+    Jitter,
     Kinds,
     NamedTransforms,
     Origins,
@@ -32,8 +33,10 @@ from vidlabel_data.config.values import (
     Side,
     Size,
     Statuses,
+    Stride,
     Text,
     Texts,
+    or_else,
 )
 from vidlabel_data.errors import ConfigError
 from vidlabel_data.limits import CLIP_FRAMES, SAMPLES_EACH, check_nesting
@@ -65,7 +68,7 @@ class Clip(Options):
 
     length: int = Field(gt=0, le=CLIP_FRAMES.most)
     """Frames in a clip."""
-    stride: Gap | tuple[Gap, Gap] = 1
+    stride: Stride = 1
     """Frames between neighbours, all in one time window. `[1, 10]`: each draw has one stride from that range."""
     fps: PositiveFloat | None = None
     """In place of `stride`: take the frames nearest in time to this rate."""
@@ -81,13 +84,9 @@ class Clip(Options):
         """The least and the most."""
         return (self.stride, self.stride) if isinstance(self.stride, int) else self.stride
 
-    @field_validator("stride", mode="wrap")
+    @field_validator("stride")
     @classmethod
-    def _is_one_or_a_range(cls, value: Any, parse: Callable[[Any], Any]) -> Any:
-        try:
-            stride = parse(value)
-        except ValidationError:
-            raise ValueError(f"give a number from 1 to {CLIP_FRAMES.most:,}, or two such as [1, 10]") from None
+    def _is_one_or_a_range(cls, stride: Stride) -> Stride:
         if isinstance(stride, tuple) and stride[0] > stride[1]:
             raise ValueError("give the shorter stride first")
         return stride[0] if isinstance(stride, tuple) and stride[0] == stride[1] else stride
@@ -214,11 +213,11 @@ class DatasetOptions(Options):
     """The `count` clips reach from end to end of each time window or marker, whatever is annotated."""
     background: float = Field(0, ge=0, le=0.999)
     """With `anchor: marker`, the share of all samples that touch no marker."""
-    jitter: bool | Literal["each"] = False
+    jitter: Jitter = False
     """Move each sample at random in each epoch, within its share of the footage. `each`: each frame of a `spread`."""
     follow: Follow | None = None
     """One sample per object, cut around its box: `true`, or the options of `follow`."""
-    together: Together | None = None
+    together: Annotated[Together | None, or_else("give options such as {by: repeat, count: 2}")] = None
     """Each index gives [a group of samples](together.md), and `batch_size` counts groups."""
 
     output_size: Size = None
@@ -229,7 +228,7 @@ class DatasetOptions(Options):
     """How a picture of another shape reaches `output_size`."""
     pixels: Literal["rgb", "gray", "gray16", "none"] = "rgb"
     """`gray`: one channel. `gray16`: one of uint16, with the file's own values. `none`: no pixels and no decoding."""
-    audio: Audio | None = None
+    audio: Annotated[Audio | None, AUDIO_ADVICE] = None
     """Add `audio` and `has_audio` to each sample: `true`, or the options of `audio`."""
     masks: bool = False
     """Add `masks` and `has_mask` to each sample."""

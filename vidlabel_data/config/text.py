@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import Field, ValidationError, ValidatorFunctionWrapHandler, WrapValidator, create_model
+from pydantic import Field, create_model
 
 from vidlabel_data.config.names import is_list_file, with_list_files_read
 from vidlabel_data.config.options import Audio, Clip, DatasetOptions, Follow, LoaderOptions, Options
-from vidlabel_data.config.values import Share, Text
+from vidlabel_data.config.values import AUDIO_ADVICE, Share, Text, or_else
 from vidlabel_data.config.yaml_text import KeyPath, parse_mapping, read_text
 from vidlabel_data.errors import ConfigError, some, suggest, warn
 from vidlabel_data.files.locations import is_url, local_path
@@ -38,21 +38,16 @@ def _partial(name: str, model: type[Options], **replaced: Any) -> Any:
     return create_model(name, __base__=Options, __doc__=model.__doc__, **_optional_fields(model, **replaced))
 
 
-def _as_fraction(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
-    try:
-        return validate(value)
-    except ValidationError:
-        raise ValueError("give a share from 0 to 1, such as 0.8, or a range, such as [0, 0.8]") from None
-
-
 LoaderSection = _partial("Loader", LoaderOptions)
 _SECTIONS = {
     "clip": _partial("Clip", Clip),
     "loader": LoaderSection,
     "follow": _partial("Follow", Follow) | bool,
-    "audio": _partial("Audio", Audio) | bool,
+    "audio": Annotated[_partial("Audio", Audio) | bool, AUDIO_ADVICE],
 }
-_Fraction = Annotated[Share | tuple[Share, Share], WrapValidator(_as_fraction)]
+_Fraction = Annotated[
+    Share | tuple[Share, Share], or_else("give a share from 0 to 1, such as 0.8, or a range, such as [0, 0.8]")
+]
 _Split = _partial("Split", DatasetOptions, **_SECTIONS, fraction=_Fraction)
 _TopLevel = _partial("TopLevel", DatasetOptions, **_SECTIONS)
 

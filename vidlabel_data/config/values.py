@@ -2,9 +2,17 @@
 
 import os
 import re
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, ByteSize, Field
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ByteSize,
+    Field,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+)
 
 from vidlabel_data.limits import CLIP_FRAMES, IMAGE_SIDE
 from vidlabel_data.spec.documents import Kind, Status
@@ -47,6 +55,20 @@ def _as_named_transforms(value: Any) -> Any:
     return value
 
 
+def or_else(advice: str) -> WrapValidator:
+    """For a value of several kinds, of which pydantic would list each one's complaint. Keys keep their own errors."""
+
+    def validated(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+        try:
+            return validate(value)
+        except ValidationError:
+            if isinstance(value, dict):
+                raise
+            raise ValueError(advice) from None
+
+    return WrapValidator(validated)
+
+
 def _has_a_unit(size: ByteSize) -> ByteSize:
     if size < 1000:
         raise ValueError("a bare number counts bytes. Give a unit, such as '2GiB'")
@@ -84,3 +106,8 @@ Origins = Annotated[list[Origin], BeforeValidator(_as_list)]
 Statuses = Annotated[list[Status], BeforeValidator(_as_list)]
 ExtraKeys = Annotated[Texts, AfterValidator(_have_prefixes)]
 NamedTransforms = Annotated[list[str | dict[str, dict[str, Any] | None]], BeforeValidator(_as_named_transforms)]
+Jitter = Annotated[bool | Literal["each"], or_else("give true, false or 'each'")]
+AUDIO_ADVICE = or_else("give true, or options such as {rate: 16000, channels: 1}")
+Stride = Annotated[
+    Gap | tuple[Gap, Gap], or_else(f"give a number from 1 to {CLIP_FRAMES.most:,}, or two such as [1, 10]")
+]
