@@ -119,6 +119,8 @@ def judge(sample, options, folder):
         if pixels is not None:
             _judge_image(pixels.reshape(length, *pixels.shape[-3:])[at], sample["video_id"], frame, view, options)
         own = np.flatnonzero(sample.get("clip_position", np.zeros(len(sample["boxes"]))) == at)
+        is_known = key_frame in (None, at) and bool(things_in(sample["video_id"], frame))
+        assert sample["annotated"].reshape(-1)[at] == is_known
         if key_frame in (None, at):
             _judge_objects(sample, own, frame, view, options)
         else:
