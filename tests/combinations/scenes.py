@@ -120,7 +120,10 @@ def judge(sample, options, folder):
             _judge_image(pixels.reshape(length, *pixels.shape[-3:])[at], sample["video_id"], frame, view, options)
         own = np.flatnonzero(sample.get("clip_position", np.zeros(len(sample["boxes"]))) == at)
         is_known = key_frame in (None, at) and bool(things_in(sample["video_id"], frame))
-        assert sample["annotated"].reshape(-1)[at] == is_known
+        if options.get("together", {}).get("by") == "crop" and "ignored" not in options:
+            is_known &= all(x.track != 2 for x in things_in(sample["video_id"], frame)) or bool(sample["view_id"])
+        # An image without objects may still show the crowd, and a followed crowd has gaps.
+        assert sample["annotated"].reshape(-1)[at] in (is_known, is_known and bool(len(own)))
         if key_frame in (None, at):
             _judge_objects(sample, own, frame, view, options)
         else:
