@@ -1,5 +1,7 @@
 """Small datasets for tests. Their videos show their frame numbers (see `tests.videos`)."""
 
+from pathlib import Path
+
 import torch
 
 import vidlabel_data as vd
@@ -35,6 +37,14 @@ def make_dataset(folder, rows, *, views=(), labels=("car", "person", "jump", "re
             dataset.add_annotations(video_rows, video_id=video_id)
     dataset.build()
     return dataset
+
+
+def recipe(name, dataset, folder):
+    """A config of `configs/recipes` as it is, but for its dataset."""
+    lines = (Path(__file__).parents[1] / "configs/recipes" / f"{name}.yaml").read_text().splitlines()
+    path = folder / f"{name}.yaml"
+    path.write_text("\n".join(f"dataset: {dataset.root}" if x.startswith("dataset:") else x for x in lines))
+    return path
 
 
 def shown(image):

@@ -1,25 +1,15 @@
 """The recipes for segments, captions, crowds and AVA, each run from its config on videos that show their frames."""
 
 import json
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 import vidlabel_data as vd
-from tests.datasets import box, make_dataset, marker, shown
+from tests.datasets import box, make_dataset, marker, recipe, shown
 from vidlabel_data.cli import main
 
-RECIPES = Path(__file__).parents[2] / "configs/recipes"
 BOUTS = {1: ("jump", 10, 29), 2: ("rest", 20, 119), 3: ("jump", 141, 141)}  # by id; the video has 150 frames
-
-
-def recipe(name, dataset, folder):
-    """The config as it is, but for its dataset."""
-    lines = (RECIPES / f"{name}.yaml").read_text().splitlines()
-    path = folder / f"{name}.yaml"
-    path.write_text("\n".join(f"dataset: {dataset.root}" if x.startswith("dataset:") else x for x in lines))
-    return path
 
 
 @pytest.fixture(scope="module")

@@ -9,7 +9,7 @@ import pytest
 import torch
 
 import vidlabel_data as vd
-from tests.datasets import assert_same, box, make_dataset, mask, shown
+from tests.datasets import assert_same, box, make_dataset, mask, recipe, shown
 from vidlabel_data.config.text import ConfigText
 from vidlabel_data.selection.pinning import pin
 from vidlabel_data.tools.bench import bench
@@ -245,3 +245,23 @@ def test_a_preview_is_drawn(street, pixels):
 def test_pairs_without_meaning_are_refused(street, options):
     with pytest.raises(vd.ConfigError, match=f"pixels '{options['pixels']}'.*{list(options)[-1]}"):
         vd.FrameDataset(street, release="latest", **options)
+
+
+def test_the_recipe_for_depth(tmp_path):
+    folder, values = lossless(tmp_path, "gray12le", 12)
+    path = recipe("depth", folder, tmp_path)
+    path.write_text(path.read_text().replace("size: 96", "size: 24"))
+    (batch,) = vd.load_config(path).loader()
+    (x_step, _, left), (_, _, top), _ = batch["source_matrix"][0].round().int().tolist()
+    shown_part = values[0, top : top + 24][:, left - (x_step < 0) + x_step * np.arange(24)]
+    assert np.array_equal(batch["image"][0, 0] * 64 + 128, shown_part)
+
+
+def test_the_recipe_for_labels_alone(tmp_path):
+    folder = make_dataset(tmp_path, {"a": [box(frame, (40, 24, 50, 40)) for frame in range(16)]}, frames=16)
+    shutil.rmtree(tmp_path / "videos")
+    loader = vd.load_config(recipe("labels_alone", folder, tmp_path)).loader()
+    (batch,) = loader
+    centres = torch.cat([batch["boxes"].view(16, 2, 2).mean(1), torch.ones(16, 1)], 1)
+    assert (centres @ batch["source_matrix"][0, 0].T - torch.tensor([45, 32, 1])).abs().max() < 1e-3
+    assert "video" not in batch and loader.report()["measured"]["frames_decoded"] == 0

@@ -12,7 +12,7 @@ import pytest
 import torch
 
 import vidlabel_data as vd
-from tests.datasets import assert_same, marker, shown
+from tests.datasets import assert_same, marker, recipe, shown
 from tests.sounds import FPS, cut, hear_all, wave, write_with_sound
 from tests.videos import write_video
 from tests.web import web  # noqa: F401
@@ -62,6 +62,13 @@ def assert_as_in_sequence(clips, heard, rate=RATE, error=1e-4):
         expected = cut(heard, float(sample["time_s"][0]), sample["audio"].shape[1], rate)
         assert sample["has_audio"] and sample["audio"].shape == expected.shape
         assert abs(sample["audio"].numpy() - expected).max() < error, number
+
+
+def test_the_recipe(tmp_path):
+    path = write_with_sound(tmp_path / "a.mp4", "aac", 4)
+    (batch,) = vd.load_config(recipe("sound", dataset_of(tmp_path, path), tmp_path)).loader()
+    assert batch["has_audio"].all() and batch["audio_length"].tolist() == [15 * RATE // FPS]
+    assert abs(batch["audio"][0].numpy() - cut(hear_all(path), 0, 15 * RATE // FPS, RATE)).max() < 1e-4
 
 
 KINDS = {
