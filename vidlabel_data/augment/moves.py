@@ -53,6 +53,8 @@ def _rule_of(function: Callable[..., torch.Tensor]) -> Callable[[Rule], Rule]:
             plain = pixels.as_subclass(torch.Tensor)
             if function in _FLIPS:
                 moved = function(movable(plain)).view(plain.dtype)
+            elif function is functional.rotate and plain.dtype == torch.uint16:  # a quarter turn is a flip too
+                moved = function(plain.int(), *arguments, **keywords).to(plain.dtype)
             elif function in _KEEP_THE_SIZE and not len(plain) and not given.get("expand"):
                 moved = plain  # torchvision would make a sampling grid even for no pictures
             else:
