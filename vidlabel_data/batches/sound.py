@@ -1,12 +1,9 @@
 """The sound of a batch's samples."""
 
-import gc
-import os
 import time
 import weakref
 from collections import OrderedDict
 from collections.abc import Mapping
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -36,13 +33,6 @@ def sound_spans(selection: Selection, frames: CropKeys) -> tuple[Floats, Ints]:
     start_s = selection.videos.times_at(first)
     exact = (selection.videos.ends_at(last) - start_s) * selection.options.audio.rate
     return start_s, np.rint(exact.round(4)).astype(np.int64)  # equal spans are equally long, even at a half
-
-
-@cache
-def keep_garbage_from_workers() -> None:
-    """PyAV's resampler has threads by default, and one that the user has dropped hangs a fork that collects it."""
-    if hasattr(os, "register_at_fork"):
-        os.register_at_fork(after_in_child=gc.freeze)
 
 
 class Sounds:

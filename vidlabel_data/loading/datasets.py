@@ -20,7 +20,6 @@ from vidlabel_data.batches.collation import Sample, as_loaded
 from vidlabel_data.batches.reader import Report
 from vidlabel_data.batches.sharing import Shared
 from vidlabel_data.batches.sizes import sample_bytes
-from vidlabel_data.batches.sound import keep_garbage_from_workers
 from vidlabel_data.config.fingerprint import selecting_options
 from vidlabel_data.config.names import with_list_files_read
 from vidlabel_data.config.options import Clip, DatasetOptions, signature_with
@@ -98,8 +97,6 @@ class VideoDataset(torch.utils.data.Dataset[Sample]):
         source_for(selection.videos[0], options.backend).version()  # a missing library is named now, not in a worker
         self.sample_bytes = sample_bytes(selection, self.samples, clip is not None)
         check_fits_in_memory(self.sample_bytes, *_TOO_LARGE[options.together is not None])
-        if options.audio:
-            keep_garbage_from_workers()
         self._augment: Transform | None = None
         self._pipeline = Pipeline((), selection, self.samples.members)
         if options.augment:
