@@ -1,6 +1,6 @@
 """How `add-video`, `validate` and `build` grow with the number of videos: at a size, and at a tenth of it.
 
-    python examples/benchmarks/authoring_growth.py --videos 100000 --work /tmp/authoring-growth
+    python examples/benchmarks/authoring_growth.py --videos 100000 --work data/benchmark
 
 The videos are tiny and have no rows, so this shows the cost of each video, not of its length. They are made once in the
 work folder. Each command runs as a user would run it, start included, on a new dataset and with an empty cache.

@@ -53,10 +53,6 @@ class Picture:
         return cls(av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels), format="rgb24"))
 
     @property
-    def frame(self) -> av.VideoFrame:
-        return self._frame
-
-    @property
     def own_turns(self) -> int:
         """The quarter turns clockwise that the file itself asks for."""
         return round(-self._frame.rotation / 90) % 4
@@ -75,7 +71,7 @@ class Picture:
         check_geometry(region, size, self.size)
         if out is None:
             out = np.empty((3, size[1], size[0]), np.uint8)
-        x, y, width, height = stored = stored_region(region, self.size, self._turns)
+        x, y, width, height = stored = _stored_region(region, self.size, self._turns)
         target = np.rot90(out, self._turns, axes=(1, 2)) if self._turns else out
         if len(out) == 1:
             self._render_luma(stored, target[0], is_folded)
@@ -151,7 +147,7 @@ class Picture:
         return cropped
 
 
-def stored_region(region: Rectangle, displayed_size: Size, turns: int) -> Rectangle:
+def _stored_region(region: Rectangle, displayed_size: Size, turns: int) -> Rectangle:
     x, y, width, height = region
     across, down = displayed_size
     for _ in range(turns):  # undo one clockwise turn
