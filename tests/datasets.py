@@ -7,6 +7,8 @@ import torch
 import vidlabel_data as vd
 from tests.videos import frame_number, write_video
 
+RECIPES = Path(__file__).parents[1] / "configs/recipes"
+
 
 def box(frame, corners=(10, 36, 30, 56), label="car", **columns):
     return {"kind": "box", "label": label, "start_frame": frame, "box": corners, "origin": "human"} | columns
@@ -41,7 +43,7 @@ def make_dataset(folder, rows, *, views=(), labels=("car", "person", "jump", "re
 
 def recipe(name, dataset, folder):
     """A config of `configs/recipes` as it is, but for its dataset."""
-    lines = (Path(__file__).parents[1] / "configs/recipes" / f"{name}.yaml").read_text().splitlines()
+    lines = (RECIPES / f"{name}.yaml").read_text().splitlines()
     path = folder / f"{name}.yaml"
     path.write_text("\n".join(f"dataset: {dataset.root}" if x.startswith("dataset:") else x for x in lines))
     return path

@@ -7,8 +7,7 @@ import pytest
 import torch
 
 import vidlabel_data as vd
-from tests.batches.test_target_recipes import RECIPES, recipe
-from tests.datasets import make_dataset, marker, shown
+from tests.datasets import RECIPES, make_dataset, marker, recipe, shown
 from tests.videos import draw_frame
 
 
