@@ -8,8 +8,7 @@ import pytest
 
 import vidlabel_data as vd
 from tests.batches.test_damage import ruin_keyframe
-from tests.batches.test_target_recipes import recipe
-from tests.datasets import box, make_dataset, marker, shown
+from tests.datasets import box, make_dataset, marker, recipe, shown
 
 LENGTHS = {"scene-0": 50, "scene-1": 6, "scene-6": 33, "scene-7": 12}
 
