@@ -36,7 +36,7 @@ class SideStream:
 
     def __init__(self, device: torch.device) -> None:
         self.device = device
-        # A high priority, or its short kernels would wait behind the model's long ones, and the decoders with them.
+        # A high priority, or its short kernels would wait behind the model's long ones.
         self._stream = torch.cuda.Stream(device, priority=-1) if device.type == "cuda" else None
 
     @contextmanager

@@ -1,6 +1,5 @@
 """Torch datasets of frames and of clips."""
 
-import operator
 import os
 from collections.abc import Sequence
 from contextvars import ContextVar
@@ -29,7 +28,7 @@ from vidlabel_data.files.urls import shown
 from vidlabel_data.frames.cache.cache import cache_folder
 from vidlabel_data.intervals import Ints
 from vidlabel_data.limits import check_fits_in_memory
-from vidlabel_data.loading.indices import PLAIN, ReaderKey, Readers, Request, as_plan
+from vidlabel_data.loading.indices import PLAIN, ReaderKey, Readers, Request, as_plan, from_zero
 from vidlabel_data.sampling.anchors import make_samples
 from vidlabel_data.sampling.plan import BatchPlan
 from vidlabel_data.sampling.released import released_tables
@@ -268,10 +267,7 @@ def _one_by_one(dataset: VideoDataset, indices: Sequence[int]) -> list[Sample]:
 def _plan(samples: Samples, indices: Sequence[int]) -> tuple[BatchPlan, ReaderKey]:
     if planned := as_plan(indices):
         return planned
-    index, size = np.array([operator.index(x) for x in indices], np.int64), len(samples)
-    if (outside := index[(index < -size) | (index >= size)]).size:
-        raise IndexError(f"index {outside[0]} is outside this dataset of {size} samples")
-    index %= size
+    index = from_zero(indices, len(samples))
     start = samples.start[index]
     if samples.jitter is not None:
         start = samples.jitter.starts(index, torch.rand(len(index), dtype=torch.float64).numpy())

@@ -1,5 +1,6 @@
 """How plans travel through any DataLoader as lists of indices, and find their iterator's reader at the other end."""
 
+import operator
 import os
 import threading
 from collections.abc import Sequence
@@ -8,8 +9,11 @@ from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
 
+import numpy as np
+
 from vidlabel_data.batches.reader import BatchReader
 from vidlabel_data.batches.sharing import Shared
+from vidlabel_data.intervals import Ints
 from vidlabel_data.sampling.plan import BatchPlan
 from vidlabel_data.sampling.samples import Samples
 from vidlabel_data.selection.selection import Selection
@@ -44,6 +48,14 @@ class Request(list[int]):
         super().__init__(indices)
         self.wants_samples = wants_samples  # the user's own collate function follows
         self.leaves_tail = leaves_tail  # the augmentation's tail is to run on the loader's device
+
+
+def from_zero(indices: Sequence[int], size: int) -> Ints:
+    """Checked indices into a dataset of this size. Negative ones count from its end."""
+    index = np.array([operator.index(x) for x in indices], np.int64)
+    if (outside := index[(index < -size) | (index >= size)]).size:
+        raise IndexError(f"index {outside[0]} is outside this dataset of {size} samples")
+    return index % size
 
 
 def as_indices(plan: BatchPlan, reader_key: ReaderKey) -> list[int]:

@@ -1,6 +1,5 @@
 """Several datasets as one, each with its share of an epoch."""
 
-import operator
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
@@ -17,7 +16,7 @@ from vidlabel_data.batches.reader import Report
 from vidlabel_data.errors import ConfigError, VidlabelError, warn
 from vidlabel_data.intervals import Floats, Ints
 from vidlabel_data.loading.datasets import Delivery, VideoDataset, check_transform
-from vidlabel_data.loading.indices import Request, as_indices, as_plan
+from vidlabel_data.loading.indices import Request, as_indices, as_plan, from_zero
 from vidlabel_data.loading.mixing.joining import Share, joined_batch, joined_samples
 from vidlabel_data.sampling.chance import derive_seed, random_bits
 from vidlabel_data.selection.selection import digest
@@ -117,10 +116,7 @@ class Mixture(torch.utils.data.Dataset[Sample]):
 
     def _split(self, indices: Sequence[int]) -> list[tuple[Share, list[int]]]:
         """For each part that has any of the indices: its share, and its own indices."""
-        index, planned = np.array([operator.index(x) for x in indices], np.int64), as_plan(indices)
-        if (outside := index[(index < -len(self)) | (index >= len(self))]).size:
-            raise IndexError(f"index {outside[0]} is outside this dataset of {len(self)} samples")
-        index %= len(self)
+        index, planned = from_zero(indices, len(self)), as_plan(indices)
         part, split = np.searchsorted(self.first_index, index, side="right") - 1, []
         for number in np.unique(part).tolist():
             rows, first = np.flatnonzero(part == number), self.first_index[number]

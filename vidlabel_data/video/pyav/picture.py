@@ -102,7 +102,9 @@ class Picture:
         if values.shape != target.shape:
             is_deep = values.itemsize > 1
             cropped = (
-                _frame_of([values.astype("<u2", copy=False)], "gray16le") if is_deep else _frame_of([values], "gray")
+                frame_of_planes([values.astype("<u2", copy=False)], "gray16le")
+                if is_deep
+                else frame_of_planes([values], "gray")
             )
             (down, across), flags = target.shape, _BILINEAR if is_folded else _AREA
             resized = _scalers.resize.reformat(cropped, across, down, interpolation=flags, threads=1)
@@ -128,7 +130,7 @@ class Picture:
         layout = _yuv_layout(frame.format.name)
         if layout is None:
             red, green, blue = (plane[y : y + height, x : x + width] for plane in self._rgb_planes())
-            return _frame_of([green, blue, red], "gbrp")
+            return frame_of_planes([green, blue, red], "gbrp")
         across, down, depth = layout
         luma, *chroma = visible_planes(frame)
         rows = slice(y // down, -(-(y + height) // down))
@@ -141,7 +143,7 @@ class Picture:
         if ((y % down or height % down) and not may_slip_down) or (depth and across < down):
             chroma, down = [plane.repeat(2, axis=0)[y % 2 : y % 2 + height] for plane in chroma], 1
         luma = luma[y : y + height, x : x + width]
-        cropped = _frame_of([luma, *chroma], f"yuv{_SCHEMES[across, down]}p{depth}")
+        cropped = frame_of_planes([luma, *chroma], f"yuv{_SCHEMES[across, down]}p{depth}")
         cropped.colorspace = frame.colorspace
         cropped.color_range = _FULL_RANGE if frame.format.name.startswith("yuvj") else frame.color_range
         return cropped
@@ -197,7 +199,7 @@ def _doubled_across(plane: NDArray[Any]) -> NDArray[Any]:
     return pairs.view(plane.dtype)
 
 
-def _frame_of(planes: list[NDArray[Any]], format_name: str) -> av.VideoFrame:
+def frame_of_planes(planes: list[NDArray[Any]], format_name: str) -> av.VideoFrame:
     """A compact copy. With it, scaling takes half the time that it takes on a decoder's cold, wide rows."""
     frame = av.VideoFrame(planes[0].shape[1], planes[0].shape[0], format_name)
     for target, plane in zip(frame.planes, planes, strict=True):

@@ -19,7 +19,7 @@ import numpy as np
 from av.video.reformatter import ColorRange, Colorspace, Interpolation, VideoReformatter
 
 from vidlabel_data.errors import MissingExtraError
-from vidlabel_data.video.pyav.picture import Picture, Pixels, visible_planes
+from vidlabel_data.video.pyav.picture import Picture, Pixels, frame_of_planes, visible_planes
 from vidlabel_data.video.source import Rectangle, Size
 
 LONGEST_RUN = 16
@@ -135,7 +135,7 @@ def _encoded(size: Size, images: list[Pixels]) -> list["av.Packet[Any]"]:
     codec.options = {"preset": "veryfast", "tune": "fastdecode", "x264-params": settings}
     for number, (red, green, blue) in enumerate(images):
         frame = converter.reformat(
-            _frame_of([green, blue, red], "gbrp"),
+            frame_of_planes([green, blue, red], "gbrp"),
             format=_FORMAT,
             dst_colorspace=Colorspace.ITU601,
             dst_color_range=ColorRange.MPEG,
@@ -154,17 +154,10 @@ def _padded(stored: _Packet) -> "av.Packet[Any]":
     return packet
 
 
-def _frame_of(planes: list[Pixels], format_name: str) -> av.VideoFrame:
-    frame = av.VideoFrame(planes[0].shape[1], planes[0].shape[0], format_name)
-    for own, plane in zip(visible_planes(frame), planes, strict=True):
-        own[...] = plane
-    return frame
-
-
 def _with_black_bars(frame: av.VideoFrame, content: Rectangle) -> av.VideoFrame:
     """Coding smears the picture into its bars. This is a copy, since the decoder may still refer to the frame."""
     x, y, width, height = content
-    copy = _frame_of(visible_planes(frame), _FORMAT)
+    copy = frame_of_planes(visible_planes(frame), _FORMAT)
     copy.colorspace, copy.color_range = frame.colorspace, frame.color_range
     for plane, black in zip(visible_planes(copy), _BLACK, strict=True):
         plane[:y] = plane[y + height :] = plane[:, :x] = plane[:, x + width :] = black
