@@ -5,7 +5,7 @@ import pytest
 
 from tests.videos import write_video
 from vidlabel_data.cli import main
-from vidlabel_data.interchange.formats.classification import recognises_list
+from vidlabel_data.interchange.formats.classes.classification import recognises_list
 from vidlabel_data.interchange.options import ImportOptions
 from vidlabel_data.interchange.reading import LabelFile
 from vidlabel_data.interchange.video_names import MEDIA_SUFFIXES

@@ -7,7 +7,7 @@ from typing import Any
 
 from vidlabel_data.errors import require
 from vidlabel_data.interchange.declared_sizes import array_bytes
-from vidlabel_data.interchange.reading import LabelFile
+from vidlabel_data.interchange.format import LabelFile
 from vidlabel_data.limits import check_unpacked
 
 HDF5_SUFFIXES = (".h5", ".hdf5", ".hdf")

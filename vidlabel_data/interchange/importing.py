@@ -14,9 +14,10 @@ from xml.etree.ElementTree import ParseError
 
 from vidlabel_data.errors import LabelFileError, VidlabelError, some, warn
 from vidlabel_data.files.locations import local_path
+from vidlabel_data.interchange.format import Format, LabelFile
 from vidlabel_data.interchange.merging import Merger
 from vidlabel_data.interchange.options import ImportOptions
-from vidlabel_data.interchange.reading import Format, LabelFile, Reading
+from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.registry import FORMATS, format_of
 from vidlabel_data.interchange.summary import ImportSummary
 from vidlabel_data.interchange.videos import Videos

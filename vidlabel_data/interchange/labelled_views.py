@@ -24,8 +24,7 @@ class LabelledViews:
         complete: dict[str, set[int]] = {}
         for video_id, inspected in reading.inspected.items():
             offset, with_rows = reading.options.frame_offset, set(frames_with_rows[video_id].tolist())
-            emptied = {frame + offset for frame in reading.lost_objects.get(video_id, ())} - with_rows
-            complete[video_id] = {frame + offset for frame in inspected} - emptied
+            complete[video_id] = {frame + offset for frame in inspected - reading.lost_objects.get(video_id, set())}
             reading.summary.negative_frames += len(complete[video_id] - with_rows)
         is_sparse = any(len(frames) < reading.videos.length(name) for name, frames in complete.items())
         for video_id in reading.drafts:

@@ -1,6 +1,8 @@
 """Putting what one file held into a transaction: its labels, its rows once only, its true negatives."""
 
 import json
+import re
+import unicodedata
 
 import numpy as np
 import pyarrow as pa
@@ -64,6 +66,8 @@ class Merger:
             self._change.add_annotations(rows)
             reading.summary.added.update({x["values"]: x["counts"] for x in rows["kind"].value_counts().to_pylist()})
         self._views.record(reading, with_rows)
+        for video_id, attributes in reading.attributes.items():
+            self._change.set_video_extra(video_id, attributes)
 
     def finish(self) -> None:
         self._views.write()
@@ -84,7 +88,16 @@ class Merger:
                         f"its {name!r} has the keypoints {some(skeleton.names, 30)}, but the dataset's has "
                         f"{some(present.names, 30)}. Give it a label of its own with --rename {name}=NEW."
                     )
-        reading.summary.labels_added += self._change.add_labels(reading.labels.values())
+        added = self._change.add_labels(reading.labels.values())
+        reading.summary.labels_added += added
+        spelt = {_plainly(name): name for name in known} if added else {}
+        for name in added:
+            if (twin := spelt.setdefault(_plainly(name), name)) != name:
+                reading.doubt(
+                    "labels that look alike",
+                    f"its label {name!a} looks like {twin!a}, but becomes a class of its own. "
+                    "If they are one, merge them with rename-label.",
+                )
 
     def _new_rows(self, reading: Reading, video_id: str, draft: pa.Table, stored: pa.Table) -> pa.Table | None:
         """The rows to add to one video, noting those that they replace."""
@@ -135,6 +148,11 @@ class Merger:
         if key in self._sources:
             self._sources[key][reading.source, digest] = None
         return _finished(reading, video_id, draft, f"{reading.source}#{digest}")
+
+
+def _plainly(name: str) -> str:
+    """Without what differs between two people's typing: case, accents as one sign or two, and kinds of space."""
+    return " ".join(re.split(r"[\s_]+", unicodedata.normalize("NFKC", name).casefold().strip()))
 
 
 def _ids_by_source(stored: pa.Table, tool: str) -> dict[_Source, pa.Array | None]:

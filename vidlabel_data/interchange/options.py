@@ -32,10 +32,18 @@ class ImportOptions(BaseModel):
     box_policy: BoxPolicy | None = None
     box_size: float = Field(32.0, ge=1)
     min_score: float | None = None
+    offset: tuple[float, float] | None = None
+    scale: float | None = Field(None, ge=1e-3, le=1e3)
+    corrects: bool = False
 
     # Only some formats take these: see `Format.options`.
     label: Name | None = None
     root: Path | None = None
+    classes: Annotated[int, Field(gt=0, le=1_000_000)] | Path | None = Field(None, union_mode="left_to_right")
+    skip_unreadable: bool = False
+    fps: float | None = Field(None, gt=0, le=1e6)
+    time_offset: float | None = None
+    split: Name | None = None
     subjects: dict[str, NonNegativeInt | str] = {}
     cm_per_pixel: float | None = Field(None, gt=0)
     track_schema: str | None = None
@@ -47,6 +55,11 @@ class ImportOptions(BaseModel):
     @classmethod
     def _a_methods_name_will_do(cls, policy: Any) -> Any:
         return {"method": policy} if isinstance(policy, str) else policy
+
+    @field_validator("offset", mode="before")
+    @classmethod
+    def _a_pair_may_be_text(cls, offset: Any) -> Any:
+        return offset.split(",") if isinstance(offset, str) else offset
 
     @classmethod
     def checked(cls, options: dict[str, Any]) -> Self:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from vidlabel_data.interchange.boxes import Floats
+from vidlabel_data.interchange.pixel_centres import HALF_PIXEL, SHIFTED
 from vidlabel_data.limits import check_fits_in_memory
 from vidlabel_data.spec.ignored import IGNORE
 from vidlabel_data.spec.masks import read_mask_header
@@ -88,6 +89,10 @@ class Objects:
             is_ignored=np.array([shape.is_ignored for shape in shapes], bool),
         )
 
+    def part(self, rows: slice) -> Self:
+        columns = {x.name: getattr(self, x.name) for x in fields(self)}
+        return replace(self, **{name: column[rows] for name, column in columns.items() if column is not None})
+
     def placed_points(self, min_score: float | None) -> Floats:
         """(n, K, 2), with NaN in both coordinates of each point that is missing or scores too low."""
         if self.keypoints is None:
@@ -100,13 +105,15 @@ class Objects:
             missing |= self.scores < (-np.inf if min_score is None else min_score)
         return np.where(missing[..., None], np.nan, points)
 
-    def table(self, boxes: Floats, points: Floats, counts: NDArray[np.int64]) -> pa.Table:
+    def table(self, boxes: Floats, points: Floats, counts: NDArray[np.int64], is_shifted: bool) -> pa.Table:
         """Draft rows with these boxes, and the first `counts` of each row's `points`."""
         placed = ~np.isnan(points[..., 0])
         confidence = np.full(len(boxes), np.nan) if self.confidence is None else self.confidence
         parts = [pa.array(self.details or [None] * len(boxes), pa.string())]
         if self.is_ignored is not None and self.is_ignored.any():
             parts.append(pc.if_else(self.is_ignored, members({IGNORE: True}), None))
+        if is_shifted:
+            parts.append(pa.repeat(members({SHIFTED: HALF_PIXEL}), len(boxes)))
         if self.keypoints is not None:
             triples = np.where(placed[..., None], np.dstack([points, self.keypoints[..., 2]]), 0)
             parts.append(_list_member("keypoints", triples, counts))
@@ -152,17 +159,20 @@ def marker(label: str, first: int, last: int, track: int | None = None, **detail
 
 def mask_row(shape: Shape, mask: bytes) -> dict[str, Any]:
     """The draft row for the encoded mask of `shape`. The shared track makes the two rows one object."""
-    return {
+    row = {
         "kind": "mask",
         "label": shape.label,
         "start_frame": shape.frame,
         "end_frame": shape.frame,
         "track_id": shape.track,
-        "mask": mask,
         "origin": shape.origin,
         "members": members({IGNORE: True}) if shape.is_ignored else None,
-        **dict(zip(BOX_COLUMNS, read_mask_header(mask).box, strict=True)),
     }
+    return with_mask(row, mask)
+
+
+def with_mask(row: Mapping[str, Any], mask: bytes) -> dict[str, Any]:
+    return {**row, "mask": mask, **dict(zip(BOX_COLUMNS, read_mask_header(mask).box, strict=True))}
 
 
 def track_numbers(keys: Iterable[object]) -> dict[object, int]:

@@ -15,6 +15,8 @@ class ImportSummary:
     formats: dict[str, str] = field(default_factory=dict)  # by file
     added: Counter[str] = field(default_factory=Counter)  # rows, by kind
     left_out: Counter[str] = field(default_factory=Counter)  # rows, by reason
+    fields_left_out: dict[str, list[str]] = field(default_factory=dict)  # by the kind of record
+    doubts: Counter[str] = field(default_factory=Counter)  # what was warned of, by kind
     replaced: int = 0  # rows of earlier imports that were removed
     videos: list[str] = field(default_factory=list)  # those that the files are about
     videos_added: list[str] = field(default_factory=list)
@@ -46,6 +48,8 @@ class ImportSummary:
             f"rows added: {self.rows_added:,}" + (f" ({kinds})" if kinds else ""),
             f"rows left out: {self.left_out.total():,}",
             *(f"  {count:,} {reason}" for reason, count in self.left_out.most_common()),
+            *(f"fields left out of {kind}: {some(names, 10)}" for kind, names in self.fields_left_out.items()),
+            *(f"warnings of {kind}: {count:,}" for kind, count in self.doubts.items()),
         ]
         if self.replaced:
             lines.append(f"rows replaced: {self.replaced:,}")

@@ -8,8 +8,9 @@ from urllib.parse import unquote
 
 from vidlabel_data.errors import LabelFileError, some
 from vidlabel_data.files.bounded_yaml import load_yaml
+from vidlabel_data.interchange.format import Format, LabelFile
 from vidlabel_data.interchange.mosaic.track_tables import SCHEMAS, add_tracks, read_columns
-from vidlabel_data.interchange.reading import Format, LabelFile, Reading
+from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.text import TextTable, plain, read_text
 
 _MANIFESTS = ("dataset.yaml", "dataset.yml", "dataset.json")
@@ -32,7 +33,7 @@ class Entry:
 def recognises(file: LabelFile) -> bool:
     if file.path.is_dir():
         return _index_in(file.path) is not None
-    return file.has_suffix(".parquet") or (file.has_suffix(".csv") and "abs_path" in file.head)
+    return file.has_suffix(".csv") and "abs_path" in file.head
 
 
 def read(reading: Reading) -> None:
@@ -122,4 +123,5 @@ MOSAIC_TRACKS = Format(
     recognises,
     read,
     ("label", "cm_per_pixel", "track_schema", "strict_schema", "run"),
+    resembles=lambda file: file.has_suffix(".parquet"),
 )

@@ -4,8 +4,9 @@ import numpy as np
 import pyarrow.parquet as pq
 
 from vidlabel_data.errors import some
+from vidlabel_data.interchange.format import Format, LabelFile
 from vidlabel_data.interchange.mosaic.track_tables import BOX, add_tracks, pose_columns, read_columns, track_table
-from vidlabel_data.interchange.reading import Format, LabelFile, Reading
+from vidlabel_data.interchange.reading import Reading
 
 _RENAMED = dict(zip(("x1", "y1", "x2", "y2"), BOX, strict=True)) | {
     "conf": "det_conf",

@@ -8,7 +8,8 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from vidlabel_data.errors import require
-from vidlabel_data.interchange.reading import Format, Reading
+from vidlabel_data.interchange.format import Format
+from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.rows import Objects, Shape, track_numbers
 from vidlabel_data.interchange.text import check_document_size
 

@@ -9,7 +9,8 @@ import numpy as np
 
 from vidlabel_data.errors import some
 from vidlabel_data.interchange.boxes import Floats
-from vidlabel_data.interchange.reading import Format, LabelFile, Reading
+from vidlabel_data.interchange.format import Format, LabelFile
+from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.rows import Objects, members
 from vidlabel_data.interchange.text import TEXT_SUFFIXES, TextTable, plain, read_text
 from vidlabel_data.limits import FRAMES
@@ -33,8 +34,10 @@ _ROW = re.compile(r'(?m)(^|\r)[ "]*\d+(\.0*)?([ ",;\t]+[-+]?\.?\d[-+\de.]*){5}')
 
 
 def recognises(file: LabelFile) -> bool:
-    if file.path.is_dir():
-        return (file.path / "gt" / "gt.txt").is_file()
+    return (file.path / "gt" / "gt.txt").is_file()
+
+
+def resembles(file: LabelFile) -> bool:
     return file.has_suffix(*TEXT_SUFFIXES) and bool(_ROW.search(file.head))
 
 
@@ -126,4 +129,4 @@ def _labels(reading: Reading, classes: Floats | None, is_truth: bool, count: int
     return [label_of[number] for number in numbers]
 
 
-MOT = Format("mot", "motchallenge", recognises, read, ("label",))
+MOT = Format("mot", "motchallenge", recognises, read, ("label",), resembles=resembles)

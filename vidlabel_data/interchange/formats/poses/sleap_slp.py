@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from vidlabel_data.errors import require
+from vidlabel_data.interchange.format import Format
 from vidlabel_data.interchange.hdf5 import check_data_sets, open_hdf5
-from vidlabel_data.interchange.reading import DEFAULT_LABEL, Format, Reading
+from vidlabel_data.interchange.reading import DEFAULT_LABEL, Reading
 from vidlabel_data.interchange.rows import NO_TRACK, Objects, Shape
 from vidlabel_data.spec.keypoints import Skeleton
 

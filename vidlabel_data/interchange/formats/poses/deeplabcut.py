@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from vidlabel_data.errors import require, some
 from vidlabel_data.interchange.boxes import Floats
+from vidlabel_data.interchange.format import Format, LabelFile
 from vidlabel_data.interchange.hdf5 import (
     HDF5_SUFFIXES,
     check_data_sets,
@@ -21,7 +22,7 @@ from vidlabel_data.interchange.hdf5 import (
     pandas_keys,
 )
 from vidlabel_data.interchange.mosaic.track_tables import add_tracks, track_table
-from vidlabel_data.interchange.reading import DEFAULT_LABEL, Format, LabelFile, Reading
+from vidlabel_data.interchange.reading import DEFAULT_LABEL, Reading
 from vidlabel_data.interchange.text import TEXT_SUFFIXES, TextTable, plain
 from vidlabel_data.interchange.videos import frame_in_name
 from vidlabel_data.spec.keypoints import Skeleton

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from vidlabel_data.errors import some
-from vidlabel_data.interchange.reading import Format, LabelFile, Reading
+from vidlabel_data.interchange.format import Format, LabelFile, never
+from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.rows import marker
 from vidlabel_data.interchange.text import TEXT_SUFFIXES, TextTable, plain
 from vidlabel_data.interchange.video_names import MEDIA_SUFFIXES
@@ -104,5 +105,5 @@ def _add(reading: Reading, entries: list[tuple[str, str]], folder: Path) -> None
         reading.add_rows(video_id, [marker(label, 0, reading.videos.metadata(video_id).frame_count - 1)])
 
 
-CLASS_FOLDERS = Format("class_folders", "class_folders", recognises_folders, read_folders)
-CLASS_LIST = Format("class_list", "class_list", recognises_list, read_list, ("root",))
+CLASS_FOLDERS = Format("class_folders", "class_folders", never, read_folders, resembles=recognises_folders)
+CLASS_LIST = Format("class_list", "class_list", never, read_list, ("root",), resembles=recognises_list)

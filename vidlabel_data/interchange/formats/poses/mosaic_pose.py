@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from vidlabel_data.errors import some
+from vidlabel_data.interchange.format import Format, LabelFile
 from vidlabel_data.interchange.mosaic.pose_document import (
     FORMAT_NAME,
     MANIFEST_FILE,
@@ -18,7 +19,7 @@ from vidlabel_data.interchange.mosaic.pose_document import (
 )
 from vidlabel_data.interchange.mosaic.pose_revisions import SERIES_FOLDER, open_revision, revisions_in
 from vidlabel_data.interchange.pictures import LabelledImage, place_pictures
-from vidlabel_data.interchange.reading import Format, LabelFile, Reading
+from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.rows import Objects, Shape, track_numbers
 from vidlabel_data.interchange.text import read_document
 from vidlabel_data.spec.keypoints import Skeleton

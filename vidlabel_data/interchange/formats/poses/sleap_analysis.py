@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from vidlabel_data.interchange.boxes import Floats
+from vidlabel_data.interchange.format import Format, LabelFile
 from vidlabel_data.interchange.hdf5 import HDF5_SUFFIXES, check_data_sets, holds_data_frame, open_hdf5
 from vidlabel_data.interchange.mosaic.track_tables import add_tracks, track_table
-from vidlabel_data.interchange.reading import Format, LabelFile, Reading
+from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.spec.keypoints import Skeleton
 
 _SYNONYMS = {"frames": "frame", "tracks": "track", "nodes": "node", "coord": "xy", "coords": "xy"}

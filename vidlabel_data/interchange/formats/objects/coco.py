@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel
 
-from vidlabel_data.interchange.formats.coco_masks import RunLengths, draw_mask
+from vidlabel_data.interchange.format import Format, LabelFile
+from vidlabel_data.interchange.formats.objects.coco_masks import RunLengths, draw_mask
 from vidlabel_data.interchange.pictures import LabelledImage, place_pictures
-from vidlabel_data.interchange.reading import Format, LabelFile, Reading
+from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.rows import Objects, Shape, mask_row, track_numbers
 from vidlabel_data.interchange.text import read_document
 from vidlabel_data.spec.keypoints import Skeleton

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from vidlabel_data.errors import require, some, suggest, warn
-from vidlabel_data.interchange.reading import Format, LabelFile, Reading
+from vidlabel_data.interchange.format import Format, LabelFile
+from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.rows import marker
 from vidlabel_data.interchange.text import TEXT_SUFFIXES, TextTable, plain
 

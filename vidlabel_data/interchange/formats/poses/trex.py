@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from vidlabel_data.interchange.declared_sizes import npy_bytes
+from vidlabel_data.interchange.format import Format, LabelFile, never
 from vidlabel_data.interchange.mosaic.track_tables import (
     Columns,
     add_tracks,
@@ -15,7 +16,7 @@ from vidlabel_data.interchange.mosaic.track_tables import (
     schema_named,
     track_table,
 )
-from vidlabel_data.interchange.reading import Format, LabelFile, Reading
+from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.limits import check_unpacked
 
 _FILE_NAME = re.compile(r"(?:(?P<sequence>.*)_)?(?:id|fish|bee|animal|ind)(?P<id>\d+)", re.IGNORECASE)
@@ -72,5 +73,5 @@ def _recognises_unscaled(file: LabelFile) -> bool:
 
 _OPTIONS = ("label", "cm_per_pixel")
 TREX_NPZ = Format("trex_npz", "trex", _recognises_unscaled, read, _OPTIONS, "trex_v2", _individuals)
-TREX_NPZ_SCALED = Format("trex_npz_scaled", "trex", _recognises, read, _OPTIONS, "trex_v2", _individuals)
-TREX_NPZ_CM = Format("trex_npz_cm", "trex", lambda _: False, read, _OPTIONS, "mosaic_cm_v1", _individuals)
+TREX_NPZ_SCALED = Format("trex_npz_scaled", "trex", never, read, _OPTIONS, "trex_v2", _individuals, _recognises)
+TREX_NPZ_CM = Format("trex_npz_cm", "trex", never, read, _OPTIONS, "mosaic_cm_v1", _individuals)

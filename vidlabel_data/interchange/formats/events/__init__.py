@@ -1,0 +1,5 @@
+"""Formats that place actions in seconds."""
+
+from vidlabel_data.interchange.formats.events import boris
+
+FORMATS = (boris.BORIS_AGGREGATED_CSV, boris.BORIS_PANDAS_PICKLE)
