@@ -22,10 +22,10 @@ from vidlabel_data.selection.geometry import Geometry, cut_boxes
 from vidlabel_data.selection.negatives.doubts import Frames, parts_of_like_sum, where_tagged
 from vidlabel_data.selection.negatives.negatives import Negatives
 from vidlabel_data.selection.row_search import RowSearch
-from vidlabel_data.selection.rows import BOX, MARKER, MASK, WHOLE_FRAME, ReleaseRows, Rows
-from vidlabel_data.selection.tracks.identity import overlap
+from vidlabel_data.selection.rows import MARKER, MASK, WHOLE_FRAME, ReleaseRows, Rows
 from vidlabel_data.selection.tracks.subjects import with_subjects
 from vidlabel_data.selection.views import ViewTable
+from vidlabel_data.spec.objects import side_by_side, touch
 
 
 class Labels:
@@ -201,16 +201,8 @@ def _one_row_per_object(shapes: Rows, as_released: bool) -> tuple[Rows, tuple[In
     """
     masked_frames = shapes.key[shapes.kind == MASK]
     tracked = np.flatnonzero((shapes.track >= 0) & Intervals(masked_frames, masked_frames).contains(shapes.key))
-    columns = [column[tracked] for column in (shapes.kind, shapes.track, shapes.view, shapes.key)]
-    order = tracked[np.lexsort(columns)]
-    box, mask = order[:-1], order[1:]
-    is_pair = (shapes.kind[box] == BOX) & (shapes.kind[mask] == MASK)
-    for column in (shapes.key, shapes.view, shapes.track):
-        is_pair &= column[box] == column[mask]
-    box, mask = box[is_pair], mask[is_pair]
-    is_one = as_released | (
-        (shapes.label[box] == shapes.label[mask]) & (overlap(shapes.box[box], shapes.box[mask]) > 0)
-    )
+    box, mask = side_by_side(tracked, shapes.kind == MASK, [shapes.track, shapes.view, shapes.key])
+    is_one = as_released | ((shapes.label[box] == shapes.label[mask]) & touch(shapes.box[box], shapes.box[mask]))
     box, mask = box[is_one], mask[is_one]
     if len(box):  # the rows are matched again for an old state
         shapes = replace(shapes, mask_row=shapes.mask_row.copy(), is_ignored=shapes.is_ignored.copy())
