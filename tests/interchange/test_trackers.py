@@ -1,6 +1,7 @@
 """The converters that pass through a track table, and mosaic's own tables."""
 
 import os
+import pickle
 
 import numpy as np
 import pandas as pd
@@ -101,10 +102,13 @@ def test_deeplabcut_hdf5_equals_its_csv_and_runs_no_pickle_unasked(tmp_path, dat
     table = pd.read_csv(tmp_path / "a.csv", header=[0, 1, 2], index_col=0)
     table.to_hdf(path := tmp_path / "a.h5", key="df_with_missing", format=storage)
     assert import_labels(dataset, path).left_out["already imported"] == 3
-    with pd.HDFStore(path) as store:
-        store.get_node("df_with_missing")._v_attrs.note = MakesFolder(tmp_path / "ran")
-    with pytest.raises(LabelFileError, match="--allow-pickle"):
-        import_labels(dataset, path)
+    code = MakesFolder(tmp_path / "ran")
+    for note in (code, np.bytes_(pickle.dumps(code, protocol=4))):  # the second has NULs in it
+        table.to_hdf(path, key="df_with_missing", format=storage, mode="w")
+        with pd.HDFStore(path) as store:
+            store.get_node("df_with_missing")._v_attrs.note = note
+        with pytest.raises(LabelFileError, match="--allow-pickle"):
+            import_labels(dataset, path)
     assert not (tmp_path / "ran").exists()
 
 

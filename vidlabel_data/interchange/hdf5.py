@@ -2,8 +2,11 @@
 
 import io
 import pickle
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from vidlabel_data.errors import require
 from vidlabel_data.interchange.declared_sizes import array_bytes
@@ -49,7 +52,7 @@ def could_run_code(file: Any) -> bool:
         for node in (group, *group.values()):
             if isinstance(node, h5py.Dataset) and node.dtype.hasobject:
                 return True
-            if any(_names_code(value) for value in node.attrs.values()):
+            if any(_names_code(text) for text in _text_attributes(node)):
                 return True
             if isinstance(node, h5py.Group) and node.id not in seen:
                 seen.add(node.id)
@@ -57,14 +60,28 @@ def could_run_code(file: Any) -> bool:
     return False
 
 
+def _text_attributes(node: Any) -> Iterator[bytes]:
+    """Only text is ever unpickled. Other kinds are not read: h5py cannot convert all of PyTables' booleans."""
+    h5t = require("h5py", "import").h5t
+    for name in node.attrs:
+        stored = node.attrs.get_id(name)
+        if (kind := stored.get_type()).get_class() != h5t.STRING or stored.shape is None:
+            continue
+        if kind.is_variable_str():
+            yield from (text.encode(errors="surrogateescape") for text in np.ravel(node.attrs[name]))
+        else:
+            # In the file's own type, as PyTables reads it. A conversion would end the text at its first NUL.
+            stored.read(texts := np.zeros(stored.shape, stored.dtype), mtype=kind)
+            yield from texts.ravel().tolist()
+
+
 class _PlainUnpickler(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
         raise PermissionError
 
 
-def _names_code(value: Any) -> bool:
-    data = value.encode(errors="surrogateescape") if isinstance(value, str) else value
-    if not isinstance(data, bytes) or not data.endswith(b"."):  # how PyTables tells a pickle
+def _names_code(data: bytes) -> bool:
+    if not data.endswith(b"."):  # how PyTables tells a pickle
         return False
     try:
         _PlainUnpickler(io.BytesIO(data), encoding="latin1").load()
