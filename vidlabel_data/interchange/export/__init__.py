@@ -1,0 +1,1 @@
+"""Rows to other tools' files. `interchange/exporting.py` is the way in."""
