@@ -4,9 +4,11 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path, PureWindowsPath
 
-from vidlabel_data.errors import LabelFileError, some
+from vidlabel_data.errors import LabelFileError, VideoError, some
 from vidlabel_data.files.locations import local_path
 from vidlabel_data.interchange.source_file import SourceFile
+
+_OR_SKIP = ", or import the rest with --skip-unreadable"
 
 
 class Finding(SourceFile):
@@ -43,22 +45,70 @@ class Finding(SourceFile):
         Relative names start at `--root`, else at one of `folders`. A name that leads to no file may still
         be that of a video in the dataset.
         """
+        return [str(video_id) for video_id in self._register(names, folders, may_skip=False)]
+
+    def register_available(self, names: Sequence[str], folders: Sequence[Path]) -> list[str | None]:
+        """`register`, but under `--skip-unreadable` a missing or damaged file gets None, and is counted."""
+        return self._register(names, folders, may_skip=True)
+
+    def skip_missing(self, names: Sequence[str], folders: Sequence[Path]) -> None:
+        """Count these videos, which are in none of `folders`. Without `--skip-unreadable`, refuse the file."""
+        if names and not self.options.skip_unreadable:
+            raise self._not_found(names, folders, _OR_SKIP)
+        self._skip(names, "missing", [f"{some(names, 3)} cannot be found in {some(map(str, folders))}."])
+
+    def _register(self, names: Sequence[str], folders: Sequence[Path], *, may_skip: bool) -> list[str | None]:
         folders = [self.options.root] if self.options.root else folders
+        skips = may_skip and self.options.skip_unreadable
         paths = {name: _located(name, folders) for name in dict.fromkeys(names)}
-        known = {name: self.videos.find_file(name) for name, path in paths.items() if path is None}
-        if missing := [name for name, video_id in known.items() if video_id is None]:
-            raise self.error(
-                f"it names {some(missing, 3)}, which cannot be found in {some(map(str, folders))} "
-                "or among the dataset's videos. Give the folder that its paths start from with --root."
-            )
-        if len(set(known.values())) < len(known):
-            raise self.error("several of its files are missing and share a name. Give their folder with --root.")
         files = {name: path for name, path in paths.items() if path}
-        video_of = known | dict(zip(files, self.videos.register(list(files.values())), strict=True))
-        video_ids = [str(video_of[name]) for name in names]
-        for video_id in dict.fromkeys(video_ids):
+        known = {name: self.videos.find_file(name) for name in paths if name not in files}
+        if skips and files:  # the list's own videos are here, so one of the same name from elsewhere is another
+            known = {name: x and self._registered_at(name, folders) for name, x in known.items()}
+        missing = [name for name in names if name in known and known[name] is None]
+        if may_skip:
+            self.skip_missing(missing, folders)
+        elif missing:
+            raise self._not_found(missing, folders, "")
+        matched = [video_id for video_id in known.values() if video_id]
+        if len(set(matched)) < len(matched):
+            raise self.error("several of its files are missing and share a name. Give their folder with --root.")
+        for name, video_id in known.items() if files and may_skip else ():
+            if video_id and not self._registered_at(name, folders):
+                self.doubt("files taken by name", f"{name!r} is not with the others, and was taken for {video_id!r}.")
+        if skips:
+            found, problems = self.videos.register_readable(list(files.values()))
+            damaged = {name for name, video_id in zip(files, found, strict=True) if video_id is None}
+            self._skip([name for name in names if name in damaged], "damaged", problems)
+        else:
+            try:
+                found = list(self.videos.register(list(files.values())))
+            except VideoError as error:
+                if not may_skip:
+                    raise
+                raise type(error)(f"{error}\nTo import the rest, pass --skip-unreadable.") from None
+        video_of = known | dict(zip(files, found, strict=True))
+        for video_id in dict.fromkeys(filter(None, map(video_of.get, names))):
             self.cover(video_id)
-        return video_ids
+        return [video_of[name] for name in names]
+
+    def _registered_at(self, name: str, folders: Sequence[Path]) -> str | None:
+        return next(filter(None, map(self.videos.at, _places(name, folders))), None)
+
+    def _skip(self, names: Sequence[str], reason: str, problems: Sequence[str]) -> None:
+        if not names:
+            return
+        self.leave_out(f"video is {reason}", len(names))
+        self.summary.skipped_videos |= dict.fromkeys(names, reason)
+        self.summary.note("With --json, the summary names each video that was left out, under skipped_videos.")
+        for problem in problems:
+            self.doubt(f"{reason} videos", f"left out: {problem}")
+
+    def _not_found(self, names: Sequence[str], folders: Sequence[Path], advice: str) -> LabelFileError:
+        return self.error(
+            f"it names {some(dict.fromkeys(names), 3)}, which cannot be found in {some(map(str, folders))} "
+            f"or among the dataset's videos. Give the folder that its paths start from with --root{advice}."
+        )
 
     def _unmatched(self, names: Sequence[str], advice: str) -> LabelFileError:
         return self.error(
@@ -67,9 +117,13 @@ class Finding(SourceFile):
         )
 
 
-def _located(name: str, folders: Sequence[Path]) -> Path | None:
+def _places(name: str, folders: Sequence[Path]) -> list[Path]:
     written = PureWindowsPath(name)  # this kind of path takes both slashes
-    paths = [folder / local_path(form) for folder in folders for form in (name, written.as_posix())]
+    paths = [folder / local_path(form) for folder in folders for form in dict.fromkeys((name, written.as_posix()))]
     if written.anchor:  # an absolute path from another machine
         paths += [folder / written.name for folder in folders]
-    return next((path for path in paths if path.is_file()), None)
+    return paths
+
+
+def _located(name: str, folders: Sequence[Path]) -> Path | None:
+    return next((path for path in _places(name, folders) if path.is_file()), None)

@@ -1,6 +1,6 @@
 """The object through which a format's reader hands over what it finds."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, cast
 
 import numpy as np
@@ -47,9 +47,21 @@ class Reading(Finding):
             return None
         if "classes" not in self.shared:
             self.shared["classes"] = read_classes(self.options.classes)
-            for name in self.shared["classes"].values():
-                self.label(name)
+            self.declare_classes(self.shared["classes"].values())
         return cast(dict[int, str], self.shared["classes"])
+
+    def declare_classes(self, names: Iterable[str], advice: str = "import it into a new dataset") -> None:
+        """Declare labels in the order of their numbers, and warn if their indices will be in another."""
+        labels = [self.label(name) for name in names]
+        index = {name: at for at, name in enumerate(dict.fromkeys([*self.videos.vocabulary, *self.labels]))}
+        if moved := [(name, rank) for rank, name in enumerate(dict.fromkeys(labels)) if index[name] != rank]:
+            name, rank = moved[0]
+            self.doubt(
+                "classes with another index",
+                f"the dataset's earlier labels give {len(moved):,} of its classes another index than their numbers "
+                f"would: {name!r} gets {index[name]}, not {rank}. If a model needs the file's order, list it under "
+                f"`labels` in the config, or {advice}.",
+            )
 
     def lose(self, video_id: str, frames: Sequence[int], reason: str) -> None:
         """Leave out an object on each of these frames, which are then not offered as complete."""

@@ -20,6 +20,7 @@ class ImportSummary:
     replaced: int = 0  # rows of earlier imports that were removed
     videos: list[str] = field(default_factory=list)  # those that the files are about
     videos_added: list[str] = field(default_factory=list)
+    skipped_videos: dict[str, str] = field(default_factory=dict)  # "missing" or "damaged", by the file's name for it
     labels_added: list[str] = field(default_factory=list)
     views: list[str] = field(default_factory=list)  # those that list the frames with complete labels
     negative_frames: int = 0

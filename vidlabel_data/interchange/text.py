@@ -5,22 +5,35 @@ import math
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from itertools import islice, takewhile
 from pathlib import Path
-from typing import TextIO, TypeVar
+from typing import Any, TextIO, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 from vidlabel_data.errors import LabelFileError
-from vidlabel_data.limits import DOCUMENT_BYTES, HEADER_ROW, check_unpacked
+from vidlabel_data.files.bounded_yaml import load_yaml
+from vidlabel_data.limits import CONFIG_BYTES, DOCUMENT_BYTES, HEADER_ROW, check_unpacked
 from vidlabel_data.spec.base import explain
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
 Model = TypeVar("Model", bound=BaseModel)
 
 
+def check_not_utf16(path: Path) -> None:
+    """Without a byte order mark UTF-16 passes for UTF-8 full of NULs, and PowerShell's `>>` appends it to any file."""
+    with path.open("rb") as file:
+        if any(b"\0" in part for part in iter(partial(file.read, 1 << 20), b"")):
+            raise LabelFileError(
+                f'{path} is not UTF-8 text: it has NUL bytes, as UTF-16 does, which Excel\'s "Unicode Text" and '
+                "PowerShell's > and >> write. Save it as UTF-8."
+            )
+
+
 @contextmanager
 def open_text(path: Path) -> Iterator[TextIO]:
+    check_not_utf16(path)
     try:
         with path.open(encoding="utf-8-sig", newline="") as file:
             yield file
@@ -38,6 +51,11 @@ def read_text(path: Path) -> str:
     check_document_size(path)
     with open_text(path) as file:
         return file.read()
+
+
+def read_yaml(path: Path) -> Any:
+    CONFIG_BYTES.check(size := path.stat().st_size, f"{path} has {size:,} bytes", "Shorten it.", LabelFileError)
+    return load_yaml(read_text(path), path, LabelFileError)[0]
 
 
 def read_document(path: Path, model: type[Model], kind: str) -> Model:

@@ -1,6 +1,7 @@
 """Finding a dataset's videos by the names under which other tools' files know them."""
 
 from collections.abc import Iterable
+from itertools import islice
 from pathlib import PureWindowsPath
 
 from vidlabel_data.files.urls import shown
@@ -60,7 +61,7 @@ class VideoNames:
         for source in video.sources:
             self._by_file[source.uri] = min(video.video_id, self._by_file.get(source.uri, video.video_id))
 
-    def closest(self, name: str, folders: Parts) -> list[str]:
+    def closest(self, name: str, folders: Parts, most: int | None = None) -> list[str]:
         """The videos of this name that share the most of these folders, which are listed from the file up."""
         if (found := self._by_name.get(name)) is None:
             return []
@@ -68,7 +69,7 @@ class VideoNames:
             if len(found.ids) == 1 or (closer := found.under(folder)) is None:
                 break
             found = closer
-        return sorted(found.ids)
+        return sorted(islice(found.ids, most))
 
     def at(self, uri: str) -> str | None:
         return self._by_file.get(uri)

@@ -4,12 +4,14 @@ import os
 import re
 from collections.abc import Sequence
 from functools import cache, cached_property, lru_cache
+from itertools import takewhile
 from pathlib import Path, PureWindowsPath
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from vidlabel_data.errors import LabelFileError, VideoError, some, suggest
+from vidlabel_data.errors import LabelFileError, VideoError, holding_warnings, some, suggest, warn
 from vidlabel_data.files.urls import shown
 from vidlabel_data.interchange.boxes import Floats
 from vidlabel_data.interchange.video_names import VideoNames, name_parts
@@ -21,6 +23,7 @@ from vidlabel_data.store.transaction import Transaction
 from vidlabel_data.store.video_ids import default_id
 
 _METADATA_HELD = 1024  # videos: a list of clips may name a million
+_SKIPPED = "Skipped: "  # how the store's warning of an unreadable file begins
 
 
 def frame_in_name(name: str) -> int | None:
@@ -69,10 +72,21 @@ class Videos:
         return None
 
     def find_file(self, name: str) -> str | None:
-        """Like `find`, but `cat/1.png` is not taken for a video registered from `dog/1.png`."""
-        video_id, folder = self.find(name), name_parts(name)[1:2]
-        if video_id and folder and (sources := self.metadata(video_id).sources):
-            return video_id if any(name_parts(shown(x.uri))[1:2] == folder for x in sources) else None
+        """Like `find`, but `val/cat/1.png` is not taken for a video registered from `train/cat/1.png`.
+
+        Of an absolute path, which may be another machine's, only the last folder counts.
+        """
+        stem, *folders = name_parts(name)
+        written = tuple(folders[:1] if PureWindowsPath(name).anchor else takewhile(lambda x: x != "..", folders))
+        if not written:
+            return self.find(name)
+        best = self._names.closest(stem, written, most=2)
+        video_id = best[0] if len(best) == 1 else None
+        if not best:
+            video_id = self.find(name)
+        if video_id and (sources := self.metadata(video_id).sources):
+            places = (name_parts(shown(x.uri))[1 : 1 + len(written)] for x in sources)
+            return video_id if written in places else None
         return video_id
 
     def find_for(self, label_file: Path) -> str | None:
@@ -90,14 +104,35 @@ class Videos:
 
     def register(self, paths: Sequence[Path]) -> list[str]:
         """The id of each file. Those that the dataset lacks are probed in parallel and added."""
+        return [str(video_id) for video_id in self._register(paths, skip_unreadable=False)]
+
+    def register_readable(self, paths: Sequence[Path]) -> tuple[list[str | None], list[str]]:
+        """`register`, with None for a damaged file. Also what is wrong with each of those."""
+        with holding_warnings() as messages:
+            video_ids = self._register(paths, skip_unreadable=True)
+        for message in messages:
+            if not message.startswith(_SKIPPED):
+                warn(message)
+        return video_ids, [x.removeprefix(_SKIPPED) for x in messages if x.startswith(_SKIPPED)]
+
+    def _register(self, paths: Sequence[Path], *, skip_unreadable: bool) -> list[str | None]:
         ids = {path: self.at(path) for path in paths}
         if new := [path for path, video_id in ids.items() if video_id is None]:
-            added = self._change.register_videos(new, progress=self._progress)
-            ids |= dict(zip(new, added, strict=True))
+            added = self._change.register_videos(new, progress=self._progress, skip_unreadable=skip_unreadable)
             self.metadata.cache_clear()
             for video_id in added:
                 self._names.add(self.metadata(video_id))
-        return [str(ids[path]) for path in paths]
+            ids |= dict(zip(new, added if len(added) == len(new) else map(self.at, new), strict=True))
+        return [ids[path] for path in paths]
+
+    def attribute(self, video_id: str, key: str) -> Any:
+        """As it is now: `metadata` may date from before an earlier file of this import set it."""
+        return self._change.metadata(video_id).extra.get(key)
+
+    @property
+    def vocabulary(self) -> list[str]:
+        """The dataset's labels so far, in the order of their class indices."""
+        return list(self._change.vocab.names)
 
     def track_id(self, video_id: str, track: int | str) -> int:
         """A track's id, given that id or the name under which the track was imported."""
