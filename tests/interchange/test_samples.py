@@ -54,7 +54,7 @@ def test_poses(tmp_path, labels, name, added, left_out, tracks, first_point):
     assert (summary.rows_added, len(rows), summary.left_out.total()) == (added, added, left_out)
     assert len({row["track_id"] for row in rows} - {None}) == tracks
     firsts = [row["keypoints"][0][:2] for row in rows if row["start_frame"] == 0]
-    assert pytest.approx(first_point, abs=2e-4) in firsts
+    assert pytest.approx(np.add(first_point, 0.5), abs=2e-4) in firsts
 
 
 @pytest.mark.parametrize(
@@ -86,7 +86,7 @@ def test_trex_centres_become_pixels(tmp_path, labels, name, size, rows, scale, c
     dataset, summary = imported(tmp_path, labels / "trex_npz" / name, size, cm_per_pixel=scale)
     x0, y0, x1, y1 = rows_of(dataset)[0]["box"]
     assert summary.rows_added == rows
-    assert ((x0 + x1) / 2, (y0 + y1) / 2) == pytest.approx(np.divide(centre, scale), abs=0.01)
+    assert ((x0 + x1) / 2, (y0 + y1) / 2) == pytest.approx(np.divide(centre, scale) + 0.5, abs=0.01)
 
 
 def test_trex_individuals_find_their_video_and_keep_their_ids(tmp_path, labels):

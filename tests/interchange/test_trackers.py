@@ -14,13 +14,14 @@ from vidlabel_data.interchange.mosaic.track_tables import CORE, SCHEMAS
 from vidlabel_data.interchange.registry import FORMATS
 from vidlabel_data.spec.keypoints import Skeleton, track_names
 
+# DeepLabCut, SLEAP and TRex count from the first pixel's centre, so their points gain half a pixel.
 DLC = """scorer,m,m,m,m,m,m,m,m,m
 bodyparts,nose,nose,nose,earL,earL,earL,earR,earR,earR
 coords,x,y,likelihood,x,y,likelihood,x,y,likelihood
-0,100,100,1,200,150,0.5,160,180,0.75
+0,99.5,99.5,1,199.5,149.5,0.5,159.5,179.5,0.75
 1,,,,,,,,,
-2,100,200,1,0,0,0,300,200,1
-3,50.5,60,1,,,,NaN,9,1
+2,99.5,199.5,1,0,0,0,299.5,199.5,1
+3,50,59.5,1,,,,NaN,9,1
 """
 
 
@@ -118,7 +119,7 @@ def test_sleap_analysis_axes(tmp_path, dataset, dims):
     import h5py
 
     points = np.full((4, 3, 2, 2), np.nan)  # frame, track, node, xy
-    points[1, 2] = [[100, 110], [120, 130]]
+    points[1, 2] = [[99.5, 109.5], [119.5, 129.5]]
     with h5py.File(tmp_path / "project.000.analysis.h5", "w") as file:
         file["tracks"] = points if dims else points.transpose(1, 3, 2, 0)
         file["tracks"].attrs.update({"dims": dims} if dims else {})
@@ -135,7 +136,7 @@ def test_sleap_project_prefers_corrections_and_keeps_negatives(tmp_path, dataset
 
     skeleton, tracks = sio.Skeleton(["head", "tail"], [(0, 1)], name="fly"), [sio.Track("m"), sio.Track("f")]
     videos = [sio.Video(f"/gone/{name}.mp4", open_backend=False) for name in "ab"]
-    points = np.array([[100.0, 100], [np.nan, np.nan]])
+    points = np.array([[99.5, 99.5], [np.nan, np.nan]])
     predicted = [sio.PredictedInstance.from_numpy(points + 9, skeleton, np.ones(2) / 2, track=t) for t in tracks]
     corrected = sio.Instance.from_numpy(points, skeleton, track=tracks[0])
     frames = [
@@ -206,7 +207,7 @@ def trex_file(tmp_path, **facts):
 def test_trex_centimetres_become_pixels(tmp_path, dataset, facts, options, format):
     summary = import_labels(dataset, trex_file(tmp_path, **facts).parent, **options)
     assert list(summary.formats.values()) == [format]
-    assert pick(rows_of(dataset), "start_frame", "track_id", "box") == [(7, 3, [84, 34, 116, 66])]
+    assert pick(rows_of(dataset), "start_frame", "track_id", "box") == [(7, 3, [84.5, 34.5, 116.5, 66.5])]
     assert import_labels(dataset, tmp_path.glob("*.npz"), **options).left_out["already imported"] == 1
 
 

@@ -58,7 +58,10 @@ def record():
 @pytest.mark.filterwarnings("ignore::vidlabel_data.VidlabelWarning")
 @pytest.mark.parametrize("options", [{}, DEFAULTS], ids=["left out", "given"])
 def test_import_options_keep_their_names_and_defaults(options, tmp_path):
-    assert_holds(imported(tmp_path, **options), recorded("labels")["imported"])
+    released = recorded("labels")["imported"]
+    # One correction: TRex counts from the first pixel's centre, and that release copied its numbers.
+    rows = [row | {name: row[name] + 0.5 for name in ("x0", "y0", "x1", "y1")} for row in released["rows"]]
+    assert_holds(imported(tmp_path, **options), released | {"rows": rows})
 
 
 def test_formats_keep_their_names(tmp_path):

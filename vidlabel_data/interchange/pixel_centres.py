@@ -10,8 +10,14 @@ from vidlabel_data.spec.keypoints import read_field
 HALF_PIXEL = 0.5
 SHIFTED = "shifted"  # in our part of a row's `extra`: what the import added to the file's x and y
 
+# SLEAP and DeepLabCut draw the point (i, j) on the middle of that pixel, and TRex averages pixels' indices.
 # Their rows without that mark were stored by a version that copied the file's numbers.
-_TOOLS = ("sleap", "deeplabcut")
+_TOOLS = ("sleap", "deeplabcut", "trex")
+
+
+def counts_from_centre(tool: str) -> bool:
+    """Given a format's tool, or the `producer` in mosaic's index: `litpose`, `convert-trex_npz`."""
+    return tool.removeprefix("convert-").partition("_")[0] in (*_TOOLS, "litpose")
 
 
 def is_unshifted(rows: pa.Table) -> NDArray[np.bool_]:

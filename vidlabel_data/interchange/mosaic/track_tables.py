@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from vidlabel_data.errors import LabelFileError, some, suggest, warn
 from vidlabel_data.interchange.boxes import Floats
 from vidlabel_data.interchange.declared_sizes import parquet_bytes
+from vidlabel_data.interchange.pixel_centres import counts_from_centre
 from vidlabel_data.interchange.reading import DEFAULT_LABEL, Reading
 from vidlabel_data.interchange.rows import Objects, members
 from vidlabel_data.limits import check_unpacked
@@ -124,6 +125,7 @@ def add_tracks(
     skeleton: Skeleton | None = None,
     names: Mapping[int, str] | None = None,
     label: str | None = None,
+    producer: str | None = None,
 ) -> None:
     """Validate a table against `schema`, by default the one its converter declares, and add its rows."""
     declared = schema_named(schema or reading.format.schema or "")
@@ -159,7 +161,7 @@ def add_tracks(
         confidence=None if confidence is None else confidence.astype(np.float64),
         details=[details.get(track) for track in ids.tolist()],
     )
-    reading.add_objects(video_id, objects)
+    reading.add_objects(video_id, objects, from_pixel_centre=counts_from_centre(producer or reading.format.tool))
 
 
 def scale_of(reading: Reading, columns: Mapping[str, Any]) -> float:

@@ -23,6 +23,7 @@ class Entry:
     sequence: str
     group: str = ""
     run: str = ""
+    producer: str = ""
 
     @property
     def video_names(self) -> list[str]:
@@ -51,7 +52,7 @@ def read(reading: Reading) -> None:
         else:
             reading.path = entry.path
             schema = reading.options.track_schema or entry.schema
-            add_tracks(reading, video_id, read_columns(entry.path), schema=schema)
+            add_tracks(reading, video_id, read_columns(entry.path), schema=schema, producer=entry.producer)
 
 
 def _manifest_in(folder: Path) -> Path | None:
@@ -79,7 +80,9 @@ def _read_index(index: Path) -> list[Entry]:
         if not path.is_file():  # an absolute path from before the dataset moved
             path = folder / row["run id"] / recorded.name
         group = "" if row["group"].lower() in ("none", "nan") else row["group"]
-        entries.append(Entry(path, row["std format"] or "trex_v1", row["sequence"], group, row["run id"]))
+        entries.append(
+            Entry(path, row["std format"] or "trex_v1", row["sequence"], group, row["run id"], row["producer"])
+        )
     return entries
 
 

@@ -46,7 +46,7 @@ def read(reading: Reading) -> None:
         if has_negatives and (frame.is_negative or frame.instances):
             reading.mark_inspected(video_id, [number])
     for video_id, found in shapes.items():
-        reading.add_objects(video_id, Objects.of(found))
+        reading.add_objects(video_id, Objects.of(found), from_pixel_centre=True)
 
 
 def _label(reading: Reading, skeleton: Any, position: int) -> str:
