@@ -8,12 +8,12 @@ from typing import Annotated
 import typer
 
 from vidlabel_data import __version__
-from vidlabel_data.cli import config_commands, dataset_commands, label_commands
+from vidlabel_data.cli import config_commands, dataset_commands, label_commands, upkeep_commands
 from vidlabel_data.cli.console import say
 from vidlabel_data.errors import VidlabelError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for _module in (dataset_commands, label_commands, config_commands):
+for _module in (dataset_commands, label_commands, upkeep_commands, config_commands):
     for _name, _command in _module.COMMANDS.items():
         app.command(_name, rich_help_panel=_module.PANEL)(_command)
 

@@ -19,6 +19,7 @@ from vidlabel_data.spec.labelled import SUFFIX, Labelled
 from vidlabel_data.spec.view import View
 from vidlabel_data.store import Compiled, Dataset
 from vidlabel_data.store.labelled.freezing import Hindsight
+from vidlabel_data.store.upkeep.as_released import AsReleased
 from vidlabel_data.store.video_table.edits import edits_since
 from vidlabel_data.store.video_table.reading import StoredVideos
 
@@ -71,6 +72,7 @@ def choose(dataset: Dataset, options: DatasetOptions) -> Choice:
 
 
 def whole_release(dataset: Dataset, release: Compiled) -> Choice:
+    dataset = AsReleased(dataset, release.release_id)
     if (stored := release.videos) is None:
         return Choice(dataset, release, Texts(release.video_ids), None)
     return Choice(dataset, release, Texts(stored.ids), None, stored, np.arange(len(stored.ids)))

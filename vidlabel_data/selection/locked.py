@@ -30,6 +30,7 @@ def choose_for(config: ConfigText, name: str, split: Split) -> Choice:
     release = dataset.release(lock.release, vocab=lock.vocabulary)
     _require_same_release(release, lock, path)
     moved_on = _changed_vocabulary(dataset, release)
+    dataset = (whole := whole_release(dataset, release)).dataset
     if isinstance(lock, FullLock):
         listed = lock.splits[name]
         views = None if listed.views is None else [lock.views[view_id] for view_id in listed.views]
@@ -37,7 +38,7 @@ def choose_for(config: ConfigText, name: str, split: Split) -> Choice:
         choice = Choice(dataset, release, Texts(listed.videos), views)
     else:
         edits = edits_since(dataset, release.release_id)
-        choice = replace(_derived(whole_release(dataset, release), lock, name, split.options), edited=edits.videos)
+        choice = replace(_derived(whole, lock, name, split.options), edited=edits.videos)
         _require_members(choice, lock, name, path)
         moved_on += changed_views(dataset, [view for view in choice.views or [] if view.view_id in edits.views])
     pinned = Pinned(path, lock.videos, file_notes(path, lock), moved_on, isinstance(lock, FullLock))

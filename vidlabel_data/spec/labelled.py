@@ -57,6 +57,12 @@ class Labelled(BaseModel):
         if imported and sort == "objects":
             yield from (Search(self.searched_for.get(name), frames) for name, frames in self.labelled_by.items())
 
+    def mark(self, labels: Iterable[str], frames: Ranges) -> None:
+        """Each set of labels has one mark."""
+        by_labels, names = {tuple(mark.labels): mark.frames for mark in self.marked}, tuple(sorted(set(labels)))
+        by_labels[names] = as_ranges([*by_labels.get(names, ()), *frames])
+        self.marked = [Mark(labels=list(each), frames=by_labels[each]) for each in sorted(by_labels)]
+
     def on(self, view: View) -> View:
         """The view with these notes in the place of its own."""
         notes = {"labelled_by": {}, **self.model_dump(mode="json", exclude_defaults=True)}

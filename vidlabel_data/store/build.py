@@ -20,12 +20,12 @@ from vidlabel_data.spec.ignored import mentions_ignore
 from vidlabel_data.spec.labelled import has_marks
 from vidlabel_data.spec.table import ANNOTATION_SCHEMA
 from vidlabel_data.store.commit import STAGED, writing
-from vidlabel_data.store.compiled import LATEST, RELEASE, Compiled, open_release, release_id_of
+from vidlabel_data.store.compiled import LATEST, RELEASE, Compiled, release_id_of
 from vidlabel_data.store.filters import RowSelector
 from vidlabel_data.store.folder import TABLE, VOCAB, Folder
 from vidlabel_data.store.issues import raise_errors
-from vidlabel_data.store.labelled.freezing import Hindsight, LeftOut, beside, frames_of, without
-from vidlabel_data.store.parquet import conform, in_frame_order, open_parquet, parquet_writer
+from vidlabel_data.store.labelled.freezing import LeftOut, beside, frames_of, without
+from vidlabel_data.store.parquet import conform, in_frame_order, parquet_writer
 from vidlabel_data.store.validation.dataset import Validation
 from vidlabel_data.store.video_table.columns import FACTS_KEY, VIDEOS
 from vidlabel_data.store.video_table.edits import note_release
@@ -107,34 +107,6 @@ def build(folder: Folder, selector: RowSelector, row_group_size: int) -> Compile
         return release
 
 
-def add_video_table(folder: Folder, release_id: str) -> Compiled:
-    """Give a release without a table of its videos one, from today's documents. No other file of it is touched."""
-    root = writable_path(folder.root)
-    _ = folder.manifest
-    with writing(root):
-        release = open_release(folder, release_id, None)
-        if not _lacks_videos(release):
-            return release
-        videos = NewVideoTable()
-        for video_id in release.video_ids:
-            videos.add_video(folder.metadata(video_id), folder.frame_index(video_id))
-        own = set(release.video_ids)
-        videos.add_views(Hindsight(folder, release).of_live(x for x in folder.views().values() if x.video_id in own))
-        videos.write(Path(release.location, VIDEOS), release.table_hash, _may_have_ignored(release))
-        note_release(root, release.release_id, is_new=True)
-        return Compiled(release.location, vocab=release.vocab)
-
-
-def _may_have_ignored(release: Compiled) -> bool:
-    with open_parquet(release.table_location) as file:
-        groups = (file.read_row_group(x, ["extra"], use_threads=False) for x in range(file.num_row_groups))
-        return any(len(mentions_ignore(group["extra"])) for group in groups)
-
-
-def _lacks_videos(release: Compiled) -> bool:
-    return release.videos is None and VIDEOS not in release.info.files
-
-
 def _is_taken(target: Path, vocab: Vocabulary, video_ids: list[str], videos: NewVideoTable) -> bool:
     """Whether the same rows have been released with other videos, other facts about them, or many other views."""
     if not (target / RELEASE).exists():
@@ -210,7 +182,7 @@ def _publish(root: Path, info: ReleaseInfo, vocab: Vocabulary) -> Compiled:
     if not (target / VOCAB).exists():
         write_atomically(target / VOCAB, vocab.to_json())
     release = Compiled(target)
-    if is_new := _lacks_videos(release):
+    if is_new := release.lacks_videos:
         (staged / VIDEOS).replace(target / VIDEOS)
         release = Compiled(target)
     note_release(root, info.release_id, is_new=is_new)

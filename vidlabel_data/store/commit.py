@@ -8,11 +8,11 @@ Whoever takes the lock next throws away a staged folder and completes a committe
 import os
 import shutil
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from vidlabel_data.files.locks import locked
-from vidlabel_data.store.folder import MANIFEST, TABLE
+from vidlabel_data.store.folder import KEPT, KEPT_FILES, MANIFEST, TABLE
 from vidlabel_data.store.ingest.threads import Progress, in_parallel
 from vidlabel_data.store.video_table.edits import note_edits
 
@@ -73,17 +73,30 @@ def _complete(root: Path) -> None:
     committed = root / COMMITTED
     # Links are never ours, and following one would move files in from outside the dataset.
     if committed.is_dir() and not committed.is_symlink():
-        # Readers take no lock, so nothing arrives before what it refers to: the manifest, then rows, go last.
-        # Rows in a new folder are of a video that nobody sees before the manifest lists it.
-        moves = sorted(_moves(committed, root), key=lambda name: (name.endswith(f"/{TABLE}"), name == MANIFEST))
-        for name in moves:
+        removals = []
+        for name in sorted(_moves(committed, root), key=_turn):
             source, target = committed / name, root / name
             if source.is_file() and source.stat().st_size == len(REMOVED):
-                target.unlink(missing_ok=True)
+                removals.append(target)
             else:
                 target.parent.mkdir(parents=True, exist_ok=True)
                 source.replace(target)
+        for target in removals:
+            target.unlink(missing_ok=True)
+            if target.parent.parent == root / "videos":
+                with suppress(OSError):  # as long as the video's folder holds other files
+                    target.parent.rmdir()
     _discard(committed)
+
+
+def _turn(name: str) -> int:
+    """Readers take no lock, so nothing arrives before what it refers to, and removals come after all of these.
+
+    Rows in a new folder are of a video that nobody sees before the manifest lists it.
+    """
+    if name.startswith(KEPT_FILES):
+        return 0
+    return {KEPT: 1, MANIFEST: 3}.get(name, 4 if name.endswith(f"/{TABLE}") else 2)
 
 
 def _moves(source: Path, target: Path, prefix: str = "") -> Iterator[str]:

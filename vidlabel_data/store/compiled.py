@@ -62,6 +62,11 @@ class Compiled:
     def class_names(self) -> list[str]:
         return self.vocab.names
 
+    @property
+    def lacks_videos(self) -> bool:
+        """Whether it can be given a table of its videos."""
+        return self.videos is None and VIDEOS not in self.info.files
+
     @cached_property
     def video_ids(self) -> list[str]:
         """The videos that the build considered, with or without rows; if it did not say, those with rows."""

@@ -10,7 +10,7 @@ from vidlabel_data.files.urls import shown
 from vidlabel_data.spec.documents import FrameIndex, Label, Manifest, Status, VideoMetadata, Vocabulary
 from vidlabel_data.spec.table import ROW_GROUP_SIZE
 from vidlabel_data.spec.view import View
-from vidlabel_data.store.build import add_video_table, build
+from vidlabel_data.store.build import build
 from vidlabel_data.store.commit import commit, writing
 from vidlabel_data.store.compiled import Compiled, open_release, release_ids
 from vidlabel_data.store.filters import RowFilter, RowSelector, Texts
@@ -22,6 +22,10 @@ from vidlabel_data.store.locator import VideoLocator
 from vidlabel_data.store.new_rows import NewRows
 from vidlabel_data.store.row_edits import Coords
 from vidlabel_data.store.transaction import Transaction, transaction
+from vidlabel_data.store.upkeep.diff import ReleaseDiff, diff
+from vidlabel_data.store.upkeep.freezing import add_video_table
+from vidlabel_data.store.upkeep.removing import Removal, remove_videos
+from vidlabel_data.store.upkeep.renaming import Renaming, rename_label
 from vidlabel_data.store.validation.dataset import validate
 
 DEFAULT_STATUSES = ("unreviewed", "approved")
@@ -155,6 +159,22 @@ class Dataset(Folder):
         """Give the rows that meet the filters another status, and return how many."""
         with self.transaction() as change:
             return change.set_status(new_status, **filters)
+
+    def rename_label(self, old: str, new: str, *, keep_negatives: bool = False, dry_run: bool = False) -> Renaming:
+        """Rename a label in the vocabulary, the rows and the views. If `new` is a label already, merge the two.
+
+        After a merge, a frame is a true negative if it was searched for both; with `keep_negatives`, for either.
+        Releases and locks load as they did.
+        """
+        return rename_label(self, old, new, keep_negatives, dry_run)
+
+    def remove_video(self, video_id: str | Iterable[str], *, dry_run: bool = False) -> Removal:
+        """Take out one video or several, with rows and views. Their files stay; releases and locks load as they did."""
+        return remove_videos(self, [video_id] if isinstance(video_id, str) else video_id, dry_run)
+
+    def diff(self, first: str, second: str = "latest") -> ReleaseDiff:
+        """The rows, labels, videos and views that differ between two releases."""
+        return diff(self.release(first), self.release(second))
 
     def validate(self, *, deep: bool = False, progress: Progress | None = None) -> list[Issue]:
         """Everything that breaks the format's rules. `deep` also decodes every mask."""

@@ -17,6 +17,7 @@ from vidlabel_data.store.parquet import NO_ROWS, conform, read_table
 
 MANIFEST, VOCAB, TABLE = "manifest.json", "vocab.json", "annotations.parquet"
 METADATA, FRAME_INDEX = "metadata.json", "frame_index.json"
+KEPT, KEPT_FILES = "compiled/KEPT.json", "compiled/kept"  # see `upkeep.kept`
 
 D = TypeVar("D", bound=Document)
 

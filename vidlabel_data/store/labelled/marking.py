@@ -6,7 +6,7 @@ from typing import Any
 
 from vidlabel_data.errors import DatasetError, brief, suggest
 from vidlabel_data.spec.documents import VideoMetadata
-from vidlabel_data.spec.labelled import Labelled, Mark, Ranges, as_ranges
+from vidlabel_data.spec.labelled import Labelled, Ranges
 from vidlabel_data.spec.view import View
 
 Frames = int | Iterable[int | range | Sequence[int]]
@@ -27,9 +27,7 @@ def marked_view(
     if not ranges:
         return None
     labelled = Labelled() if old is None else Labelled.of(old)
-    by_labels = {tuple(mark.labels): mark.frames for mark in labelled.marked}
-    by_labels[names] = as_ranges([*by_labels.get(names, ()), *ranges])
-    labelled.marked = [Mark(labels=list(each), frames=by_labels[each]) for each in sorted(by_labels)]
+    labelled.mark(names, ranges)
     return labelled.as_view(video.video_id)
 
 
