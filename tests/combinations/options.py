@@ -45,6 +45,7 @@ OF_DATASETS = {
         "turned": {"augment": ["RandomVerticalFlip", {"RandomRotation": {"degrees": [90, 90], "expand": True}}, CROP]},
     },
     "cache": {"no": {}, "raw": {}, "compact": {"cache_format": "compact"}},
+    "reviewed": {"no": {"min_confidence": 0.5}, "yes": {"reviewed": True}},  # either drops the unsure car
     **{name: {"no": {}, "yes": {name: True}} for name in SWITCHES},
 }
 OF_LOADERS = {

@@ -84,13 +84,15 @@ def make_scenes(folder):
         region = vd.Region(x=REGION[0], y=REGION[1], width=REGION[2] - REGION[0], height=REGION[3] - REGION[1])
         dataset.add_view(vd.View(view_id=f"{video}.part", video_id=video, region=region, frame_ranges=WINDOWS))
         rows = [_row(number, x) for number, x in (THINGS | BOUTS).items() if x.video == video]
-        dataset.add_annotations(rows, video_id=video)
+        unsure = {"label": "car", "start_frame": 13, "track_id": 0, "box": (30, 10, 60, 30), "confidence": 0.1}
+        dataset.add_annotations([*rows, unsure | {"origin": "model"}], video_id=video)
     dataset.build()
     return dataset
 
 
 def _row(number, x):
     row = {"annotation_id": number, "label": x.label, "track_id": x.track, "origin": "human"}
+    row |= {"origin": "model", "status": "approved"} if number % 2 else {}
     row["extra"] = {"number": number, "name": f"row {number}"}
     if isinstance(x, Bout):
         return row | {"start_frame": x.first, "end_frame": x.last}

@@ -20,7 +20,7 @@ ONLY_SPLIT = "all"  # the name of the one split of a config that lists none
 _ALTERNATIVES = ({"output_size", "short_side"}, {"stride", "fps", "spread"}, {"scale", "size"})
 # Without one of these, a split holds more than with it, or other samples.
 _NARROWING = {
-    *("videos", "views", "labels", "kinds", "origins", "statuses", "min_confidence"),
+    *("videos", "views", "labels", "kinds", "origins", "statuses", "min_confidence", "reviewed"),
     *("fraction", "group_by", "clip", "follow", "together"),
 }
 

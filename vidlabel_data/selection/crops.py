@@ -134,6 +134,8 @@ class FollowedCrops(Crops):
         if labels.negatives and labels.negatives.sort == "markers":
             self.annotated = self._boxed.without(self._of_unknown_behaviour(labels.negatives))
             self.is_corrected |= not self.annotated.equals(self._boxed)
+        if labels.negatives and len(unreviewed := labels.negatives.unreviewed_markers):
+            self.annotated = self.annotated.without(self._under(unreviewed))
         self.certain = self.annotated
         present = Intervals.union(self._keys, self._keys, bridge=min(follow.max_gap, 2**30))
         owner = crop_of(present.first)
@@ -173,17 +175,8 @@ class FollowedCrops(Crops):
 
     def _of_unknown_behaviour(self, negatives: Negatives) -> Intervals[CropKeys]:
         """The frames without a marker where one of the track's may be missing."""
-        boxed, lost = self._boxed, negatives.lost_markers
-        crop, first, last = crop_of(boxed.first), frame_of(boxed.first), frame_of(boxed.last)
-        video, track = self.video[crop], self.track[crop]
-
-        def spans(rows: Rows, query: Ints, row: Ints) -> Intervals[CropKeys]:
-            begin = crop_key(crop[query], frame_of(rows.key[row]))
-            return Intervals.union(begin, CropKeys(begin + rows.length[row] - 1))
-
-        search = RowSearch(lost, np.arange(len(lost)), [video_of(lost.key), lost.track])
-        unknown = spans(lost, *search.over([video, track], first, last))
-        unknown = unknown.union_with(spans(lost, *search.over([video, np.full_like(track, -1)], first, last)))
+        boxed, spans = self._boxed, self._spans
+        (video, track, first, last), unknown = self._stretches(), self._under(negatives.lost_markers)
         if subjects := self._labels.subjects:
             strays, is_another = subjects.strays, np.isin(pair(video, track), subjects.known_tracks)
             query, row = RowSearch(strays, np.arange(len(strays)), [video_of(strays.key)]).over([video], first, last)
@@ -192,6 +185,24 @@ class FollowedCrops(Crops):
         if not len(unknown):
             return unknown
         return unknown.without(spans(self._labels.markers, *self.markers_over(boxed.first, boxed.last)))
+
+    def _under(self, markers: Rows) -> Intervals[CropKeys]:
+        """The frames of each crop that these markers cover, if they are its track's or the scene's."""
+        video, track, first, last = self._stretches()
+        search = RowSearch(markers, np.arange(len(markers)), [video_of(markers.key), markers.track])
+        own, scene = (
+            self._spans(markers, *search.over([video, x], first, last)) for x in (track, np.full_like(track, -1))
+        )
+        return own.union_with(scene)
+
+    def _stretches(self) -> tuple[Ints, Ints, Ints, Ints]:
+        """The video, track, first and last frame of each stretch of frames with a box."""
+        crop = crop_of(self._boxed.first)
+        return self.video[crop], self.track[crop], frame_of(self._boxed.first), frame_of(self._boxed.last)
+
+    def _spans(self, markers: Rows, stretch: Ints, row: Ints) -> Intervals[CropKeys]:
+        begin = crop_key(crop_of(self._boxed.first)[stretch], frame_of(markers.key[row]))
+        return Intervals.union(begin, CropKeys(begin + markers.length[row] - 1))
 
 
 def _moving_mean(values: Floats, stretch: Ints) -> Floats:

@@ -90,7 +90,7 @@ class Labels:
         self.certain, self.negatives = self.annotated, None
         if as_released:
             return
-        self.negatives = negatives = Negatives(choice, views, is_class, options, self.objects, self.markers, read.lost)
+        self.negatives = negatives = Negatives(choice, views, is_class, options, self.objects, self.markers, read)
         if options.follow:
             return
         if negatives.sort == "markers" and not only_markers:  # other boxes must not hide the markers
@@ -99,6 +99,7 @@ class Labels:
             with_rows = self._frames_with(objects)
         served = self.objects_over if negatives.sort == "objects" else self.markers_over
         released, self.annotated = self.annotated, negatives.annotated(with_rows, read.lost, hidden, served)
+        self.annotated = negatives.reviewed(self.annotated)
         self.certain = negatives.certain(self.annotated, served)
         if options.together and options.together.by == "crop":  # each member shows only a part of the view
             self.certain = negatives.whole(self.certain, read.lost, hidden)

@@ -19,16 +19,18 @@ from vidlabel_data.files.locations import open_binary
 from vidlabel_data.frame_keys import VideoKeys, video_key
 from vidlabel_data.intervals import Bools, Ints, narrowed
 from vidlabel_data.selection.choice import Choice
+from vidlabel_data.selection.row_filters import filters_may_part_objects, in_whole_frames, kinds_left_unreviewed
 from vidlabel_data.selection.texts import Texts
 from vidlabel_data.spec.ignored import read_ignored
 from vidlabel_data.spec.keypoints import read_keypoints
+from vidlabel_data.spec.objects import awaits_review, settled
 from vidlabel_data.spec.table import BOX_COLUMNS
 
 Narrow = NDArray[np.signedinteger[Any]]  # as few bits as the column needs
 MARKER, BOX, MASK = range(3)
 WHOLE_FRAME = -1  # the view code of a row that is tagged with none
 _KINDS = {"marker": MARKER, "box": BOX, "mask": MASK}
-_NAMES = ["video_id", "kind", "label", "view_id", "origin", "status"]
+_NAMES = ["video_id", "kind", "label", "view_id", "origin", "tool", "status"]
 _NUMBERS = ["annotation_id", "start_frame", "end_frame", "track_id", "confidence", *BOX_COLUMNS]
 
 
@@ -64,10 +66,17 @@ class ReleaseRows:
     tagged_views: set[int]  # the codes of the views that have rows, before any row filter
     removed: Counter[str]  # rows that each filter took away
     lost: Rows  # those and the build's, without keypoints. Not a rejected one, which says that nothing is there
+    unreviewed: Rows  # those of the lost that make their frames unannotated under `reviewed`
+    is_corrected: bool  # whether a row shared the fate of its object's other row, and not the one it had at first
 
 
 def read_rows(
-    choice: Choice, options: DatasetOptions, keypoint_count: int = 0, posed: Bools | None = None
+    choice: Choice,
+    options: DatasetOptions,
+    keypoint_count: int = 0,
+    posed: Bools | None = None,
+    *,
+    as_released: bool = False,
 ) -> ReleaseRows:
     """Read the chosen videos' rows one row group at a time, so that memory holds little but the result.
 
@@ -79,19 +88,30 @@ def read_rows(
     lost: dict[str, Any] = {}
     copies, tagged, removed = [np.zeros((0, 3), np.int64)], set(), Counter[str]()
 
-    for first_row, table in row_groups(choice, with_extra=keypoint_count > 0):
+    unreviewed, is_corrected = [np.zeros(0, bool)], False
+    settles = not as_released and filters_may_part_objects(choice.release, options)
+    groups = row_groups(choice, with_extra=keypoint_count > 0 or settles)
+
+    for first_row, stored in in_whole_frames(groups) if settles else groups:
+        table = settled(stored) if settles else stored
         for view_id in table["view_id"].dictionary.to_pylist():
             views.setdefault(view_id, len(views))
         video, view = _video_codes(table["video_id"], choice.video_ids), _codes(table["view_id"], views)
         keep = video >= 0
         tagged.update(np.unique(view[keep & (view != WHOLE_FRAME)]).tolist())
-        for option, passes in _filters(table, options):
+        filters = dict(_filters(table, options))
+        if table is not stored:
+            is_corrected |= any((keep & (x != filters[option])).any() for option, x in _filters(stored, options))
+        for option, passes in filters.items():
             removed[option] += int((keep & ~passes).sum())
             keep &= passes
         is_lost = (video >= 0) & ~keep & (_codes(table["status"], {"rejected": 0}) != 0)
         if not lost or is_lost.any():
             gone = _as_rows(table.filter(is_lost), labels, video[is_lost], view[is_lost], np.flatnonzero(is_lost))
             _extend(lost, gone.take(gone.label >= 0))
+            # What is too unsure to count, or of a kind that is not wanted, needs no review.
+            is_due = ~filters.get("reviewed", np.ones_like(keep)) & filters.get("min_confidence", True)
+            unreviewed.append((is_due & filters.get("kinds", True))[is_lost][gone.label >= 0])
         row = np.flatnonzero(keep)
         table, view = (table if keep.all() else table.take(row)), view[row]
 
@@ -116,15 +136,21 @@ def read_rows(
         )
         gone = _as_rows(table, labels, owner, np.full(len(owner), WHOLE_FRAME, np.int32), number)
         _extend(lost, gone.take(gone.label >= 0))
+        is_due = _codes(table["kind"], dict.fromkeys(kinds_left_unreviewed(choice.release, options), 0)) == 0
+        unreviewed.append(is_due[gone.label >= 0])
 
     for name in ("length", "label", "track", "view", "mask_row"):
         columns[name] = narrowed(columns[name])
+    order = np.argsort(lost["key"], kind="stable")
+    gone = Rows(**lost).take(order)
     return ReleaseRows(
         _in_order(Rows(**columns)),
         np.concatenate(copies),
         tagged,
         +removed,
-        Rows(**lost).take(np.argsort(lost["key"], kind="stable")),
+        gone,
+        gone.take(np.concatenate(unreviewed)[order]),
+        is_corrected,
     )
 
 
@@ -210,6 +236,8 @@ def _filters(table: pa.RecordBatch, options: DatasetOptions) -> Iterator[tuple[s
             "min_confidence",
             table["confidence"].fill_null(1).to_numpy() >= np.float32(options.min_confidence),
         )
+    if options.reviewed:
+        yield "reviewed", ~awaits_review(table)
 
 
 def _copies(extra: pa.Array, ids: Ints, view: NDArray[np.int32]) -> Ints:

@@ -63,10 +63,12 @@ class Selection:
         together = options.together
         self.rigs = find_rigs(together.pattern, self.views, self.videos) if together and together.pattern else None
         self._former: Selection | None = None
-        # No run of the first releases knew the frames of `mark_labelled`.
-        is_corrected = self.labels.is_corrected or self.crops.is_corrected
+        # No run of the first releases knew the frames of `mark_labelled`, or `reviewed`.
+        is_corrected = read.is_corrected or self.labels.is_corrected or self.crops.is_corrected
         is_corrected |= bool(options.background and len(self.crops.unfit_for_background()))
-        if is_corrected and not (choice.stored and choice.stored.has_marks):
+        if is_corrected and not options.reviewed and not (choice.stored and choice.stored.has_marks):
+            if read.is_corrected:
+                read = read_rows(choice, options, keypoint_count, in_use, as_released=True)
             self._former = copy.copy(self)
             self._former._match_rows(choice, read, followed, as_released=True)
 

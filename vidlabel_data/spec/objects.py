@@ -13,12 +13,13 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from vidlabel_data.intervals import Bools, Ints, group_starts
+from vidlabel_data.spec.keypoints import read_field
 from vidlabel_data.spec.table import BOX_COLUMNS
 
 Table = pa.Table | pa.RecordBatch
 _PLACE = ("video_id", "view_id", "start_frame", "track_id", "label")
 _MAKER = ("origin", "tool")
-OBJECT_COLUMNS = (*_PLACE, *_MAKER, "kind", "status", *BOX_COLUMNS)  # all that is looked at
+OWN_STATUS = "own_status"  # in our part of a row's `extra`: a review of its other row was not meant for it
 
 
 def object_heads(rows: Table) -> Ints:
@@ -46,6 +47,39 @@ def boxes_with_masks(rows: Table) -> tuple[Ints, Ints]:
         is_free[pairs] = False
     box, mask = np.hstack(found)
     return box, mask
+
+
+def made_together(rows: Table, box: Ints, mask: Ints) -> Bools:
+    """Whether each pair has one origin and tool. A model's mask in a person's box has not."""
+    return np.asarray(np.all([codes[box] == codes[mask] for codes in (_codes(rows[x]) for x in _MAKER)], axis=0))
+
+
+def settled(rows: Table) -> Table:
+    """The rows as filters must see them: of two made together, one without a confidence or a review has the other's.
+
+    A box outlives a mask that was rejected alone.
+    """
+    box, mask = boxes_with_masks(rows)
+    if not len(box):
+        return rows
+    is_one = made_together(rows, box, mask)
+    other = np.arange(len(rows))
+    other[box[is_one]], other[mask[is_one]] = mask[is_one], box[is_one]
+    is_unreviewed = _is(rows, "status", "unreviewed")
+    follows = is_unreviewed & ~is_unreviewed[other]
+    follows[box] &= ~_is(rows, "status", "rejected")[mask]
+    if len(at := np.flatnonzero(follows)):
+        follows[at] = np.asarray(read_field(rows["extra"].take(at), OWN_STATUS, pa.bool_()).is_null())
+    for name, takes in (("status", follows), ("confidence", np.asarray(rows["confidence"].is_null()))):
+        at = rows.schema.get_field_index(name)
+        rows = rows.set_column(at, rows.schema.field(at), rows[name].take(np.where(takes, other, np.arange(len(rows)))))
+    return rows
+
+
+def awaits_review(rows: Table) -> Bools:
+    """A model's rows that nobody has approved. Among imported rows, a confidence gives a model's away."""
+    is_scored = _is(rows, "origin", "imported") & np.asarray(rows["confidence"].is_valid())
+    return (_is(rows, "origin", "model") | is_scored) & ~_is(rows, "status", "approved")
 
 
 def side_by_side(rows: Ints, is_mask: Bools, columns: Sequence[NDArray[Any]]) -> tuple[Ints, Ints]:

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from vidlabel_data.errors import DatasetError, suggest
+from vidlabel_data.spec.objects import boxes_with_masks, made_together, settled
 from vidlabel_data.spec.table import ANNOTATION_SCHEMA, KINDS, ORIGINS, STATUSES
 from vidlabel_data.store.parquet import convert_column
 
@@ -66,13 +67,25 @@ class RowSelector:
             if value is not None and value not in names:
                 raise DatasetError(f"Unknown {name} {value!r}. {suggest(value, names)}")
 
-    def matches(self, table: pa.Table) -> NDArray[np.bool_]:
+    def matches(self, table: pa.Table, *, apart_from: str | None = None) -> NDArray[np.bool_]:
         chosen = np.ones(len(table), bool)
-        for name in self.values:
+        for name in self.values.keys() - {apart_from}:
             chosen &= np.asarray(pc.is_in(table[name], self._values_for(name, table[name])), bool)
         if self.frames is not None:
             first, last = self.frames
             chosen &= (table["end_frame"].to_numpy() >= first) & (table["start_frame"].to_numpy() <= last)
+        return chosen
+
+    def matches_objects(self, table: pa.Table) -> NDArray[np.bool_]:
+        """`matches`, where an id stands for the object's box and mask. A filter on `kind` asks for single rows."""
+        if "kind" in self.values:
+            return self.matches(table)
+        chosen = self.matches(table := settled(table) if "status" in self.values else table)
+        if "annotation_id" in self.values and chosen.any():
+            box, mask = boxes_with_masks(table)
+            chosen[mask] |= chosen[box]
+            chosen[box] |= chosen[mask] & made_together(table, box, mask)
+            chosen &= self.matches(table, apart_from="annotation_id")
         return chosen
 
     def select(self, table: pa.Table) -> pa.Table:
@@ -96,10 +109,15 @@ def _as_range(frames: Any) -> tuple[int, int]:
     return first, last
 
 
+def plain(value: Any) -> Any:
+    """Tensors and their entries as lists and numbers."""
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
 def _as_array(name: str, value: Any) -> pa.Array:
-    several = isinstance(value, Iterable) and not isinstance(value, str)
+    several = isinstance(value := plain(value), Iterable) and not isinstance(value, str)
     try:
-        values = pa.array(list(value) if several else [value])
+        values = pa.array(list(map(plain, value)) if several else [value])
     except (pa.ArrowException, OverflowError) as error:
         raise DatasetError(f"The filter {name!r} has values of mixed or unusable types: {error}.") from None
     return convert_column(name, values, ANNOTATION_SCHEMA.field(name).type)

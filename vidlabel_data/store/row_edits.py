@@ -1,5 +1,6 @@
 """The part of a transaction that adds, deletes and reviews rows."""
 
+import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, Unpack
 
@@ -9,7 +10,8 @@ import pyarrow.compute as pc
 
 from vidlabel_data.errors import DatasetError, brief, some, suggest, warn
 from vidlabel_data.spec.documents import Status
-from vidlabel_data.spec.table import ANNOTATION_SCHEMA, ROW_GROUP_SIZE, STATUSES
+from vidlabel_data.spec.objects import OWN_STATUS, settled
+from vidlabel_data.spec.table import ANNOTATION_SCHEMA, EXTRA_KEY, ROW_GROUP_SIZE, STATUSES
 from vidlabel_data.spec.view import View
 from vidlabel_data.store.draft import Draft
 from vidlabel_data.store.filters import RowFilter, RowSelector
@@ -17,7 +19,7 @@ from vidlabel_data.store.folder import TABLE, video_file
 from vidlabel_data.store.held_rows import Held, hold
 from vidlabel_data.store.issues import raise_errors
 from vidlabel_data.store.locator import VideoLocator
-from vidlabel_data.store.new_rows import NewRows, as_table, with_defaults
+from vidlabel_data.store.new_rows import NewRows, as_table, extra_text, with_defaults
 from vidlabel_data.store.parquet import NO_ROWS, check_row_count, read_overlapping
 from vidlabel_data.store.row_times import with_frames
 from vidlabel_data.store.used_ids import UsedIds
@@ -85,7 +87,10 @@ class RowEdits(Draft):
         return list(ids.tolist())
 
     def delete_annotations(self, **filters: Unpack[RowFilter]) -> int:
-        """Delete the rows that meet the filters (see `RowFilter`), and return how many."""
+        """Delete the rows that meet the filters (see `RowFilter`), and return how many.
+
+        An id stands for its object's box and mask, unless `kind` is given.
+        """
         changed, count = {}, 0
         for video_id, table, chosen in self._matching(filters):
             changed[video_id] = NO_ROWS if chosen.all() else hold(table.filter(~chosen))
@@ -94,13 +99,18 @@ class RowEdits(Draft):
         return count
 
     def set_status(self, new_status: Status, /, **filters: Unpack[RowFilter]) -> int:
-        """Give the rows that meet the filters (see `RowFilter`) another status, and return how many."""
+        """Give the rows that meet the filters (see `RowFilter`) another status, and return how many.
+
+        An id stands for its object's box and mask, unless `kind` is given.
+        """
         if new_status not in STATUSES:
             raise DatasetError(f"Unknown status {new_status!r}. {suggest(str(new_status), STATUSES)}")
         field, changed, count = ANNOTATION_SCHEMA.field("status"), {}, 0
         for video_id, table, chosen in self._matching(filters):
-            statuses = pc.if_else(chosen, new_status, table["status"])
+            before, statuses = table, pc.if_else(chosen, new_status, table["status"])
             table = table.set_column(table.column_names.index("status"), field, statuses)
+            if filters.get("kind") is not None:
+                table = _others_kept_apart(before, table, chosen)
             changed[video_id] = hold(table)
             count += int(chosen.sum())
             # A rejected row may have been replaced in its track since.
@@ -170,7 +180,7 @@ class RowEdits(Draft):
             raise DatasetError("Say which rows to change with a filter, such as annotation_id= or video_id=.")
         for video_id in self._videos_for(selector):
             table = self.rows(video_id)
-            if (chosen := selector.matches(table)).any():
+            if (chosen := selector.matches_objects(table)).any():
                 yield video_id, table, chosen
 
     def _check_again(self, video_id: str, table: pa.Table, rules: Sequence[Rule], outcome: str, *views: View) -> None:
@@ -223,6 +233,18 @@ class RowEdits(Draft):
         except FileNotFoundError:
             table = NO_ROWS
         return np.asarray(table[column].drop_null().cast(pa.int64()), np.int64)
+
+
+def _others_kept_apart(before: pa.Table, after: pa.Table, chosen: Flags) -> pa.Table:
+    """Note on each row that would follow a chosen one that it was left as it was on purpose."""
+    then, now = (np.asarray(pc.not_equal(settled(rows)["status"], rows["status"])) for rows in (before, after))
+    if not (follows := now & ~then & ~chosen).any():
+        return after
+    texts = after["extra"].to_pylist()
+    for at in np.flatnonzero(follows):
+        extra = json.loads(texts[at] or "{}")
+        texts[at] = extra_text(extra | {EXTRA_KEY: extra.get(EXTRA_KEY, {}) | {OWN_STATUS: True}})
+    return after.set_column(after.column_names.index("extra"), ANNOTATION_SCHEMA.field("extra"), [texts])
 
 
 def _split(table: pa.Table, counts: Mapping[str, int]) -> Iterator[tuple[str, pa.Table]]:

@@ -19,7 +19,7 @@ from vidlabel_data.selection.negatives.doubts import (
     where_tagged,
 )
 from vidlabel_data.selection.negatives.searched import Searched, searched_frames
-from vidlabel_data.selection.rows import MARKER, WHOLE_FRAME, Rows
+from vidlabel_data.selection.rows import MARKER, WHOLE_FRAME, ReleaseRows, Rows
 from vidlabel_data.selection.views import ViewTable
 from vidlabel_data.spec.labelled import Sort
 
@@ -37,9 +37,10 @@ class Negatives:
         options: DatasetOptions,
         objects: Rows,
         markers: Rows,
-        lost: Rows,
+        read: ReleaseRows,
     ) -> None:
-        """`objects` and `markers` are those that samples hold, and `lost` the rows that a filter removed."""
+        """`objects` and `markers` are those that samples hold."""
+        lost, unreviewed = read.lost, read.unreviewed
         self._views, self._min_visibility = views, options.min_visibility
         used = cache(partial(labels_in_use, choice.release))
         classes = {name for name, is_one in zip(choice.release.vocab.names, is_class, strict=True) if is_one}
@@ -61,6 +62,8 @@ class Negatives:
         other: Sort = "markers" if self.sort == "objects" else "objects"
         self._rows = objects if self.sort == "objects" else markers
         self.lost_markers = lost.take((lost.kind == MARKER) & is_class[lost.label])
+        self.unreviewed_markers = unreviewed.take((unreviewed.kind == MARKER) & is_class[unreviewed.label])
+        self._unreviewed_objects = self._objects_among(unreviewed.take(~unreviewed.is_ignored | options.ignored))
         self.searched = Searched(_NO_FRAMES, _NO_FRAMES)
         if self.sort == "markers" or not options.follow:
             wanted = classes | used()["objects"] if options.track_labels and _has_notes(choice, views) else classes
@@ -78,6 +81,14 @@ class Negatives:
         # These views take no row of the whole frame.
         left = self._without_emptied(apart, [self._rows.take(self._rows.view == WHOLE_FRAME)], served, _NO_FRAMES)
         return frames.without(apart.without(left))
+
+    def reviewed(self, frames: Frames) -> Frames:
+        """Less those that lost a prediction to `reviewed`, whatever else they hold."""
+        if len(objects := self._unreviewed_objects):
+            frames = frames.without(where_objects_show(frames, objects, self._views, self._min_visibility))
+        if len(markers := self.unreviewed_markers):
+            frames = frames.without(self._markers_shown(frames, markers))
+        return frames
 
     def certain(self, annotated: Frames, served: Search) -> Frames:
         """Less the frames that `allowed_labels` has emptied of a class. They are samples still, as they always were."""
@@ -106,9 +117,12 @@ class Negatives:
         return rows.take((rows.kind != MARKER) & (self._is_target[rows.label] | rows.is_ignored))
 
     def _shown(self, frames: Frames, rows: Rows) -> Frames:
-        views = self._views
         if self.sort == "objects":
-            return where_objects_show(frames, rows, views, self._min_visibility)
+            return where_objects_show(frames, rows, self._views, self._min_visibility)
+        return self._markers_shown(frames, rows)
+
+    def _markers_shown(self, frames: Frames, rows: Rows) -> Frames:
+        views = self._views
         # A marker has no place. One of another view, such as the next arena, says nothing of this one's region.
         shown = where_rows_lie(frames, rows.take(rows.view == WHOLE_FRAME), views)
         shown = shown.union_with(where_rows_lie(frames.take(~views.has_region[view_of(frames.first)]), rows, views))

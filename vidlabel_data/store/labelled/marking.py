@@ -8,6 +8,7 @@ from vidlabel_data.errors import DatasetError, brief, suggest
 from vidlabel_data.spec.documents import VideoMetadata
 from vidlabel_data.spec.labelled import Labelled, Ranges
 from vidlabel_data.spec.view import View
+from vidlabel_data.store.filters import plain
 
 Frames = int | Iterable[int | range | Sequence[int]]
 _MOST_FRAMES = 2**31 - 1
@@ -62,8 +63,8 @@ def _checked_ranges(frames: Frames, frame_count: int) -> Ranges:
 
 
 def _pairs(frames: Any) -> Iterator[tuple[int, int]]:
-    frames = _plain(frames)
-    for item in map(_plain, [frames] if isinstance(frames, int | range) else frames):
+    frames = plain(frames)
+    for item in map(plain, [frames] if isinstance(frames, int | range) else frames):
         if isinstance(item, range):
             yield from [(item[0], item[-1])] if item and item.step == 1 else ((frame, frame) for frame in item)
             continue
@@ -71,8 +72,3 @@ def _pairs(frames: Any) -> Iterator[tuple[int, int]]:
         if isinstance(first, bool) or isinstance(last, bool):  # a mask would mark the frames 0 and 1
             raise TypeError
         yield operator.index(first), operator.index(last)
-
-
-def _plain(value: Any) -> Any:
-    """Arrays and tensors as lists and numbers."""
-    return value.tolist() if hasattr(value, "tolist") else value
