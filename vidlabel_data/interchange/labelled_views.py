@@ -31,8 +31,9 @@ class LabelledViews:
             if (labelled := self._changed.get(video_id)) is None:
                 labelled = _read(self._change.find_view(video_id + SUFFIX))
             by_file, frames = labelled.labelled_by, complete.get(video_id)
-            if frames and (is_sparse or by_file or labelled.marked):
-                ranges = as_ranges((frame, frame) for frame in frames)
+            kept = _beyond(by_file.get(reading.source, ()), reading.spans.get(video_id))
+            if kept or (frames and (is_sparse or by_file or labelled.marked)):
+                ranges = as_ranges([*kept, *((frame, frame) for frame in frames or ())])
                 # To import a file again is not to search its frames for the labels added since.
                 if reading.options.replace or by_file.get(reading.source) != ranges:
                     self._searched.append((video_id, reading.source))
@@ -60,6 +61,15 @@ class LabelledViews:
 def frames_in(ranges: Sequence[tuple[int, int]]) -> set[int]:
     _check_size(ranges)
     return {frame for first, last in ranges for frame in range(first, last + 1)}
+
+
+def _beyond(ranges: Sequence[tuple[int, int]], span: tuple[int, int] | None) -> list[tuple[int, int]]:
+    """What lies outside `span`. Without one, a file speaks for the whole video."""
+    if span is None:
+        return []
+    cut = [(first, min(last, span[0] - 1)) for first, last in ranges]
+    cut += [(max(first, span[1] + 1), last) for first, last in ranges]
+    return [(first, last) for first, last in cut if first <= last]
 
 
 def _check_size(ranges: Sequence[tuple[int, int]]) -> None:

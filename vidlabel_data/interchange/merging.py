@@ -42,7 +42,7 @@ class Merger:
 
     def __init__(self, change: Transaction) -> None:
         self._change = change
-        self._written: set[tuple[str, str]] = set()  # (video, source) of this import
+        self._written: set[tuple[str, str, tuple[int, int] | None]] = set()  # (video, source, span) of this import
         self._replaced: dict[str, list[int]] = {}  # ids of the rows to delete, by video
         # Of videos that had rows when a file came: a tracker may write a file for each of a thousand animals.
         self._sources: dict[tuple[str, str], dict[_Source, pa.Array | None]] = {}
@@ -101,13 +101,19 @@ class Merger:
 
     def _new_rows(self, reading: Reading, video_id: str, draft: pa.Table, stored: pa.Table) -> pa.Table | None:
         """The rows to add to one video, noting those that they replace."""
-        digest, is_repeat = _digest(draft), (video_id, reading.source) in self._written
-        self._written.add((video_id, reading.source))
+        span = reading.spans.get(video_id)
+        digest, is_repeat = _digest(draft), (video_id, reading.source, span) in self._written
+        self._written.add((video_id, reading.source, span))
         key, replaced = (video_id, reading.format.tool), None
         if len(stored):
-            if key not in self._sources:
-                self._sources[key] = _ids_by_source(stored, reading.format.tool)
-            sources = self._sources[key]
+            if span:
+                self._sources.pop(key, None)
+                inside = (pc.field("start_frame") >= span[0]) & (pc.field("start_frame") <= span[1])
+                sources = _ids_by_source(stored.filter(inside), reading.format.tool)
+            else:
+                if key not in self._sources:
+                    self._sources[key] = _ids_by_source(stored, reading.format.tool)
+                sources = self._sources[key]
             ours = {(name, of) for name, of in sources if name == reading.source or of == digest}
             if reading.options.replace:
                 self.other_sources.update(name for name, _ in sources.keys() - ours)
@@ -123,8 +129,9 @@ class Merger:
                 return None
             elif ours:
                 advice = "" if is_repeat else "Pass --replace to swap them for these. "
+                where = " on frames {} to {}".format(*span) if span else ""
                 raise reading.error(
-                    f"the video {video_id!r} already has other rows from a file named {reading.source!r}, "
+                    f"the video {video_id!r} already has other rows{where} from a file named {reading.source!r}, "
                     f"which had other content or options. {advice}To keep both, rename the file."
                 )
         if not len(draft):
@@ -206,6 +213,9 @@ def _count_present(draft: pa.Table, stored: pa.Table) -> int:
 def _digest(draft: pa.Table) -> str:
     """Of the rows, not of the file, so that saving it in another way changes nothing."""
     digest = xxhash.xxh3_64()
+    # Rows that were imported without this default must still be recognised.
+    members = pc.replace_substring_regex(draft["members"], r'(^|,)"occluded":false$', "")
+    draft = draft.set_column(draft.column_names.index("members"), "members", members)
     for batch in draft.drop_columns("mask").to_batches(1 << 16):
         pyarrow.csv.write_csv(batch, text := pa.BufferOutputStream(), pyarrow.csv.WriteOptions(include_header=False))
         digest.update(text.getvalue())

@@ -25,6 +25,7 @@ class SourceFile:
         self.shared = shared  # among the files of one import: what a reader would otherwise work out for each
         self.source = self.path.absolute().name  # under which a later import finds these rows again
         self.drafts: dict[str, list[Held]] = {}  # for each video that the file is about
+        self.spans: dict[str, tuple[int, int]] = {}  # see `speak_for`
         self._insets: dict[str, Inset] = {}
 
     def error(self, problem: str) -> LabelFileError:
@@ -73,6 +74,13 @@ class SourceFile:
             self.doubt("another length than the video's", problem)
         if fps and (problem := facts.rate_problem(video, fps)):
             self.doubt("another frame rate than the video's", problem)
+
+    def speak_for(self, video_id: str, first: int, last: int) -> None:
+        """Say that the file is one of several of its name, and is about these frames only, numbered as in the file.
+
+        What its namesakes gave for other frames is then no conflict, and `--replace` leaves it alone.
+        """
+        self.spans[video_id] = first + self.options.frame_offset, last + self.options.frame_offset
 
     def set_inset(self, video_id: str, inset: Inset) -> None:
         """Say, before `cover`, that the file states a crop or a scale. `--offset` and `--scale` take its place."""

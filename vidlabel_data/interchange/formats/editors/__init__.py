@@ -1,5 +1,5 @@
 """What tools for labelling by hand export."""
 
-from vidlabel_data.interchange.formats.editors import cvat
+from vidlabel_data.interchange.formats.editors.cvat import CVAT_IMAGES, CVAT_VIDEO
 
-FORMATS = (cvat.CVAT_VIDEO,)
+FORMATS = (CVAT_VIDEO, CVAT_IMAGES)
