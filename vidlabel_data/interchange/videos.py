@@ -23,6 +23,7 @@ from vidlabel_data.store.transaction import Transaction
 from vidlabel_data.store.video_ids import default_id
 
 _METADATA_HELD = 1024  # videos: a list of clips may name a million
+_TIMES_HELD = 64  # videos
 _SKIPPED = "Skipped: "  # how the store's warning of an unreadable file begins
 
 
@@ -44,7 +45,7 @@ class Videos:
         self._change, self._progress = change, progress
         self._locator = VideoLocator(change.root)  # one for all videos, since it may scan the dataset's folder
         self.metadata = lru_cache(_METADATA_HELD)(change.metadata)
-        self.frame_edges_s = cache(self._frame_edges_s)
+        self.frame_edges_s = lru_cache(_TIMES_HELD)(self._frame_edges_s)
         self._track_names = cache(lambda video_id: track_names(change.annotations(video_id=video_id)))
 
     @property
@@ -134,11 +135,19 @@ class Videos:
         """The dataset's labels so far, in the order of their class indices."""
         return list(self._change.vocab.names)
 
+    def locate(self, video_id: str) -> str:
+        """Where the video's file is. If it is nowhere, that is a `VideoError`."""
+        return self._locator.locate(self.metadata(video_id))
+
+    def track_names(self, video_id: str) -> dict[int, str]:
+        """The names under which the video's tracks were imported."""
+        return self._track_names(video_id).get(video_id, {})
+
     def track_id(self, video_id: str, track: int | str) -> int:
         """A track's id, given that id or the name under which the track was imported."""
         if isinstance(track, int) or track.isdecimal():
             return int(track)
-        names = self._track_names(video_id).get(video_id, {})
+        names = self.track_names(video_id)
         matches = [track_id for track_id, name in names.items() if name == track]
         if len(matches) != 1:
             advice = f"Give one of the ids {some(matches)}." if matches else suggest(track, names.values())
@@ -151,7 +160,7 @@ class Videos:
 
         metadata, index = self.metadata(video_id), self._change.frame_index(video_id)
         try:
-            location = self._locator.locate(metadata)
+            location = self.locate(video_id)
         except VideoError:  # labels can be imported where the footage is not
             if index is not None and len(index.pts) == metadata.frame_count:
                 times = (np.array(index.pts) - index.pts[0]) * float(index.timebase)
