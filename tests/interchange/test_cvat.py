@@ -226,9 +226,10 @@ def test_the_layout_for_images_gives_a_videos_frames_and_tags(tmp_path, dataset)
     images = image(0, tag), image(2, tag, box(label="car"), square), image(6, tag), image(8)
     summary = import_labels(dataset, export(tmp_path, *images, meta=task(last=10, step=2)))
     assert list(summary.formats.values()) == ["cvat_images"]
-    assert pick(rows_of(dataset), "kind", "start_frame", "end_frame", "track_id") == [
-        *[("marker", 0, 2, None), ("box", 2, 2, None), ("box", 2, 2, 0), ("mask", 2, 2, 0), ("marker", 6, 6, None)]
-    ]
+    assert pick(rows_of(dataset, kind="marker"), "start_frame", "end_frame") == [(0, 2), (6, 6)]
+    assert set(pick(rows_of(dataset, label="car"), "kind", "start_frame", "x1", "track_id")) == {
+        *[("box", 2, 30, None), ("box", 2, 9, 0), ("mask", 2, 9, 0)]
+    }
     assert labelled(dataset) == [(frame, frame) for frame in (0, 2, 6, 8)]
 
 
