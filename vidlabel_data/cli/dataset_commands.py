@@ -33,18 +33,21 @@ def add_video(
     ] = False,
     workers: Workers = None,
     as_json: AsJson = False,
+    fps: Annotated[
+        float | None, Option(help="Take each folder of numbered pictures as one video, with this frame rate.")
+    ] = None,
 ) -> None:
     """Register videos, with their size, true frame count, hash and frame index. The files stay put.
 
     If it is stopped, the same command goes on from there.
     """
     from vidlabel_data.errors import some
-    from vidlabel_data.files.patterns import expand
+    from vidlabel_data.files.patterns import expand, expand_to_picture_folders
     from vidlabel_data.store import Dataset
     from vidlabel_data.store.ingest import VIDEO_SUFFIXES
 
     passed_over: set[str] = set()
-    paths = expand(files, VIDEO_SUFFIXES, passed_over)
+    paths = expand(files, VIDEO_SUFFIXES, passed_over) if fps is None else expand_to_picture_folders(files)
     if passed_over:
         say(
             f"Passed over files with the suffixes {some(sorted(passed_over), 20)}. Name any that is a video.",
@@ -62,6 +65,7 @@ def add_video(
             workers=workers,
             progress=reading,
             skip_unreadable=skip_unreadable,
+            fps=fps,
         )
     added = (_without_secrets(change.metadata(each)) for each in video_ids)
     if as_json:

@@ -6,12 +6,17 @@ from contextlib import suppress
 
 from vidlabel_data.files.atomic import write_atomically
 from vidlabel_data.files.locations import is_url, open_binary, require_unchanged, stamped
+from vidlabel_data.files.picture_lists import pictures_of
 from vidlabel_data.files.stamps import NO_TAG, Stamped
 from vidlabel_data.files.user_cache import user_cache_path
 
 
 def hash_file(location: str) -> str:
-    """`sha256:<hex>` of the whole file."""
+    """`sha256:<hex>` of the whole file. Of a folder it is that of its pictures' `<hex>`, a line each and in order."""
+    if isinstance(location, Stamped) and location.is_folder:
+        pictures = pictures_of(location)
+        lines = (hash_file(pictures[frame]).removeprefix("sha256:") + "\n" for frame in range(len(pictures)))
+        return hash_bytes("".join(lines).encode())
     digest = hashlib.sha256()
     with open_binary(location) as file:
         while block := file.read(1 << 22):

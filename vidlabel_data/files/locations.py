@@ -3,15 +3,17 @@
 import io
 import os
 import posixpath
+import stat
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, BinaryIO, cast
 
 from vidlabel_data.errors import StorageError
+from vidlabel_data.files.picture_names import in_natural_order, is_picture
 from vidlabel_data.files.ranges import fresh_info
 from vidlabel_data.files.remote import RemoteFile, T, request
-from vidlabel_data.files.stamps import LocalFile, Stamped, local_stamp, remote_stamp, require_stamp
+from vidlabel_data.files.stamps import LocalFile, Stamped, folder_stamp, local_stamp, remote_stamp, require_stamp
 from vidlabel_data.files.urls import is_url as is_url
 from vidlabel_data.files.urls import is_web, shown, split_query
 
@@ -88,7 +90,33 @@ def file_size(location: str) -> int:
 
 def file_stamp(location: str) -> str:
     """Text that changes when the file does: its size and times, or the store's own tag."""
-    return remote_stamp(request(location, fresh_info)) if is_url(location) else local_stamp(Path(location).stat())
+    if is_url(location):
+        if (info := request(location, fresh_info)).get("type") != "directory":
+            return remote_stamp(info)
+    elif not stat.S_ISDIR((status := Path(location).stat()).st_mode):
+        return local_stamp(status)
+    return folder_stamp(location, picture_stamps(location))
+
+
+def picture_stamps(folder: str) -> dict[str, str]:
+    """The stamp of each picture in a folder, by its name and in natural order."""
+    if is_url(folder):
+        listing = ask_afresh(folder, lambda filesystem, path: filesystem.ls(path, detail=True))
+        files = {posixpath.basename(x["name"]): x for x in listing if x["type"] != "directory"}
+        stamps = {name: remote_stamp(info) for name, info in files.items() if is_picture(name)}
+    else:
+        with os.scandir(folder) as entries:
+            stamps = {x.name: stamp for x in entries if is_picture(x.name) and (stamp := _entry_stamp(x))}
+    return {name: stamps[name] for name in in_natural_order(stamps)}
+
+
+def _entry_stamp(entry: os.DirEntry[str]) -> str | None:
+    """None for a folder, pipe or device. A broken link keeps its place, or the frames after it would move up."""
+    try:
+        status = os.stat(entry.path)  # noqa: PTH116 (on Windows, the entry's own answer differs from an open file's)
+    except FileNotFoundError:
+        return "0-0-0"
+    return local_stamp(status) if stat.S_ISREG(status.st_mode) else None
 
 
 def stamped(location: str, stamp: str | None = None) -> Stamped:

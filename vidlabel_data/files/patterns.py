@@ -5,10 +5,11 @@ from collections.abc import Collection, Iterable
 from contextlib import suppress
 from pathlib import Path, PurePath
 
-from vidlabel_data.files.locations import as_location, ask_afresh, is_url, walk_files
+from vidlabel_data.files.locations import as_location, ask_afresh, is_url, parent, picture_stamps, walk_files
+from vidlabel_data.files.picture_names import PICTURE_SUFFIXES, is_picture
 from vidlabel_data.files.ranges import fresh_info
 from vidlabel_data.files.remote import request
-from vidlabel_data.files.urls import shown
+from vidlabel_data.files.urls import file_name, shown
 
 
 def expand(arguments: Iterable[str], suffixes: Collection[str], passed_over: set[str] | None = None) -> list[str]:
@@ -35,9 +36,37 @@ def expand(arguments: Iterable[str], suffixes: Collection[str], passed_over: set
                 elif passed_over is not None:
                     passed_over.add(path.suffix.lower())
         if not files:
-            raise FileNotFoundError(f"{shown(argument)!r} holds no file that ends in {', '.join(sorted(suffixes))}.")
+            has_pictures = not (passed_over or set()).isdisjoint(PICTURE_SUFFIXES)
+            raise FileNotFoundError(
+                f"{shown(argument)!r} holds no file that ends in {', '.join(sorted(suffixes))}."
+                + " For a folder of numbered pictures, give its frame rate with --fps." * has_pictures
+            )
         found += files
     return list(dict.fromkeys(found))
+
+
+def expand_to_picture_folders(arguments: Iterable[str]) -> list[str]:
+    """Each folder once, in order. One that holds no picture itself stands for those below it that do."""
+    found: list[str] = []
+    for argument in arguments:
+        if not (matches := _matches(location := as_location(argument))):
+            raise FileNotFoundError(f"No file or folder matches {shown(argument)!r}.")
+        if matches == {location: False}:
+            found.append(location)  # it is refused later, with the reason
+            continue
+        folders: list[str] = []
+        for match in filter(matches.get, matches):
+            folders += [match] if picture_stamps(match) else picture_folders_under(match)
+        if not folders:
+            raise FileNotFoundError(f"{shown(argument)!r} gives no folder of {', '.join(PICTURE_SUFFIXES)} files.")
+        found += folders
+    return list(dict.fromkeys(found))
+
+
+def picture_folders_under(location: str) -> list[str]:
+    """The folders that hold a picture, this one too. Hidden ones are left out."""
+    folders = dict.fromkeys(parent(file) for file in walk_files(location) if is_picture(file_name(file)))
+    return [x for x in folders if not any(part.startswith(".") for part in PurePath(x.removeprefix(location)).parts)]
 
 
 def _matches(location: str) -> dict[str, bool]:

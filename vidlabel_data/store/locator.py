@@ -5,7 +5,7 @@ import re
 import stat
 import threading
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, islice, product, takewhile
 from pathlib import Path
@@ -15,9 +15,11 @@ from urllib.parse import unquote
 from vidlabel_data.errors import StorageError, VideoError, some
 from vidlabel_data.files.hashing import remembered_hash
 from vidlabel_data.files.locations import as_location, exists, is_url, join, stamped, walk_files
+from vidlabel_data.files.patterns import picture_folders_under
 from vidlabel_data.files.stamps import FileChangedError, Stamped, local_stamp
 from vidlabel_data.files.urls import bucket_of, is_web, shown, split_query
 from vidlabel_data.spec.documents import VideoMetadata
+from vidlabel_data.spec.picture_folders import is_picture_folder
 from vidlabel_data.store.verification import recorded_hash, recorded_size
 
 _TAIL_PARTS = 3  # the file's name and two folders: enough to tell cam1/day2/video.mp4 from its namesakes
@@ -32,6 +34,33 @@ class VideoLocator:
     """
 
     def __init__(self, dataset_root: str, roots: Sequence[str] = (), allow_urls: Sequence[str] | bool = False) -> None:
+        self._files = _Search(dataset_root, roots, allow_urls, of_folders=False)
+        self._folders = _Search(dataset_root, roots, allow_urls, of_folders=True)
+
+    def locate(self, metadata: VideoMetadata) -> str:
+        """The path or URL of this video. A lone candidate is not hashed: `verify_video` does that."""
+        return str(self._search_for(metadata).locate(metadata))
+
+    def find(self, metadata: VideoMetadata) -> Stamped:
+        """`locate`, with the stamp that the file has now."""
+        return self._search_for(metadata).find(metadata)
+
+    def find_among_many(self, metadata: VideoMetadata, *, has_namesake: bool) -> Stamped:
+        """`find`, but before a folder of very many files is scanned, the recorded path's end is tried in it.
+
+        Such a file must have the recorded size, and also the hash if there is a choice or another video has its name.
+        """
+        return self._search_for(metadata).find_among_many(metadata, has_namesake)
+
+    def _search_for(self, metadata: VideoMetadata) -> "_Search":
+        return self._folders if is_picture_folder(metadata) else self._files
+
+
+class _Search:
+    """For files, or for folders of pictures. Neither is ever taken for the other."""
+
+    def __init__(self, dataset_root: str, roots: Sequence[str], allow_urls: Sequence[str] | bool, *, of_folders: bool) -> None:
+        self._version, self._of_folders = _as_folder if of_folders else _as_file, of_folders
         self._dataset_root = dataset_root
         self._roots = [as_location(root) for root in _several(roots)]
         self._any_url = allow_urls is True
@@ -49,26 +78,17 @@ class VideoLocator:
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _scanning=threading.Lock())
 
-    def locate(self, metadata: VideoMetadata) -> str:
-        """The path or URL of this video. A lone candidate is not hashed: `verify_video` does that."""
-        return str(self._search(metadata))
-
     def find(self, metadata: VideoMetadata) -> Stamped:
-        """`locate`, with the stamp that the file has now."""
-        if (version := _as_file(location := self._search(metadata))) is None:
+        if (version := self._version(location := self.locate(metadata))) is None:
             raise VideoError(f"The video {metadata.video_id!r} was at {shown(location)}, but is gone. Put it back.")
         return version
 
-    def find_among_many(self, metadata: VideoMetadata, *, has_namesake: bool) -> Stamped:
-        """`find`, but before a folder of very many files is scanned, the recorded path's end is tried in it.
-
-        Such a file must have the recorded size, and also the hash if there is a choice or another video has its name.
-        """
+    def find_among_many(self, metadata: VideoMetadata, has_namesake: bool) -> Stamped:
         size, hints = recorded_size(metadata), _hints(metadata)
         if size is None or recorded_hash(metadata) is None or len(hints) != 1 or self._scans or self._silent_buckets:
             return self.find(metadata)
         with suppress(StorageError):
-            recorded = next(map(_as_file, self._places(hints[0])), None)
+            recorded = next(map(self._version, self._places(hints[0])), None)
             if recorded and not self._roots:
                 return recorded
             found = [recorded, *(self._guess(root, hints[0]) for root in self._roots)]
@@ -86,12 +106,12 @@ class VideoLocator:
             return None
         parts = tuple(takewhile(lambda part: part not in ("", ".", "..") and ":" not in part, _parts(hint)[::-1]))
         for length in sorted(range(len(parts), 0, -1), key=lambda length: length != self._guessed_parts.get(folder)):
-            if file := _as_file(join(folder, *parts[:length][::-1])):
+            if file := self._version(join(folder, *parts[:length][::-1])):
                 self._guessed_parts[folder] = length
                 return file
         return None
 
-    def _search(self, metadata: VideoMetadata) -> str:
+    def locate(self, metadata: VideoMetadata) -> str:
         """If a store gives no answer, a copy elsewhere will do. Without one that is a `StorageError`."""
         hints = _hints(metadata)
         places = [place for hint in hints for place in self._places(hint)]
@@ -100,7 +120,7 @@ class VideoLocator:
         for place in places:
             try:
                 if bucket_of(place) not in self._silent_buckets:  # or each video would wait for it anew
-                    files[place] = _as_file(place)
+                    files[place] = self._version(place)
             except StorageError as error:
                 fault = error
                 self._silent_buckets.add(bucket_of(place))
@@ -111,7 +131,7 @@ class VideoLocator:
                     return copy
             if fault:
                 raise fault
-            files = {place: _as_file(place) for place in places}
+            files = {place: self._version(place) for place in places}
         return self._choose(metadata, hints, list(filter(None, files.values())))
 
     def _choose(self, metadata: VideoMetadata, hints: list[str], recorded: list[Stamped]) -> str:
@@ -121,10 +141,10 @@ class VideoLocator:
         folders = self._roots
         if len(recorded) == 1 and not folders:
             return recorded[0]
-        candidates = _distinct(chain(recorded, *self._namesakes(folders, hints)))
+        candidates = _distinct(chain(recorded, *self._namesakes(folders, hints)), self._version)
         if not (first := list(islice(candidates, 2))):
             folders = [self._dataset_root]
-            candidates = _distinct(chain(*self._namesakes(folders, hints)))
+            candidates = _distinct(chain(*self._namesakes(folders, hints)), self._version)
             first = list(islice(candidates, 2))
         if len(first) == 1:
             return first[0]
@@ -145,7 +165,7 @@ class VideoLocator:
         for length, hint, folder in product(range(_TAIL_PARTS, 0, -1), hints, folders):
             files, key = self._scan(folder).get(tail := _parts(hint)[-length:], []), (folder, *tail)
             while wanted not in self._by_hash and (done := self._hashed.get(key, 0)) < len(files):
-                if (file := files[done] if is_url(folder) else _as_file(files[done])) and (found := _hash_of(file)):
+                if (file := files[done] if is_url(folder) else self._version(files[done])) and (found := _hash_of(file)):
                     self._by_hash.setdefault(found, files[done])
                 self._hashed[key] = max(done + 1, self._hashed.get(key, 0))
         if wanted in self._by_hash:
@@ -155,7 +175,7 @@ class VideoLocator:
         """With no hash, take a file only if its path ends more like the recorded one than any other."""
         for folders in (self._roots, [self._dataset_root]):
             for group in self._namesakes(folders, hints):
-                if len(found := list(_distinct(group))) > 1:
+                if len(found := list(_distinct(group, self._version))) > 1:
                     raise VideoError(
                         f"The video {metadata.video_id!r} has no recorded hash, so it could be any of "
                         f"{some(map(shown, found))}. Narrow `roots` to the folder of the right one."
@@ -197,7 +217,7 @@ class VideoLocator:
         with self._scanning:
             if folder not in self._scans:
                 by_tail = defaultdict(list)
-                for file in walk_files(folder):
+                for file in picture_folders_under(folder) if self._of_folders else walk_files(folder):
                     parts = _parts(file)
                     for length in range(1, _TAIL_PARTS + 1):
                         by_tail[parts[-length:]].append(file)
@@ -209,7 +229,7 @@ class VideoLocator:
             return VideoError(f"The video {metadata.video_id!r} has no `sources` in its metadata to find it by.")
         roots = [shown(root) if exists(root) else f"{shown(root)} (which does not exist)" for root in self._roots]
         message = (
-            f"The video {metadata.video_id!r} was not found. It is recorded at {some(map(shown, hints))}, and no file "
+            f"The video {metadata.video_id!r} was not found. It is recorded at {some(map(shown, hints))}, and no {'folder' if self._of_folders else 'file'} "
             f"of that name is under {some([*roots, shown(self._dataset_root)], 20)}. "
             "Name the folder that holds it in `roots`."
         )
@@ -254,7 +274,7 @@ def _as_file(location: str) -> Stamped | None:
         return location
     if is_url(location):
         with suppress(FileNotFoundError):
-            return stamped(location)
+            return None if (version := stamped(location)).is_folder else version
         return None
     with suppress(OSError, ValueError):  # also a closed folder, or a name that cannot be one
         if stat.S_ISREG((status := Path(location).stat()).st_mode):
@@ -262,11 +282,19 @@ def _as_file(location: str) -> Stamped | None:
     return None
 
 
-def _distinct(locations: Iterable[str]) -> Iterator[str]:
+def _as_folder(location: str) -> Stamped | None:
+    """The version that is there, if it is a folder that holds pictures."""
+    with suppress(FileNotFoundError) if is_url(location) else suppress(OSError, ValueError):
+        if (version := stamped(location)).is_folder and version.size:
+            return version
+    return None
+
+
+def _distinct(locations: Iterable[str], version: Callable[[str], Stamped | None]) -> Iterator[str]:
     """Each file once, however many links lead to it. Broken links, pipes and devices are left out."""
     seen = set()
     for location in locations:
         identity = location if is_url(location) else os.path.realpath(location)
-        if identity not in seen and (file := location if is_url(location) else _as_file(location)):
+        if identity not in seen and (file := location if is_url(location) else version(location)):
             seen.add(identity)
             yield file

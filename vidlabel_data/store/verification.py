@@ -6,6 +6,7 @@ from typing import Any
 from vidlabel_data.errors import StorageError, VideoError
 from vidlabel_data.files.hashing import remembered_hash
 from vidlabel_data.files.locations import is_url, stamped
+from vidlabel_data.files.picture_lists import written_last
 from vidlabel_data.files.stamps import FileChangedError, Stamped
 from vidlabel_data.files.urls import shown
 from vidlabel_data.spec.documents import VideoMetadata
@@ -36,6 +37,8 @@ def _verify(version: Stamped, metadata: VideoMetadata) -> None:
         size = _notes(metadata).get("file_size", stamped(version, noted).size)
         if size != version.size:
             raise _another_file(version, metadata, f"it has {version.size} bytes, but {size} are recorded")
+        if version.is_folder and version.picture_sizes != _notes(metadata).get("picture_sizes"):
+            raise _another_file(version, metadata, "its pictures have other sizes, or another order")
         if noted in (None, version.stamp):
             return
     require_hash(version, metadata, remembered_hash(version))
@@ -54,6 +57,8 @@ def recorded_hash(metadata: VideoMetadata) -> str | None:
 def with_file_noted(metadata: VideoMetadata, version: Stamped, *, is_hashed: bool) -> VideoMetadata:
     """The metadata with what later tells of a swap without a download. Only a hashed file's size binds mirrors."""
     notes = _notes(metadata) | ({"file_size": version.size} if is_hashed else {})
+    if is_hashed and version.is_folder:
+        notes["picture_sizes"] = version.picture_sizes
     if is_url(version):
         notes["stamps"] = _noted_stamps(metadata) | {_key(version): version.stamp}
     return metadata.model_copy(update={"extra": metadata.extra | {EXTRA_KEY: notes}})
@@ -89,6 +94,12 @@ def _key(url: str) -> str:
 
 
 def _another_file(location: str, metadata: VideoMetadata, finding: str) -> VideoError:
+    if isinstance(location, Stamped) and location.is_folder:
+        return VideoError(
+            f"{shown(location)} does not hold the {metadata.frame_count} pictures that the video {metadata.video_id!r} "
+            f"was labelled on: {finding}. Was one changed, added, removed or renamed?{written_last(location)} Put the "
+            "originals back, or name their folder in `roots`. If the frames are surely the same, set verify=False."
+        )
     return VideoError(
         f"{shown(location)} is not the file that the video {metadata.video_id!r} was labelled on: {finding}. "
         "Was it re-encoded or swapped? Put the original back, or name its folder in `roots`. "

@@ -2,21 +2,25 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from fractions import Fraction
 from typing import NamedTuple
 
 from vidlabel_data.errors import DatasetError, VideoError, warn
 from vidlabel_data.files.locations import as_location, exists, is_url, read_bytes
 from vidlabel_data.files.urls import shown
 from vidlabel_data.spec.documents import FrameIndex, VideoMetadata
+from vidlabel_data.spec.picture_folders import is_picture_folder
 from vidlabel_data.store.commit import REMOVED
 from vidlabel_data.store.draft import Draft
 from vidlabel_data.store.folder import FRAME_INDEX, METADATA, TABLE, video_file
 from vidlabel_data.store.ingest import Ingested, Ingester, PathLike, Progress, in_parallel
+from vidlabel_data.store.ingest.rates import FolderTiming, as_rate
 from vidlabel_data.store.locator import VideoLocator
 from vidlabel_data.store.verification import require_hash, verify_video, with_file_noted
-from vidlabel_data.store.video_ids import check_new_id, default_id, id_choices, plain_id_choices
+from vidlabel_data.store.video_ids import as_named_file, check_new_id, default_id, id_choices, plain_id_choices
 
 _FAILURES_SHOWN = 10
+_TIMING = ("fps", "timebase", "duration_s", "is_vfr")
 
 
 class _Documents(NamedTuple):
@@ -27,12 +31,14 @@ class _Documents(NamedTuple):
 
 
 class VideoEdits(Draft):
-    def add_video(self, path: PathLike, video_id: str | None = None) -> VideoMetadata:
+    def add_video(self, path: PathLike, video_id: str | None = None, *, fps: float | None = None) -> VideoMetadata:
         """Register a video under `video_id`, by default its file name without the suffix.
 
         The file stays where it is. Adding the same file again only records its new place.
+        With `fps`, `path` is a folder of numbered pictures. Adding that again also corrects its rate.
         """
-        return self.add_videos([path], video_ids=[default_id(path) if video_id is None else video_id])[0]
+        name = default_id(path if fps is None else as_named_file(path)) if video_id is None else video_id
+        return self.add_videos([path], video_ids=[name], fps=fps)[0]
 
     def add_videos(
         self,
@@ -42,13 +48,14 @@ class VideoEdits(Draft):
         workers: int | None = None,
         progress: Progress | None = None,
         skip_unreadable: bool = False,
+        fps: float | None = None,
     ) -> list[VideoMetadata]:
         """Register videos, reading `workers` at a time, and return their metadata in order.
 
         Without `video_ids`, files of one name are told apart by their folders: `cam1_clip`, `cam2_clip`.
-        `progress(done, total)` is called after each file.
+        `progress(done, total)` is called after each file. With `fps`, each path is a folder of numbered pictures.
         """
-        added = self._add_videos(paths, video_ids, workers, progress, skip_unreadable)
+        added = self._add_videos(paths, video_ids, workers, progress, skip_unreadable, _timing(fps))
         return [VideoMetadata.from_json(metadata, video_id) for video_id, metadata in added]
 
     def register_videos(
@@ -59,9 +66,17 @@ class VideoEdits(Draft):
         workers: int | None = None,
         progress: Progress | None = None,
         skip_unreadable: bool = False,
+        fps: float | None = None,
     ) -> list[str]:
         """`add_videos`, but it returns only the ids, which halves the memory that very many videos take."""
-        return [video_id for video_id, _ in self._add_videos(paths, video_ids, workers, progress, skip_unreadable)]
+        added = self._add_videos(paths, video_ids, workers, progress, skip_unreadable, _timing(fps))
+        return [video_id for video_id, _ in added]
+
+    def register_picture_folders(
+        self, folders: Sequence[PathLike], video_ids: Sequence[str] | None, timing: FolderTiming, progress: Progress | None
+    ) -> list[str]:
+        """`register_videos` for an import, which knows more about its folders than their rate."""
+        return [video_id for video_id, _ in self._add_videos(folders, video_ids, None, progress, False, timing)]
 
     def index_videos(
         self,
@@ -83,7 +98,8 @@ class VideoEdits(Draft):
 
         def reread(metadata: VideoMetadata) -> _Documents:
             verify_video(location := locator.locate(metadata), metadata)
-            ingested = ingester.ingest(location, metadata.video_id)
+            timing = FolderTiming(_rate(metadata), metadata.is_vfr) if is_picture_folder(metadata) else None
+            ingested = ingester.ingest(location, metadata.video_id, timing)
             found = ingested.metadata()
             require_hash(location, metadata, found.content_hash)  # of a remote file it is known only now
             metadata.extra.pop("frame_count_estimated", None)
@@ -110,17 +126,19 @@ class VideoEdits(Draft):
         workers: int | None,
         progress: Progress | None,
         skip_unreadable: bool,
+        timing: FolderTiming | None,
     ) -> list[tuple[str, bytes]]:
         """The id and the metadata of each file that was read."""
         files = [paths] if isinstance(paths, str) else list(paths)
-        names = [default_id(path) for path in files] if video_ids is None else list(video_ids)
+        named = files if timing is None else [as_named_file(folder) for folder in files]
+        names = [default_id(path) for path in named] if video_ids is None else list(video_ids)
         if len(names) != len(files):
             raise DatasetError(f"There are {len(files)} files but {len(names)} video ids. Give one for each.")
         for name in names:
             check_new_id(name, "video")
         with Ingester(len(files), workers) as ingester:
             results = in_parallel(
-                lambda at: ingester.ingest(files[at], names[at]), range(len(files)), workers, progress
+                lambda at: ingester.ingest(files[at], names[at], timing), range(len(files)), workers, progress
             )
         _report_failures(results, skip=skip_unreadable)
 
@@ -135,7 +153,7 @@ class VideoEdits(Draft):
 
         added = []
         results.reverse()
-        for path, name in zip(files, names, strict=True):
+        for file, path, name in zip(files, named, names, strict=True):
             if isinstance(result := results.pop(), VideoError):  # popped, so that its memory is used again
                 continue
             found = result.metadata()
@@ -147,13 +165,13 @@ class VideoEdits(Draft):
             plain_is_ambiguous = not video_ids and namesakes[name.lower()] > 1
             free = [x for x in choices[plain_is_ambiguous:] if holders[x] is None]
             if same:
-                video_id, documents = same[0].video_id, self._known_again(same[0], found, result)
+                video_id, documents = same[0].video_id, self._known_again(same[0], found, result, timing)
             elif free:
                 video_id, documents = free[0], self._new_video(free[0], found, result)
             else:
                 raise DatasetError(
                     f"The video id {taken.get(choices[-1].lower()) or listed.namesake(choices[-1])!r} already stands "
-                    f"for another file than {shown(as_location(path))}. Give this one another video_id."
+                    f"for {'other pictures' if timing else 'another file'} than {shown(as_location(file))}. Give this one another video_id."
                 )
             videos[video_id], taken[video_id.lower()] = documents, video_id
             added.append((video_id, documents.metadata))
@@ -172,12 +190,16 @@ class VideoEdits(Draft):
             return False
         return metadata.content_hash is None or index.content_hash in (None, metadata.content_hash)
 
-    def _known_again(self, known: VideoMetadata, found: VideoMetadata, ingested: Ingested) -> _Documents:
+    def _known_again(self, known: VideoMetadata, found: VideoMetadata, ingested: Ingested, timing: FolderTiming | None) -> _Documents:
         places = [source for source in found.sources if source.uri not in (x.uri for x in known.sources)]
         metadata = known.model_copy(update={"sources": [*known.sources, *places]})
         if is_url(ingested.file):
             metadata = with_file_noted(metadata, ingested.file, is_hashed=True)
-        if known.frame_count == found.frame_count:
+        is_timed_alike = timing is None or all(getattr(known, name) == getattr(found, name) for name in _TIMING)
+        if timing and timing.corrects_rate and not is_timed_alike:
+            warn(f"The video {known.video_id!r} had {float(known.fps):g} frames a second, and now has {float(found.fps):g}. Its rows keep their frames.")
+            metadata, is_timed_alike = metadata.model_copy(update={x: getattr(found, x) for x in _TIMING}), True
+        if known.frame_count == found.frame_count and is_timed_alike:
             return _Documents(metadata.to_json(), ingested.findings.frame_index)
         index = self.frame_index(known.video_id)
         return _Documents(metadata.to_json(), index.to_json() if index else REMOVED)
@@ -207,6 +229,14 @@ class VideoEdits(Draft):
             return read_bytes(self.location(name)) == content != REMOVED
         except OSError as error:
             return isinstance(error, FileNotFoundError) and content == REMOVED
+
+
+def _timing(fps: float | None) -> FolderTiming | None:
+    return None if fps is None else FolderTiming(as_rate(fps))
+
+
+def _rate(metadata: VideoMetadata) -> Fraction:
+    return as_rate(float(metadata.fps))
 
 
 def _report_failures(results: Sequence[object], *, skip: bool) -> None:

@@ -9,12 +9,13 @@ from pathlib import PurePath
 
 from vidlabel_data.errors import DatasetError
 from vidlabel_data.files.locations import as_location
-from vidlabel_data.files.urls import shown
+from vidlabel_data.files.urls import is_url, shown
 from vidlabel_data.limits import ID_LENGTH
 from vidlabel_data.spec.base import is_id
 
 PathLike = str | os.PathLike[str]
 _DIGITS = 8  # of a hash in an id
+_GENERIC_FOLDER = re.compile(r"(img|image|frame|picture|rgb|color|jpegimage|jpg|png|data)s?1?", re.IGNORECASE)
 _LONE_GREEK = re.compile(r"(?<![\u0370-\u03ff])[\u0370-\u03ff](?![\u0370-\u03ff])")
 
 
@@ -31,6 +32,13 @@ def default_id(path: PathLike) -> str:
     A name in another script gets a hash of itself in the place of its letters: `утро 1.mp4` gives `1_` and 8 digits.
     """
     return _distinct_id(_path(path).stem)
+
+
+def as_named_file(folder: PathLike) -> str:
+    """The path of a file that would get the ids of this folder of pictures. `MOT17-02/img1` is named `MOT17-02`."""
+    location = shown(as_location(folder))
+    path = PurePath(location if is_url(location) else os.path.normpath(location))
+    return f"{path.parent if _GENERIC_FOLDER.fullmatch(path.name) and path.parent.name else path}.pictures"
 
 
 def plain_id(path: PathLike) -> str:

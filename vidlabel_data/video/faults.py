@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from vidlabel_data.errors import VideoError, VidlabelError
+from vidlabel_data.files.picture_names import SeriesError
 from vidlabel_data.files.stamps import FileChangedError
 from vidlabel_data.files.urls import shown
 from vidlabel_data.video.pyav import FFmpegError
@@ -37,7 +38,7 @@ def as_video_error(subject: str) -> Iterator[None]:
     """
     try:
         yield
-    except (UnreadableError, FileChangedError) as error:
+    except (UnreadableError, FileChangedError, SeriesError) as error:
         raise VideoError(f"Cannot read {subject}: {error}") from error
     except FileNotFoundError as error:
         raise VideoError(f"Cannot read {subject}: there is no such file. Check the path.") from error

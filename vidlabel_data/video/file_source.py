@@ -12,6 +12,7 @@ import numpy as np
 from vidlabel_data.errors import VideoError, require, warn
 from vidlabel_data.files.hashing import is_same_content
 from vidlabel_data.files.locations import stamped
+from vidlabel_data.files.picture_lists import written_last
 from vidlabel_data.files.stamps import FileChangedError, Stamped
 from vidlabel_data.spec.documents import VideoMetadata
 from vidlabel_data.video.faults import FrameError, UnreadableError, as_video_error, name_video
@@ -27,8 +28,9 @@ def renewed(old: Stamped, content_hash: str | None) -> Stamped:
     """Today's version of the file, if it holds what the old one did."""
     new = stamped(str(old))
     if new.stamp != old.stamp and not is_same_content(old, new, content_hash):
+        what = "a picture has been changed, added or removed" if new.is_folder else "the file has been replaced or changed"
         raise UnreadableError(
-            "the file has been replaced or changed since it was first seen. Put the original back, or start "
+            f"{what} since it was first seen.{written_last(new)} Put the original back, or start "
             "again if this is the one."
         )
     return new

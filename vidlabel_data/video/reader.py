@@ -8,10 +8,12 @@ import numpy as np
 
 from vidlabel_data.errors import ConfigError, VideoError, suggest
 from vidlabel_data.files.locations import as_location
-from vidlabel_data.files.urls import shown
+from vidlabel_data.files.urls import is_url, shown
 from vidlabel_data.spec.documents import VideoMetadata
+from vidlabel_data.spec.picture_folders import is_picture_folder
 from vidlabel_data.spec.view import Region
 from vidlabel_data.video.file_source import FileSource
+from vidlabel_data.video.picture_folder.source import PictureFolderSource
 from vidlabel_data.video.pyav.picture import Picture, Pixels
 from vidlabel_data.video.read_arguments import read_arguments
 from vidlabel_data.video.source import Rectangle, Size
@@ -30,6 +32,9 @@ class VideoReader:
 
     A reader keeps to one version of its file: the one with `stamp`, or else the first that it sees. It goes on
     with a later one only if that has the same content.
+
+    A folder of numbered pictures is a video too, of 30 frames a second unless `metadata` gives its rate. Without
+    `metadata`, a folder's URL ends in `/`.
     """
 
     def __init__(
@@ -45,7 +50,11 @@ class VideoReader:
         if backend not in kinds:
             raise ConfigError(f"There is no backend {backend!r}. {suggest(backend, kinds)}")
         self.location, self._backend = as_location(path), backend
-        self._source = kinds[backend](self.location, timeline, metadata, stamp)
+        if metadata is not None:
+            is_folder = is_picture_folder(metadata)
+        else:
+            is_folder = os.fspath(path).endswith("/") if is_url(self.location) else os.path.isdir(self.location)  # noqa: PTH112
+        self._source = (PictureFolderSource if is_folder else kinds[backend])(self.location, timeline, metadata, stamp)
 
     @property
     def timeline(self) -> Timeline:

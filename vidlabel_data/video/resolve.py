@@ -10,9 +10,11 @@ from vidlabel_data.errors import warn
 from vidlabel_data.files.locations import is_url, require_unchanged, stamped
 from vidlabel_data.files.urls import shown
 from vidlabel_data.spec.documents import FrameIndex, VideoMetadata
+from vidlabel_data.spec.picture_folders import is_picture_folder
 from vidlabel_data.video import timeline_cache
 from vidlabel_data.video.changed_files import keep_recorded_numbers
 from vidlabel_data.video.faults import UnsoundTableError, as_video_error, name_video
+from vidlabel_data.video.picture_folder.timing import found_timeline, recorded_timeline
 from vidlabel_data.video.pyav.packet_table import read_packet_table
 from vidlabel_data.video.pyav.scan import scan_video
 from vidlabel_data.video.timeline import Timeline, seconds_from_first
@@ -35,11 +37,14 @@ def resolve_timeline(
     """
     if metadata is None or (index and _is_stale(index, metadata)):
         index = None
-    if metadata and index and (timeline := _from_sound_index(location, metadata, index)):
+    is_folder = metadata is not None and is_picture_folder(metadata)
+    if metadata and index and not is_folder and (timeline := _from_sound_index(location, metadata, index)):
         return timeline
     name = name_video(location, metadata.video_id if metadata else None)
     with as_video_error(name):
         location = stamped(location)
+        if location.is_folder:
+            return recorded_timeline(location, metadata, index) if metadata and is_folder else found_timeline(location)
         timeline = index_file(location, every_packet=every_packet)
         if metadata:
             timeline = keep_recorded_numbers(timeline, location, metadata, index)

@@ -37,9 +37,13 @@ class Findings(NamedTuple):
 def examine(file: Stamped, video_id: str) -> Findings:
     """Probe and hash one version of a video, and remember the outcome."""
     from vidlabel_data.video import probe_video  # loads FFmpeg, which other work on a dataset does not need
+    from vidlabel_data.video.picture_folder.probe import probe_folder
 
     with holding_warnings() as warnings:
-        metadata, index = probe_video(file, video_id, every_packet=True)  # the hash takes a whole read anyway
+        if file.is_folder:  # what depends on its rate is added later, so that one entry serves for any
+            metadata, index = probe_folder(file, video_id), None
+        else:
+            metadata, index = probe_video(file, video_id, every_packet=True)  # the hash takes a whole read anyway
         hashed = {"content_hash": remembered_hash(file)}
     index_json = index.model_copy(update=hashed).to_json() if index else b""
     findings = Findings(metadata.model_copy(update=hashed).to_json(), index_json, warnings)

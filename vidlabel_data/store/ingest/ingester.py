@@ -8,10 +8,13 @@ from typing import NamedTuple
 
 from vidlabel_data.errors import warn
 from vidlabel_data.files.locations import as_location, is_url, stamped
+from vidlabel_data.files.picture_lists import pictures_of
+from vidlabel_data.files.picture_names import numbers_in, require_even_steps
 from vidlabel_data.files.stamps import Stamped
 from vidlabel_data.spec.documents import VideoMetadata, VideoSource
 from vidlabel_data.store.ingest.findings import Findings, examine, remembered
 from vidlabel_data.store.ingest.processes import Examiner
+from vidlabel_data.store.ingest.rates import FolderTiming
 from vidlabel_data.store.ingest.threads import default_workers
 from vidlabel_data.store.verification import with_file_noted
 from vidlabel_data.store.video_ids import PathLike
@@ -25,6 +28,9 @@ VIDEO_SUFFIXES = frozenset(f".{suffix}" for suffix in _SUFFIXES.split())
 # Either is about the work that pays for starting a process.
 MANY_FILES = 200
 _LARGE_FILE = 64 << 20  # bytes
+
+_NEEDS_RATE = "it is a folder. Name a video file, or give the rate of its numbered pictures with `fps` (--fps)."
+_HAS_RATE = "it is a file, and `fps` (--fps) is for folders of numbered pictures. Add it without."
 
 
 class Ingested(NamedTuple):
@@ -46,18 +52,34 @@ class Ingester(ExitStack):
         self._is_parallel = min(count, workers or default_workers()) > 1
         self._examiners: dict[int, Examiner] = {}
 
-    def ingest(self, path: PathLike, video_id: str) -> Ingested:
-        from vidlabel_data.video.faults import as_video_error, name_video  # loads FFmpeg
+    def ingest(self, path: PathLike, video_id: str, timing: FolderTiming | None = None) -> Ingested:
+        """With `timing` the path is that of a folder of pictures, and without that of a file."""
+        from vidlabel_data.video.faults import UnreadableError, as_video_error, name_video  # loads FFmpeg
 
         location = as_location(path)
         if not is_url(location):
             location = os.path.realpath(location)
         with as_video_error(name_video(location, video_id)):
             file = stamped(location)
-            findings = remembered(file, video_id) or self._in_child(file, video_id) or examine(file, video_id)
+            if file.is_folder != (timing is not None):
+                raise UnreadableError(_NEEDS_RATE if file.is_folder else _HAS_RATE)
+            findings = self._findings(file, video_id) if timing is None else self._of_folder(file, video_id, timing)
         for message in findings.warnings:
             warn(message)
         return Ingested(findings, file)
+
+    def _findings(self, file: Stamped, video_id: str) -> Findings:
+        return remembered(file, video_id) or self._in_child(file, video_id) or examine(file, video_id)
+
+    def _of_folder(self, folder: Stamped, video_id: str, timing: FolderTiming) -> Findings:
+        from vidlabel_data.video.picture_folder.timing import timed  # loads FFmpeg
+
+        numbers = numbers_in(names := pictures_of(folder).names)  # first, since it reads no picture
+        if not timing.may_have_gaps:
+            require_even_steps(names, numbers)
+        findings = self._findings(folder, video_id)
+        metadata, index = timed(VideoMetadata.from_json(findings.metadata, folder), numbers, timing.rate)
+        return Findings(metadata.to_json(), index.to_json(), findings.warnings)
 
     def _in_child(self, file: Stamped, video_id: str) -> Findings | None:
         # A child would lack the settings that this process gave its remote file systems.

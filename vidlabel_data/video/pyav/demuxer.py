@@ -37,6 +37,11 @@ def new_packet(data: bytes, pts: int | None = None) -> Packet:
     return packet
 
 
+def decoder_options(codec: str) -> dict[str, str]:
+    strictness = {"err_detect": "crccheck+explode"} if codec in _STRICT_DECODERS else {}
+    return {"max_pixels": str(PICTURE_PIXELS.most)} | strictness
+
+
 def _with_content(packets: Iterator[Packet]) -> Iterator[Packet]:
     with suppress(av.FFmpegError):
         for packet in packets:
@@ -93,9 +98,7 @@ class Demuxer:
         self.has_moved = False
         # Workers are the unit of parallelism, and a threaded decoder hangs a forked process.
         self.decoder.thread_count = 1
-        self.decoder.options = {"max_pixels": str(PICTURE_PIXELS.most)}
-        if self.codec in _STRICT_DECODERS:
-            self.decoder.options["err_detect"] = "crccheck+explode"
+        self.decoder.options = decoder_options(self.codec)
         self._restart()
 
     def _first_video_stream(self) -> av.VideoStream:

@@ -40,11 +40,11 @@ class SoundTrack:
 
     def read(self, start_s: float, count: int) -> Sound | None:
         """(channels, count), with zeros wherever the track has nothing. None if there is no track."""
-        return self._attempt(lambda blocks: self._read(blocks, start_s, count))
+        return None if self._file.is_folder else self._attempt(lambda blocks: self._read(blocks, start_s, count))
 
     def damaged_s(self) -> list[tuple[float, float]] | None:
         """The spans that `read` refuses. None if there is no track."""
-        if (index := self._attempt(lambda blocks: blocks.index)) is None:
+        if self._file.is_folder or (index := self._attempt(lambda blocks: blocks.index)) is None:
             return None
         return [(begin, end) for begin, end in (index.damaged / index.rate + self._start_s(index)).tolist()]
 
