@@ -60,13 +60,17 @@ def remote_stamp(info: Mapping[str, Any]) -> str:
 def folder_stamp(location: str, pictures: Mapping[str, str]) -> str:
     """From its pictures' stamps, by name. A local one ends as a file's does, in the latest of each of the two times."""
     sizes = [int(stamp.partition("-")[0]) for stamp in pictures.values()]
-    start = f"{sum(sizes)}-{_FOLDER}{xxh3_64_hexdigest(ascii(sizes))}"
+    start = f"{sum(sizes)}-{_FOLDER}{_digest(sizes)}"
     if is_url(location):
         end = NO_TAG if any(stamp.endswith(NO_TAG) for stamp in pictures.values()) else ""
-        return f"{start}-{xxh3_64_hexdigest(ascii(pictures))}{end}"
+        return f"{start}-{_digest(pictures)}{end}"
     parts = [stamp.split("-") for stamp in pictures.values()]
     written, touched = (max((int(part[at]) for part in parts), default=0) for at in (-2, -1))
-    return f"{start}-{xxh3_64_hexdigest(ascii([list(pictures), [part[:-1] for part in parts]]))}-{written}-{touched}"
+    return f"{start}-{_digest([list(pictures), [part[:-1] for part in parts]])}-{written}-{touched}"
+
+
+def _digest(value: object) -> str:
+    return xxh3_64_hexdigest(ascii(value).encode())
 
 
 class LocalFile(io.FileIO):

@@ -1,14 +1,19 @@
 """Registering the folders of numbered pictures that a label file is about."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from vidlabel_data.errors import LabelFileError, some, warn
 from vidlabel_data.files.locations import picture_stamps
 from vidlabel_data.interchange.reading import Reading
+from vidlabel_data.interchange.videos import Videos
+from vidlabel_data.store import Transaction, verify_video
+from vidlabel_data.store.ingest import Progress
 from vidlabel_data.store.ingest.rates import FolderTiming, as_rate
 
 _USUAL_FPS = 30
+_HAS_WARNED = "warned of the rate of pictures"
 
 
 def picture_names(folder: Path) -> list[str]:
@@ -35,18 +40,38 @@ def register_pictures(
         present = set(picture_names(folder))
         if missing := [name for name in names if name not in present]:
             raise reading.error(f"it lists {some(missing, 3)}, which {folder} lacks. Unpack the pictures again.")
-    rate = fps or reading.options.fps
-    known = {folder: reading.videos.at(folder) for folder in folders}
-    timing = FolderTiming(as_rate(rate or _USUAL_FPS), may_have_gaps=listed is not None, corrects_rate=False)
-    # Known folders go the same way, which costs a listing, so that labels never land on other pictures.
-    wanted = dict(zip(folders, video_ids, strict=True)) if video_ids is not None else {}
-    ids = reading.videos.register_folders({x: known[x] or wanted.get(x) for x in known}, timing)
-    if not rate and None in known.values() and not reading.shared.get(__name__):
-        reading.shared[__name__] = True
-        warn(
-            f"{reading.path} gives no frame rate, so its folders of pictures are taken to have {_USUAL_FPS} a second. "
-            "That matters only for times and for clips by `fps`. To say otherwise, pass --fps."
-        )
+    rate, videos = fps or reading.options.fps, reading.videos
+    ids = {folder: videos.at(folder) for folder in folders}
+    new = [folder for folder, video_id in ids.items() if video_id is None]
+    for folder, video_id in ids.items():
+        if video_id is not None:
+            verify_video(os.path.realpath(folder), videos.metadata(video_id))
+    if new:
+        timing = FolderTiming(as_rate(rate or _USUAL_FPS), may_have_gaps=listed is not None, corrects_rate=False)
+        wanted = None if video_ids is None else dict(zip(folders, video_ids, strict=True))
+        names = None if wanted is None else [wanted[folder] for folder in new]
+        added = add_to(videos, lambda change, progress: change.register_picture_folders(new, names, timing, progress))
+        ids |= dict(zip(new, added, strict=True))
+        if not rate:
+            _warn_of_usual_rate(reading)
     for video_id in ids.values():
-        reading.cover(video_id, fps=rate)
-    return [ids[folder] for folder in folders]
+        reading.cover(str(video_id), fps=rate)
+    return [str(ids[folder]) for folder in folders]
+
+
+def add_to(videos: Videos, register: Callable[[Transaction, Progress | None], list[str]]) -> list[str]:
+    """Register videos in the import's transaction, and let it find them by name."""
+    added = register(videos._change, videos._progress)
+    videos.metadata.cache_clear()
+    for video_id in added:
+        videos._names.add(videos.metadata(video_id))
+    return added
+
+
+def _warn_of_usual_rate(reading: Reading) -> None:
+    if not reading.shared.get(_HAS_WARNED):
+        reading.shared[_HAS_WARNED] = True
+        warn(
+            f"{reading.path} gives no frame rate, so folders of pictures are taken to have {_USUAL_FPS} a second. "
+            "Only times depend on that. To say otherwise, pass --fps, or add the folders again with add-video --fps."
+        )

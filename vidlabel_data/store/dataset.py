@@ -69,10 +69,13 @@ class Dataset(Folder):
         """
         return transaction(self, dry_run=dry_run, progress=progress)
 
-    def add_video(self, path: PathLike, video_id: str | None = None) -> VideoMetadata:
-        """Register a video with its size, rate, rotation, true frame count, hash and frame index."""
+    def add_video(self, path: PathLike, video_id: str | None = None, *, fps: float | None = None) -> VideoMetadata:
+        """Register a video with its size, rate, rotation, true frame count, hash and frame index.
+
+        With `fps`, `path` is a folder of numbered pictures, which is one video of that rate.
+        """
         with self.transaction() as change:
-            return change.add_video(path, video_id)
+            return change.add_video(path, video_id, fps=fps)
 
     def add_videos(
         self,
@@ -82,6 +85,7 @@ class Dataset(Folder):
         workers: int | None = None,
         progress: Progress | None = None,
         skip_unreadable: bool = False,
+        fps: float | None = None,
     ) -> list[VideoMetadata]:
         """Register many videos in parallel, all or none. A call that was stopped goes on from there when repeated."""
         with self.transaction() as change:
@@ -91,6 +95,7 @@ class Dataset(Folder):
                 workers=workers,
                 progress=progress,
                 skip_unreadable=skip_unreadable,
+                fps=fps,
             )
 
     def index_videos(

@@ -59,7 +59,9 @@ class VideoLocator:
 class _Search:
     """For files, or for folders of pictures. Neither is ever taken for the other."""
 
-    def __init__(self, dataset_root: str, roots: Sequence[str], allow_urls: Sequence[str] | bool, *, of_folders: bool) -> None:
+    def __init__(
+        self, dataset_root: str, roots: Sequence[str], allow_urls: Sequence[str] | bool, *, of_folders: bool
+    ) -> None:
         self._version, self._of_folders = _as_folder if of_folders else _as_file, of_folders
         self._dataset_root = dataset_root
         self._roots = [as_location(root) for root in _several(roots)]
@@ -165,7 +167,9 @@ class _Search:
         for length, hint, folder in product(range(_TAIL_PARTS, 0, -1), hints, folders):
             files, key = self._scan(folder).get(tail := _parts(hint)[-length:], []), (folder, *tail)
             while wanted not in self._by_hash and (done := self._hashed.get(key, 0)) < len(files):
-                if (file := files[done] if is_url(folder) else self._version(files[done])) and (found := _hash_of(file)):
+                if (file := files[done] if is_url(folder) else self._version(files[done])) and (
+                    found := _hash_of(file)
+                ):
                     self._by_hash.setdefault(found, files[done])
                 self._hashed[key] = max(done + 1, self._hashed.get(key, 0))
         if wanted in self._by_hash:
@@ -228,9 +232,10 @@ class _Search:
         if not hints:
             return VideoError(f"The video {metadata.video_id!r} has no `sources` in its metadata to find it by.")
         roots = [shown(root) if exists(root) else f"{shown(root)} (which does not exist)" for root in self._roots]
+        kind = "folder" if self._of_folders else "file"
         message = (
-            f"The video {metadata.video_id!r} was not found. It is recorded at {some(map(shown, hints))}, and no {'folder' if self._of_folders else 'file'} "
-            f"of that name is under {some([*roots, shown(self._dataset_root)], 20)}. "
+            f"The video {metadata.video_id!r} was not found. It is recorded at {some(map(shown, hints))}, and no "
+            f"{kind} of that name is under {some([*roots, shown(self._dataset_root)], 20)}. "
             "Name the folder that holds it in `roots`."
         )
         if refused := [hint for hint in hints if is_url(hint) and not self._allows(hint)]:

@@ -2,18 +2,19 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from fractions import Fraction
 from typing import NamedTuple
 
 from vidlabel_data.errors import DatasetError, VideoError, warn
+from vidlabel_data.files.hashing import hash_bytes
 from vidlabel_data.files.locations import as_location, exists, is_url, read_bytes
 from vidlabel_data.files.urls import shown
-from vidlabel_data.spec.documents import FrameIndex, VideoMetadata
+from vidlabel_data.spec.documents import FrameIndex, VideoMetadata, VideoSource
 from vidlabel_data.spec.picture_folders import is_picture_folder
 from vidlabel_data.store.commit import REMOVED
 from vidlabel_data.store.draft import Draft
 from vidlabel_data.store.folder import FRAME_INDEX, METADATA, TABLE, video_file
 from vidlabel_data.store.ingest import Ingested, Ingester, PathLike, Progress, in_parallel
+from vidlabel_data.store.ingest.held_pictures import examine_picture, suffix_for
 from vidlabel_data.store.ingest.rates import FolderTiming, as_rate
 from vidlabel_data.store.locator import VideoLocator
 from vidlabel_data.store.verification import require_hash, verify_video, with_file_noted
@@ -73,10 +74,33 @@ class VideoEdits(Draft):
         return [video_id for video_id, _ in added]
 
     def register_picture_folders(
-        self, folders: Sequence[PathLike], video_ids: Sequence[str] | None, timing: FolderTiming, progress: Progress | None
+        self,
+        folders: Sequence[PathLike],
+        video_ids: Sequence[str] | None,
+        timing: FolderTiming,
+        progress: Progress | None,
     ) -> list[str]:
         """`register_videos` for an import, which knows more about its folders than their rate."""
         return [video_id for video_id, _ in self._add_videos(folders, video_ids, None, progress, False, timing)]
+
+    def keep_picture(self, content: bytes, name: str) -> str:
+        """Write a picture file into the dataset as a video of one frame, and return its id.
+
+        That is `name`, with a hash added if that stands for another picture.
+        """
+        listed, content_hash = self._listing("videos"), hash_bytes(content)
+        for choice in (name, f"{name}_{content_hash[-8:]}"):
+            if (holder := listed.namesake(choice)) is None:
+                check_new_id(choice, "video")
+                found, index = examine_picture(content, choice)
+                found.sources = [VideoSource(uri=video_file(choice, choice + suffix_for(found)))]
+                self._stage_videos({choice: self._new_video(choice, found, index.to_json() if index else REMOVED)})
+                self._stage(found.sources[0].uri, content)
+                listed.add(choice)
+                return choice
+            if self.metadata(holder).content_hash == content_hash:
+                return holder
+        raise DatasetError(f"The video ids {name!r} and {choice!r} already stand for other files. Remove one.")
 
     def index_videos(
         self,
@@ -98,7 +122,9 @@ class VideoEdits(Draft):
 
         def reread(metadata: VideoMetadata) -> _Documents:
             verify_video(location := locator.locate(metadata), metadata)
-            timing = FolderTiming(_rate(metadata), metadata.is_vfr) if is_picture_folder(metadata) else None
+            timing = (
+                FolderTiming(as_rate(float(metadata.fps)), metadata.is_vfr) if is_picture_folder(metadata) else None
+            )
             ingested = ingester.ingest(location, metadata.video_id, timing)
             found = ingested.metadata()
             require_hash(location, metadata, found.content_hash)  # of a remote file it is known only now
@@ -167,11 +193,12 @@ class VideoEdits(Draft):
             if same:
                 video_id, documents = same[0].video_id, self._known_again(same[0], found, result, timing)
             elif free:
-                video_id, documents = free[0], self._new_video(free[0], found, result)
+                video_id, documents = free[0], self._new_video(free[0], found, result.findings.frame_index)
             else:
                 raise DatasetError(
                     f"The video id {taken.get(choices[-1].lower()) or listed.namesake(choices[-1])!r} already stands "
-                    f"for {'other pictures' if timing else 'another file'} than {shown(as_location(file))}. Give this one another video_id."
+                    f"for {'other pictures' if timing else 'another file'} than {shown(as_location(file))}. "
+                    "Give this one another video_id."
                 )
             videos[video_id], taken[video_id.lower()] = documents, video_id
             added.append((video_id, documents.metadata))
@@ -190,28 +217,33 @@ class VideoEdits(Draft):
             return False
         return metadata.content_hash is None or index.content_hash in (None, metadata.content_hash)
 
-    def _known_again(self, known: VideoMetadata, found: VideoMetadata, ingested: Ingested, timing: FolderTiming | None) -> _Documents:
+    def _known_again(
+        self, known: VideoMetadata, found: VideoMetadata, ingested: Ingested, timing: FolderTiming | None
+    ) -> _Documents:
         places = [source for source in found.sources if source.uri not in (x.uri for x in known.sources)]
         metadata = known.model_copy(update={"sources": [*known.sources, *places]})
         if is_url(ingested.file):
             metadata = with_file_noted(metadata, ingested.file, is_hashed=True)
         is_timed_alike = timing is None or all(getattr(known, name) == getattr(found, name) for name in _TIMING)
         if timing and timing.corrects_rate and not is_timed_alike:
-            warn(f"The video {known.video_id!r} had {float(known.fps):g} frames a second, and now has {float(found.fps):g}. Its rows keep their frames.")
+            warn(
+                f"The video {known.video_id!r} had {float(known.fps):g} frames a second, and now has "
+                f"{float(found.fps):g}. Its rows keep their frames."
+            )
             metadata, is_timed_alike = metadata.model_copy(update={x: getattr(found, x) for x in _TIMING}), True
         if known.frame_count == found.frame_count and is_timed_alike:
             return _Documents(metadata.to_json(), ingested.findings.frame_index)
         index = self.frame_index(known.video_id)
         return _Documents(metadata.to_json(), index.to_json() if index else REMOVED)
 
-    def _new_video(self, video_id: str, found: VideoMetadata, ingested: Ingested) -> _Documents:
+    def _new_video(self, video_id: str, found: VideoMetadata, frame_index: bytes) -> _Documents:
         if exists(rows := self.location(video_file(video_id, TABLE))):
             raise DatasetError(
                 f"{rows} holds the rows of a video that the manifest does not list. "
                 "List it again, move its folder away, or choose another video_id."
             )
         found.video_id = video_id
-        return _Documents(found.to_json(), ingested.findings.frame_index)
+        return _Documents(found.to_json(), frame_index)
 
     def _stage_videos(self, videos: Mapping[str, _Documents]) -> None:
         self._check_open()
@@ -233,10 +265,6 @@ class VideoEdits(Draft):
 
 def _timing(fps: float | None) -> FolderTiming | None:
     return None if fps is None else FolderTiming(as_rate(fps))
-
-
-def _rate(metadata: VideoMetadata) -> Fraction:
-    return as_rate(float(metadata.fps))
 
 
 def _report_failures(results: Sequence[object], *, skip: bool) -> None:

@@ -28,7 +28,9 @@ def renewed(old: Stamped, content_hash: str | None) -> Stamped:
     """Today's version of the file, if it holds what the old one did."""
     new = stamped(str(old))
     if new.stamp != old.stamp and not is_same_content(old, new, content_hash):
-        what = "a picture has been changed, added or removed" if new.is_folder else "the file has been replaced or changed"
+        what = (
+            "a picture has been changed, added or removed" if new.is_folder else "the file has been replaced or changed"
+        )
         raise UnreadableError(
             f"{what} since it was first seen.{written_last(new)} Put the original back, or start "
             "again if this is the one."
