@@ -18,6 +18,7 @@ from vidlabel_data.spec.base import SPEC_VERSION
 from vidlabel_data.spec.documents import FrameIndex, ReleaseInfo, VideoMetadata, Vocabulary
 from vidlabel_data.spec.ignored import mentions_ignore
 from vidlabel_data.spec.labelled import has_marks
+from vidlabel_data.spec.objects import settled
 from vidlabel_data.spec.table import ANNOTATION_SCHEMA
 from vidlabel_data.store.commit import STAGED, writing
 from vidlabel_data.store.compiled import LATEST, RELEASE, Compiled, release_id_of
@@ -60,9 +61,8 @@ def build(folder: Folder, selector: RowSelector, row_group_size: int) -> Compile
         def chosen_rows() -> Iterator[pa.Table]:
             for video_id, table in validation.run():
                 stored.append(len(table))
-                rows = selector.select(table := conform(table, video_id))
-                if len(rows) < len(table) and video_id in chosen:
-                    removed = table.filter(~selector.matches(table))
+                rows, removed = _divided(conform(table, video_id), selector)
+                if len(removed) and video_id in chosen:
                     videos.add_left_out(video_id, beside(rows, removed))
                     if video_id in validation.videos_with_labelled_frames:
                         left_out[video_id] = frames_of(removed)
@@ -121,6 +121,16 @@ def _make_differ(path: Path, facts: str) -> None:
     with pq.ParquetFile(plain, pre_buffer=False) as file:
         _write_groups(map(file.read_row_group, range(file.num_row_groups)), path, {FACTS_KEY: facts})
     plain.unlink()
+
+
+def _divided(table: pa.Table, selector: RowSelector) -> tuple[pa.Table, pa.Table]:
+    """The rows that meet the filters, and the others. An object's box and mask are judged as one."""
+    if selector.matches(table).all():
+        return table, table.slice(0, 0)
+    is_kept = selector.matches(whole := settled(table))
+    parts_boxes_from_masks = len({"box", "mask"}.intersection(selector.listed("kind") or ())) == 1
+    # A row that loses its other half must carry the confidence and the review that this held for both.
+    return (whole if parts_boxes_from_masks else table).filter(is_kept), whole.filter(~is_kept)
 
 
 def _recorded_filters(selector: RowSelector, all_videos: list[str]) -> dict[str, Any]:
