@@ -39,6 +39,8 @@ class Reading(Finding):
         self.inspected: dict[str, set[int]] = {}
         self.lost_objects: dict[str, set[int]] = {}  # the frames of objects that were left out
         self.attributes: dict[str, dict[str, Any]] = {}  # for each video's `extra`, such as its split
+        self.export_ids: set[str] = set()  # of the exports that the file says it comes from
+        self.listed: dict[str, set[int]] = {}  # where a file names frames that it does not vouch for: all that it names
 
     @property
     def classes(self) -> dict[int, str] | None:

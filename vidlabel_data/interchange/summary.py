@@ -18,6 +18,7 @@ class ImportSummary:
     fields_left_out: dict[str, list[str]] = field(default_factory=dict)  # by the kind of record
     doubts: Counter[str] = field(default_factory=Counter)  # what was warned of, by kind
     replaced: int = 0  # rows of earlier imports that were removed
+    corrections: Counter[str] = field(default_factory=Counter)  # objects and bouts: approved, replaced, added, rejected
     videos: list[str] = field(default_factory=list)  # those that the files are about
     videos_added: list[str] = field(default_factory=list)
     skipped_videos: dict[str, str] = field(default_factory=dict)  # "missing" or "damaged", by the file's name for it
@@ -46,6 +47,7 @@ class ImportSummary:
             *(["Dry run: nothing was written."] if self.dry_run else []),
             f"format: {', '.join(dict.fromkeys(self.formats.values()))}",
             f"videos: {some(self.videos)}",
+            *(f"{outcome}: {count:,}" for outcome, count in self.corrections.items()),
             f"rows added: {self.rows_added:,}" + (f" ({kinds})" if kinds else ""),
             f"rows left out: {self.left_out.total():,}",
             *(f"  {count:,} {reason}" for reason, count in self.left_out.most_common()),

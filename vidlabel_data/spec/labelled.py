@@ -29,6 +29,7 @@ class Search(NamedTuple):
 class Mark(BaseModel):
     labels: list[str]
     frames: Ranges
+    sort: Sort | None = None  # where only one was looked for: a review of boxes says nothing of behaviours
 
 
 class Labelled(BaseModel):
@@ -36,7 +37,7 @@ class Labelled(BaseModel):
 
     labelled_by: dict[str, Ranges] = {}  # by imported file. These speak of objects only
     searched_for: dict[str, list[str]] = {}  # by imported file: the vocabulary of that day
-    marked: list[Mark] = []  # by `mark_labelled`
+    marked: list[Mark] = []  # by `mark_labelled` and `import --corrects`
     # Only in a release's copy: by label, the frames with a row that the release does not hold.
     left_out: dict[Sort, dict[str, Ranges]] | None = None
 
@@ -53,15 +54,16 @@ class Labelled(BaseModel):
             ) from None
 
     def searches(self, sort: Sort, *, imported: bool = True) -> Iterator[Search]:
-        yield from (Search(mark.labels, mark.frames) for mark in self.marked)
+        yield from (Search(mark.labels, mark.frames) for mark in self.marked if mark.sort in (None, sort))
         if imported and sort == "objects":
             yield from (Search(self.searched_for.get(name), frames) for name, frames in self.labelled_by.items())
 
-    def mark(self, labels: Iterable[str], frames: Ranges) -> None:
-        """Each set of labels has one mark."""
-        by_labels, names = {tuple(mark.labels): mark.frames for mark in self.marked}, tuple(sorted(set(labels)))
-        by_labels[names] = as_ranges([*by_labels.get(names, ()), *frames])
-        self.marked = [Mark(labels=list(each), frames=by_labels[each]) for each in sorted(by_labels)]
+    def mark(self, labels: Iterable[str], frames: Ranges, sort: Sort | None = None) -> None:
+        """Each set of labels has one mark of each sort."""
+        marks, names = {(tuple(x.labels), x.sort or ""): x for x in self.marked}, sorted(set(labels))
+        earlier = marks[key].frames if (key := (tuple(names), sort or "")) in marks else []
+        marks[key] = Mark(labels=names, frames=as_ranges([*earlier, *frames]), sort=sort)
+        self.marked = [marks[each] for each in sorted(marks)]
 
     def on(self, view: View) -> View:
         """The view with these notes in the place of its own."""
@@ -70,7 +72,7 @@ class Labelled(BaseModel):
 
     def as_view(self, video_id: str) -> View | None:
         """None if no frame is left."""
-        ranges = as_ranges(chain.from_iterable(search.frames for search in self.searches("objects")))
+        ranges = as_ranges(chain(*(mark.frames for mark in self.marked), *self.labelled_by.values()))
         return self.on(View(view_id=video_id + SUFFIX, video_id=video_id, frame_ranges=ranges)) if ranges else None
 
 
