@@ -141,5 +141,6 @@ def test_pose_annotations_come_back_as_mosaic_exports_them(tmp_path, labels):
     assert (summary.rows_added, summary.left_out.total(), summary.negative_frames) == (3, 1, 1)
     assert track_names(dataset.annotations()) == {"mouse003": {0: "resident", 1: "intruder"}}
     export_labels(dataset, tmp_path / "out.json", images=False)
-    ours = (tmp_path / "out.json").read_text().replace("frames/mouse003/", "frames/a/")
-    assert json.loads(ours) == json.loads((labels / "mosaic_pose" / "coco_export_golden.json").read_text())
+    ours = json.loads((tmp_path / "out.json").read_text().replace("frames/mouse003/", "frames/a/"))
+    assert ours.pop("info") and all(item.pop("vidlabel_id") for item in ours["annotations"])
+    assert ours == json.loads((labels / "mosaic_pose" / "coco_export_golden.json").read_text())

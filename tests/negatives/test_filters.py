@@ -115,7 +115,7 @@ def test_frames_with_only_predictions_are_no_negatives_of_the_human_rows(tmp_pat
     assert negatives(dataset, views="*.labelled", origins="human") == [1]
 
 
-def test_an_object_lost_on_the_way_in_or_out_leaves_no_negative(tmp_path):
+def test_an_object_lost_on_the_way_in_leaves_no_negative(tmp_path):
     dataset = labelled(tmp_path, [box(0, LEFT, "cat"), mask(5, pixels_at(LEFT), "cat")])
     summary = vd.import_labels(dataset, coco(tmp_path / "a.json", [2], [3], box=(10, 10, 0, 0)))
     dataset.mark_labelled("v", [5, 6])
@@ -125,7 +125,7 @@ def test_an_object_lost_on_the_way_in_or_out_leaves_no_negative(tmp_path):
     assert (summary.negative_frames, negatives(dataset, views="*.labelled")) == (1, [3, 6])
     vd.export_labels(dataset, tmp_path / "out.json", images=False)
     names = [image["file_name"] for image in json.loads((tmp_path / "out.json").read_text())["images"]]
-    assert [int(name[-10:-4]) for name in names] == [0, 3, 6]
+    assert [int(name[-10:-4]) for name in names] == [0, 3, 5, 6]  # 5 with its mask
 
 
 def test_an_old_state_ends_its_epoch_on_the_old_negatives(tmp_path):

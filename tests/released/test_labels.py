@@ -41,7 +41,8 @@ def imported(folder, **options):
 
 
 def exported(folder):
-    summary = vd.export_labels(DATASET, folder / "out.json", format="coco", videos=["bob_1"], images=False)
+    dataset = shutil.copytree(DATASET, folder / "stored")  # an export is recorded in its dataset
+    summary = vd.export_labels(dataset, folder / "out.json", format="coco", videos=["bob_1"], images=False)
     return vars(summary) | {"path": summary.path.name, "left_out": summary.left_out.total()}
 
 
@@ -74,7 +75,10 @@ def test_formats_keep_their_names(tmp_path):
 
 
 def test_an_export_reports_as_released(tmp_path):
-    assert_holds(exported(tmp_path), recorded("labels")["exported"])
+    """But for the video's 8 masks, which were left out then. One of them is alone in its frame."""
+    then = recorded("labels")["exported"]
+    gained = {"frames": then["frames"] + 1, "objects": then["objects"] + 8, "left_out": then["left_out"] - 8}
+    assert_holds(exported(tmp_path), then | gained)
 
 
 def test_tiles_keep_their_ids_and_places():

@@ -63,11 +63,11 @@ def test_wrong_keys_add_nothing(uneven, keys, message):
     assert len(uneven.annotations()) == 1
 
 
-def test_ignore_keeps_the_rest_of_extra_and_stays_out_of_exports(uneven, tmp_path):
+def test_ignore_keeps_the_rest_of_extra_and_stays_out_of_pose_annotations(uneven, tmp_path):
     uneven.add_annotations([box(1, ignore=1, extra={"own": 1}), box(2, ignore=False)], "a")
     extras = [json.loads(x or "{}") for x in uneven.annotations()["extra"].to_pylist()]
     assert extras == [{}, {"own": 1, "vidlabel_data": {"ignore": True}}, {}]
-    summary = vd.export_labels(uneven, tmp_path / "out.json", images=False)
+    summary = vd.export_labels(uneven, tmp_path / "mosaic", images=False)
     assert (summary.frames, summary.objects, summary.left_out) == (2, 2, {'marked "ignore"': 1})
 
 

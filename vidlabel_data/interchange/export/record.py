@@ -20,7 +20,9 @@ from vidlabel_data.store.parquet import open_parquet, read_table
 
 RECORDS = "export-records"
 _KEY = b"vidlabel_data.export"
-Part = Literal["box", "mask", "keypoints", "visibility", "label", "track", "name", "confidence", "scores", "ignore"]
+Part = Literal[
+    "box", "mask", "keypoints", "visibility", "label", "track", "name", "confidence", "scores", "ignore", "attributes"
+]
 SENT_SCHEMA = pa.schema(
     {
         "video_id": pa.string(),

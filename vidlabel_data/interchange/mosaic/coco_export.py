@@ -9,9 +9,13 @@ from vidlabel_data.interchange.mosaic.pose_document import PoseAnnotations, Pose
 
 
 def to_coco(document: PoseAnnotations) -> bytes:
-    poses = {pose.id: pose for pose in sorted(document.poses, key=lambda pose: pose.id)}
-    category_ids = {pose_id: number for number, pose_id in enumerate(poses, start=1)}
+    numbers = {pose_id: number for number, pose_id in enumerate(sorted(x.id for x in document.poses), start=1)}
     frames = sorted((frame for frame in document.frames if frame.usable), key=lambda frame: frame.image)
+    return compact_json(coco_lists(document, frames, numbers))
+
+
+def coco_lists(document: PoseAnnotations, frames: list[PoseFrame], category_ids: dict[int, int]) -> dict[str, Any]:
+    """Images and annotations in the order of `frames`. `category_ids` are by the poses' ids."""
     aliases = document.alias_names()
     images: list[dict[str, Any]] = []
     annotations: list[dict[str, Any]] = []
@@ -32,9 +36,9 @@ def to_coco(document: PoseAnnotations) -> bytes:
             "skeleton": [[a + 1, b + 1] for a, b in sorted(pose.skeleton)],
             "attributes": {"pose_id": pose.id},
         }
-        for pose in poses.values()
+        for pose in sorted(document.poses, key=lambda pose: category_ids[pose.id])
     ]
-    return compact_json({"images": images, "annotations": annotations, "categories": categories})
+    return {"images": images, "annotations": annotations, "categories": categories}
 
 
 def derived_box(item: PoseObject, frame: PoseFrame, policy: BoxPolicy) -> list[float]:

@@ -1,15 +1,9 @@
-"""A dataset's box rows as pose annotations. What an import kept in `extra` comes back out."""
+"""A dataset's objects as pose annotations. What an import kept in `extra` comes back out."""
 
-import json
-from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
 
-import numpy as np
-import pyarrow as pa
-
-from vidlabel_data.errors import LabelFileError
 from vidlabel_data.interchange.boxes import BoxPolicy
+from vidlabel_data.interchange.export.items import Item
 from vidlabel_data.interchange.mosaic.coco_export import derived_box
 from vidlabel_data.interchange.mosaic.pose_document import (
     ORIGINS,
@@ -21,7 +15,7 @@ from vidlabel_data.interchange.mosaic.pose_document import (
 )
 from vidlabel_data.spec.documents import Label
 from vidlabel_data.spec.keypoints import Skeleton
-from vidlabel_data.spec.table import BOX_COLUMNS, EXTRA_KEY
+from vidlabel_data.spec.table import EXTRA_KEY
 
 _POSE_ORIGINS = {ours: theirs for theirs, ours in ORIGINS.items()}
 _SAME_BOX_PX = 0.01  # rows hold float32
@@ -51,16 +45,9 @@ class PoseBuilder:
             for alias in ours.get("aliases", []):
                 self._alias(pose, alias["name"], alias["id"])
 
-    def add_frames(self, frames: dict[int, PoseFrame], rows: pa.Table) -> None:
-        """Add one video's frames, by number, with the box rows that lie on them."""
-        by_frame: dict[int, list[dict[str, Any]]] = defaultdict(list)
-        for row in rows.to_pylist():
-            row["ours"] = json.loads(row["extra"] or "{}").get(EXTRA_KEY, {})
-            by_frame[row["start_frame"]].append(row)
-        for number, frame in frames.items():
-            ordered = sorted(by_frame[number], key=lambda x: (x["ours"].get("order", 0), x["track_id"] or 0, x["x0"]))
-            frame.objects = [self._object(row, frame) for row in ordered]
-            self._frames.append(frame)
+    def add_frame(self, frame: PoseFrame, items: Sequence[Item]) -> None:
+        frame.objects = [self._object(item, frame) for item in items]
+        self._frames.append(frame)
 
     def document(self) -> PoseAnnotations:
         return PoseAnnotations(
@@ -71,28 +58,23 @@ class PoseBuilder:
             frames=self._frames,
         )
 
-    def _object(self, row: dict[str, Any], frame: PoseFrame) -> PoseObject:
-        pose, ours = self._poses[row["label"]], row["ours"]
-        points = [(x, y, int(v)) if v else None for x, y, v in ours.get("keypoints", [])]
-        if len(points) > len(pose.keypoints):
-            raise LabelFileError(
-                f"The row {row['annotation_id']} has {len(points)} keypoints, "
-                f"but its label {pose.name!r} names {len(pose.keypoints)}."
-            )
-        track = ours.get("track", None if row["track_id"] is None else str(row["track_id"]))
-        item = PoseObject(
+    def _object(self, item: Item, frame: PoseFrame) -> PoseObject:
+        pose, ours = self._poses[item.label], item.ours
+        number = None if item.file_track is None else str(item.file_track)
+        made = PoseObject(
             pose=pose.id,
-            keypoints=points + [None] * (len(pose.keypoints) - len(points)),
+            keypoints=item.points or [None] * len(pose.keypoints),
             alias=None if ours.get("name") in (None, ours.get("track")) else self._alias(pose, ours["name"]),
-            origin=_POSE_ORIGINS.get(row["origin"]),
+            origin=_POSE_ORIGINS.get(item.origin),
             source_ref=ours.get("source_ref"),
-            track_id=track,
+            track_id=ours.get("track", number),
         )
-        x0, y0, x1, y1 = (float(str(np.float32(row[name]))) for name in BOX_COLUMNS)  # 0.1, not 0.100000001
+        x0, y0, x1, y1 = item.box
         box = x0, y0, round(x1 - x0, 6), round(y1 - y0, 6)
-        if not np.allclose(box, derived_box(item, frame, self._policy), rtol=0, atol=_SAME_BOX_PX):
-            item.bbox = box
-        return item
+        derived = derived_box(made, frame, self._policy)
+        if any(abs(one - other) > _SAME_BOX_PX for one, other in zip(box, derived, strict=True)):
+            made.bbox = box
+        return made
 
     def _alias(self, pose: Pose, name: str, wanted_id: int | None = None) -> int:
         if (pose.id, name) not in self._aliases:

@@ -1,7 +1,5 @@
 """Revision folders of pose annotations: `labels_raw/keypoints/<key>/rev<N>/`. A revision is never edited."""
 
-import csv
-import io
 import json
 import re
 import tempfile
@@ -13,6 +11,7 @@ from filelock import FileLock
 
 from vidlabel_data.errors import LabelFileError
 from vidlabel_data.files.atomic import write_atomically
+from vidlabel_data.interchange.mosaic.indexes import read_index, write_index
 from vidlabel_data.interchange.mosaic.pose_document import (
     COCO_FILE,
     FORMAT_NAME,
@@ -21,7 +20,7 @@ from vidlabel_data.interchange.mosaic.pose_document import (
     RevisionManifest,
     digest_of,
 )
-from vidlabel_data.interchange.text import check_document_size, open_text, read_document
+from vidlabel_data.interchange.text import check_document_size, read_document
 
 SERIES_FOLDER = Path("labels_raw", "keypoints")
 SERIES_MARKER = ".mosaic-series"
@@ -57,7 +56,7 @@ def save_revision(root: Path, key: str, payload: bytes, coco: bytes, facts: dict
     series = root / SERIES_FOLDER
     (series / key).mkdir(parents=True, exist_ok=True)
     with FileLock(series / ".export.lock"):
-        revisions, (columns, index) = revisions_in(series / key), _read_index(series / "index.csv")
+        revisions, (columns, index) = revisions_in(series / key), read_index(series / "index.csv", _INDEX_COLUMNS)
         if revisions:
             latest = revisions[max(revisions)]
             if read_document(latest / MANIFEST_FILE, RevisionManifest, "manifest").digest == digest_of(payload):
@@ -95,20 +94,5 @@ def save_revision(root: Path, key: str, payload: bytes, coco: bytes, facts: dict
             "size_bytes": len(payload),
             "mtime_iso": manifest["exported_at"],
         }
-        _write_index(series / "index.csv", columns, [*index, entry])
+        write_index(series / "index.csv", columns, [*index, entry])
     return folder, True
-
-
-def _read_index(path: Path) -> tuple[list[str], list[dict[str, Any]]]:
-    if not path.exists():
-        return list(_INDEX_COLUMNS), []
-    with open_text(path) as file:
-        reader = csv.DictReader(file)
-        return list(reader.fieldnames or _INDEX_COLUMNS), list(reader)
-
-
-def _write_index(path: Path, columns: list[str], rows: list[dict[str, Any]]) -> None:
-    writer = csv.DictWriter(text := io.StringIO(), columns, extrasaction="ignore", lineterminator="\n")
-    writer.writeheader()
-    writer.writerows(rows)
-    write_atomically(path, text.getvalue().encode())

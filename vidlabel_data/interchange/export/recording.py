@@ -1,0 +1,61 @@
+"""An export's id, and its record in the dataset."""
+
+import hashlib
+from datetime import UTC, datetime
+
+import pyarrow as pa
+
+from vidlabel_data.errors import StorageError
+from vidlabel_data.interchange.export.filters import FrameChoice
+from vidlabel_data.interchange.export.record import SENT_SCHEMA, ExportRecord, SentVideo, save_record
+from vidlabel_data.interchange.export.writer import Export, Writer, Written
+from vidlabel_data.spec.labelled import as_ranges
+
+
+def id_of(export: Export, writer: Writer) -> str:
+    """The same for the same rows and frames under the same name."""
+    about = writer.name, export.target.name, export.cm_per_pixel, [label.name for label in export.labels]
+    digest = hashlib.blake2b(repr(about).encode(), digest_size=5)
+    for video in export.videos:
+        items = [(x.id, x.mask_id, x.frame, x.label, x.file_track, x.box) for x in video.items]
+        digest.update(repr((video.id, video.frames, items)).encode())
+    return digest.hexdigest()
+
+
+def keep_record(export: Export, writer: Writer, written: Written, chosen: FrameChoice) -> bool:
+    """False, with a note, if the dataset cannot be written to."""
+    videos = {
+        video.id: SentVideo(
+            frames=chosen.ranges(video.metadata.frame_count)
+            if writer.sort == "markers"
+            else as_ranges(zip(video.frames, video.frames, strict=True)),
+            partial=as_ranges((frame, frame) for frame in video.partial),
+            file=written.files.get(video.id),
+        )
+        for video in export.videos
+    }
+    record = ExportRecord(
+        export_id=export.id,
+        format=writer.name,
+        file_name=export.target.name,
+        created_at=datetime.now(UTC),
+        release=export.source.release.release_id if export.source.release else None,
+        sort=writer.sort,
+        holds=sorted(written.holds),
+        rounding_px=writer.rounding_px,
+        labels=[label.name for label in export.labels] if written.labels is None else written.labels,
+        videos=videos,
+    )
+    sent = [
+        (video.id, x.frame, x.last_frame, x.id, x.mask_id, x.label, x.track_id, x.file_track, x.name)
+        for video in export.videos
+        for x in video.items
+    ]
+    table = pa.table(list(zip(*sent, strict=True)), SENT_SCHEMA) if sent else SENT_SCHEMA.empty_table()
+    try:
+        save_record(export.source.folder, record, table)
+    except (StorageError, OSError) as error:
+        cause = "is remote" if isinstance(error, StorageError) else f"cannot be written to ({error.strerror})"
+        export.notes.append(f"Not recorded, since the dataset {cause}. So `import --corrects` cannot take it back.")
+        return False
+    return True
