@@ -44,6 +44,7 @@ class ImportOptions(BaseModel):
     fps: float | None = Field(None, gt=0, le=1e6)
     time_offset: float | None = None
     split: Name | None = None
+    annotators: tuple[str, ...] = ()
     subjects: dict[str, NonNegativeInt | str] = {}
     cm_per_pixel: float | None = Field(None, gt=0)
     track_schema: str | None = None
@@ -60,6 +61,12 @@ class ImportOptions(BaseModel):
     @classmethod
     def _a_pair_may_be_text(cls, offset: Any) -> Any:
         return offset.split(",") if isinstance(offset, str) else offset
+
+    @field_validator("annotators", mode="before")
+    @classmethod
+    def _ids_may_be_numbers_or_one_text(cls, annotators: Any) -> Any:
+        listed = str(annotators).split(",") if isinstance(annotators, str | int) else annotators or ()
+        return [str(name).strip() for name in listed]
 
     @classmethod
     def checked(cls, options: dict[str, Any]) -> Self:
