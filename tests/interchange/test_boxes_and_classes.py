@@ -160,13 +160,6 @@ def test_a_folder_per_class_can_grow(tmp_path, clips):
     assert classes_of(dataset) == sorted([*CLASSES, ("new", "run", 0, 8)])
 
 
-def test_splits_are_not_taken_for_classes(tmp_path, clips):
-    (tmp_path / "all").mkdir()
-    clips.rename(tmp_path / "all" / "train")
-    with pytest.raises(LabelFileError, match="splits rather than classes"):
-        import_labels(dataset_of(tmp_path), tmp_path / "all")
-
-
 @pytest.mark.parametrize(
     "text",
     [

@@ -1,12 +1,16 @@
 """Formats that label pictures one by one: which frame of which video each picture is."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
-from vidlabel_data.errors import some
+from vidlabel_data.errors import LabelFileError, some
 from vidlabel_data.interchange.reading import Reading
+from vidlabel_data.interchange.splits import usual_split
 from vidlabel_data.interchange.videos import frame_in_name
+
+_ROBOFLOW_HASH = re.compile(r"\.rf\.[0-9a-f]+\.\w+$")
 
 
 class LabelledImage(NamedTuple):
@@ -14,6 +18,8 @@ class LabelledImage(NamedTuple):
     size: tuple[int, int] | None
     sequence: str | None  # the recording that it was taken from
     frame: int | None
+    is_complete: bool = True  # whether the file lists all its objects
+    video: str | None = None  # the recording's id, if the reader has found it
 
 
 def place_pictures(
@@ -32,18 +38,21 @@ def place_pictures(
             places[picture] = (video_id, _frame_of(reading, picture, video_id)) if video_id else None
         _check_one_series(reading, {picture: place[1] for picture, place in places.items() if place})
     else:
-        video_of = {name: reading.videos.find(name) for name in sequences}
+        unplaced = {picture.sequence or "" for picture in pictures if not picture.video}
+        found = {name: reading.videos.find(name) for name in sequences if name in unplaced}
         for picture in pictures:
-            if picture.frame is not None and (video_id := video_of[picture.sequence or ""]):
+            if picture.frame is not None and (video_id := picture.video or found[picture.sequence or ""]):
                 places[picture] = (video_id, picture.frame)
         stills = [picture for picture in pictures if picture not in places]
         video_ids = reading.register([picture.file for picture in stills], folders)
         if long := [name for name in video_ids if reading.videos.metadata(name).frame_count > 1]:
             raise reading.error(f"its images match {some(long)}, which have many frames. Pass --video or --root.")
         places |= {picture: (video_id, 0) for picture, video_id in zip(stills, video_ids, strict=True)}
+    for video_id, size in dict.fromkeys((place[0], picture.size) for picture, place in places.items() if place):
+        reading.cover(video_id, size)
+        _doubt_orientation(reading, video_id, size)
     for picture, place in places.items():
-        if place:
-            reading.cover(place[0], picture.size)
+        if place and picture.is_complete:
             reading.mark_inspected(place[0], [place[1]])
     return [places[picture] for picture in pictures]
 
@@ -53,6 +62,8 @@ def _frame_of(reading: Reading, picture: LabelledImage, video_id: str) -> int:
         return 0
     if picture.frame is not None:
         return picture.frame
+    if _ROBOFLOW_HASH.search(picture.file):  # and the number before it counts the frames that were sampled
+        raise _not_one_series(reading, [picture.file])
     if (number := frame_in_name(picture.file)) is None:
         raise reading.error(f"it gives no frame for {picture.file!r}, whose name does not end in a number either.")
     reading.summary.note("Frames were taken from the images' names. If those count from 1: --frame-offset -1.")
@@ -62,9 +73,31 @@ def _frame_of(reading: Reading, picture: LabelledImage, video_id: str) -> int:
 def _check_one_series(reading: Reading, frames: dict[LabelledImage, int]) -> None:
     """Names give frames only if they differ in nothing but the number. Others are of several recordings."""
     named = {picture.file: frame for picture, frame in frames.items() if picture.frame is None}
-    prefixes = {PureWindowsPath(file).stem.rstrip("0123456789") for file in named}
-    if len(prefixes) > 1 or len(set(named.values())) < len(named):
-        raise reading.error(
-            f"it gives no frame numbers, and its images ({some(named, 3)}) are not one numbered series. "
-            "Leave out --video to import them as stills, or give each image its 'frame_num'."
+    series = {
+        (*(part for part in path.parent.parts if not usual_split(part)), path.stem.rstrip("0123456789"))
+        for path in map(PureWindowsPath, named)
+    }
+    if len(series) > 1 or len(set(named.values())) < len(named):
+        raise _not_one_series(reading, list(named))
+
+
+def _not_one_series(reading: Reading, files: Sequence[str]) -> LabelFileError:
+    return reading.error(
+        f"it gives no frame numbers, and its images ({some(files, 3)}) are not one numbered series. "
+        "Leave out --video to import them as stills, or give each image its 'frame_num'."
+    )
+
+
+def _doubt_orientation(reading: Reading, video_id: str, size: tuple[int, int] | None) -> None:
+    """Some tools label a photo as it is stored. Only a quarter turn shows in the size that they state."""
+    photo = reading.videos.metadata(video_id)
+    if (
+        photo.frame_count == 1
+        and photo.rotation
+        and (size is None or photo.display_size == (photo.width, photo.height))
+    ):
+        reading.doubt(
+            "photos that are shown turned",
+            f"the photo {video_id!r} is shown turned by {photo.rotation} degrees, as its EXIF orientation asks. "
+            "If the tool ignored that, the labels are misplaced: check with `preview`.",
         )

@@ -1,44 +1,87 @@
 """COCO's `segmentation`, checked before pycocotools draws it: that library trusts what it is given."""
 
+from collections.abc import Sequence
+from typing import Annotated, Any, TypeAlias
+
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, NonNegativeInt
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 
 from vidlabel_data.errors import require
 from vidlabel_data.limits import OUTLINE_PIXELS
-from vidlabel_data.spec.masks import check_mask_frame
+from vidlabel_data.spec.masks import check_mask_frame, encode_mask
+
+# Both are kept as arrays, since a list of numbers takes five to ten times the memory.
+_Counts = Annotated[list[Annotated[int, Field(ge=0, lt=2**32)]], AfterValidator(lambda x: np.array(x, np.uint32))]
+_Polygon = Annotated[list[float], AfterValidator(np.array)]
 
 
 class RunLengths(BaseModel):
     size: tuple[int, int]  # height, width
-    counts: list[NonNegativeInt] | str
+    counts: _Counts | str
 
 
-def draw_mask(drawn: list[list[float]] | RunLengths, size: tuple[int, int]) -> NDArray[np.uint8] | None:
+def _usual_form(drawn: Any) -> Any:
+    """Some tools write one polygon without the list around it, or an empty object for no mask."""
+    if isinstance(drawn, list) and drawn and isinstance(drawn[0], int | float):
+        return [drawn]
+    return drawn or None
+
+
+Drawn: TypeAlias = Sequence[Sequence[float]] | RunLengths
+Segmentation = Annotated[list[_Polygon] | RunLengths | None, BeforeValidator(_usual_form)]
+
+
+def draw_mask(drawn: Drawn, size: tuple[int, int]) -> NDArray[np.uint8] | None:
     """The pixels of polygons or run lengths in a picture of (width, height). Bad input is a ValueError."""
-    tools, (width, height) = require("pycocotools.mask", "import"), size
+    if (counts := _run_lengths(drawn, size)) is None:
+        return None
+    return _columns(counts, size[1])
+
+
+def encoded_mask(drawn: Drawn, size: tuple[int, int]) -> bytes | None:
+    """As a row stores it; None if no pixel is set. Only the columns that the mask reaches are drawn."""
+    counts, height = _run_lengths(drawn, size), size[1]
+    if counts is None or not counts[1::2].any():
+        return None
+    left, counts[0] = divmod(counts[0], height)
+    if len(counts) % 2:  # the last run is of background
+        counts[-1] %= height
+    return encode_mask(_columns(counts, height), origin=(int(left), 0), frame_size=size)
+
+
+def _columns(counts: NDArray[np.int64], height: int) -> NDArray[np.uint8]:
+    """Runs go down the columns, and the first is of background."""
+    return np.repeat((np.arange(len(counts)) % 2).astype(np.uint8), counts).reshape(-1, height).T
+
+
+def _run_lengths(drawn: Drawn, size: tuple[int, int]) -> NDArray[np.int64] | None:
+    width, height = size
     check_mask_frame(width, height)
-    if isinstance(drawn, list):
-        # Four numbers would be taken for a box, and every pixel along an edge takes memory.
-        if not (polygons := [polygon for polygon in drawn if len(polygon) >= 6]):
-            return None
-        if not all(np.abs(polygon).max() < 100 * max(size) for polygon in polygons):
-            raise ValueError("a polygon lies far outside the picture")
-        length = sum(map(_outline_length, polygons))
-        OUTLINE_PIXELS.check(length, f"its outline is {length:,} pixels long", "Simplify it", ValueError)
-        runs = tools.merge(tools.frPyObjects(polygons, height, width))
-    else:
-        if drawn.size != (height, width):
-            raise ValueError(f"it is {drawn.size[1]}x{drawn.size[0]}, not {width}x{height}")
-        counts = _unpacked(drawn.counts) if isinstance(drawn.counts, str) else drawn.counts
-        # Pixels that the runs do not reach would be left as whatever was in memory.
-        if sum(counts) != width * height or min(counts) < 0:
-            raise ValueError(f"it covers {sum(counts)} pixels, not {width * height}")
-        runs = tools.frPyObjects({"size": drawn.size, "counts": counts}, height, width)
-    return np.asarray(tools.decode(runs))
+    if not isinstance(drawn, RunLengths):
+        return _filled(drawn, size)
+    if drawn.size != (height, width):
+        raise ValueError(f"it is {drawn.size[1]}x{drawn.size[0]}, not {width}x{height}")
+    counts = _unpacked(drawn.counts) if isinstance(drawn.counts, str) else np.asarray(drawn.counts).tolist()
+    if sum(counts) != width * height or min(counts) < 0:
+        raise ValueError(f"it covers {sum(counts)} pixels, not {width * height}")
+    return np.array(counts, np.int64)
 
 
-def _outline_length(polygon: list[float]) -> int:
+def _filled(drawn: Sequence[Sequence[float]], size: tuple[int, int]) -> NDArray[np.int64] | None:
+    # Four numbers would be taken for a box, and every pixel along an edge takes memory.
+    if not (polygons := [polygon for polygon in drawn if len(polygon) >= 6]):
+        return None
+    if not all(np.abs(polygon).max() < 100 * max(size) for polygon in polygons):
+        raise ValueError("a polygon lies far outside the picture")
+    length = sum(map(_outline_length, polygons))
+    OUTLINE_PIXELS.check(length, f"its outline is {length:,} pixels long", "Simplify it", ValueError)
+    tools = require("pycocotools.mask", "import")
+    runs = tools.merge(tools.frPyObjects(polygons, size[1], size[0]))
+    return np.array(_unpacked(runs["counts"].decode()), np.int64)
+
+
+def _outline_length(polygon: Sequence[float]) -> int:
     """The pixels that are stepped through along the edges."""
     corners = np.reshape(polygon[: len(polygon) // 2 * 2], (-1, 2))
     return int(np.abs(corners - np.roll(corners, 1, axis=0)).max(axis=1).sum())

@@ -1,40 +1,37 @@
 """MOTChallenge: `frame, id, left, top, width, height, flag or score, ...`, with frames counted from 1."""
 
-import configparser
 import re
-from array import array
-from pathlib import Path
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 
 import numpy as np
 
 from vidlabel_data.errors import some
-from vidlabel_data.interchange.boxes import Floats
 from vidlabel_data.interchange.format import Format, LabelFile
-from vidlabel_data.interchange.reading import Reading
-from vidlabel_data.interchange.rows import Objects, members
-from vidlabel_data.interchange.text import TEXT_SUFFIXES, TextTable, plain, read_text
-from vidlabel_data.limits import FRAMES
-
-CLASSES = (
-    *("pedestrian", "person_on_vehicle", "car", "bicycle", "motorbike", "non_motorized_vehicle"),
-    *(
-        "static_person",
-        "distractor",
-        "occluder",
-        "occluder_on_ground",
-        "occluder_full",
-        "reflection",
-        "crowd",
-    ),
+from vidlabel_data.interchange.formats.objects.mot_dialects import Kind, objects_of
+from vidlabel_data.interchange.formats.objects.mot_layout import (
+    MotSequence,
+    sequence_folders,
+    sequence_of,
+    sequences_in,
+    without_copies,
 )
-_FIELDS = 9  # the last of ten is a world coordinate
-# What a header may call the first six fields. A "c" rules out centres: cx, x_center.
-_COLUMN_NAMES = ("frame", "id|track|obj", "left|^[^cx]*x[^c]*$", "top|^[^cy]*y[^c]*$", r"width|\bw\b", r"height|\bh\b")
-_ROW = re.compile(r'(?m)(^|\r)[ "]*\d+(\.0*)?([ ",;\t]+[-+]?\.?\d[-+\de.]*){5}')
+from vidlabel_data.interchange.formats.objects.mot_table import WHOLE_NUMBER, read_rows
+from vidlabel_data.interchange.formats.objects.sequences import pictures_of
+from vidlabel_data.interchange.picture_folders import register_pictures
+from vidlabel_data.interchange.reading import Reading
+from vidlabel_data.interchange.splits import set_split
+from vidlabel_data.interchange.text import TEXT_SUFFIXES
+from vidlabel_data.interchange.videos import frame_in_name
+from vidlabel_data.intervals import Ints
+from vidlabel_data.spec.picture_folders import is_picture_folder
+
+_ROW = re.compile(rf'(?m)(^|\r)[ "]*({WHOLE_NUMBER})[ ",;\t]+-?({WHOLE_NUMBER})([ ",;\t]+[-+]?\.?\d[-+\de.]*){{4}}')
+_TRUTH = "gt.txt"
 
 
 def recognises(file: LabelFile) -> bool:
-    return (file.path / "gt" / "gt.txt").is_file()
+    return file.path.is_dir() and any(sequence_folders(file.path))
 
 
 def resembles(file: LabelFile) -> bool:
@@ -42,91 +39,127 @@ def resembles(file: LabelFile) -> bool:
 
 
 def read(reading: Reading) -> None:
-    if reading.path.is_dir():
-        reading.path, reading.source = reading.path / "gt" / "gt.txt", "gt.txt"
-    path = reading.path.absolute()
-    video_id = _video(reading, path.parent.parent if path.parent.name in ("gt", "det") else None)
-    values, width = _read_rows(reading)
-    is_named_truth = "gt" in (path.stem.lower(), path.parent.name)
-    # In ground truth the seventh field is a flag, and 0 means "ignore". Elsewhere it is a score.
-    is_truth = is_named_truth or bool(np.isin(values[:, 6], (0, 1)).all() and values[:, 6].any())
-    is_ignored = (values[:, 6] == 0) & is_truth
-    scores, visibility = values[:, 6], values[:, 8]
-    has_classes = width in (8, 9) and (values[~is_ignored, 7] >= 0).all()  # with ten fields, the eighth is a position
-    is_probability = not is_truth and ((scores >= 0) & (scores <= 1)).all() and scores.any()
-    details = None
-    if is_truth and has_classes:
-        details = [members({"visibility": value}) if 0 <= value < 1 else None for value in visibility.tolist()]
-    elif not is_truth and not is_probability and len(np.unique(scores)) > 1:
-        details = [members({"score": score}) if np.isfinite(score) else None for score in scores.tolist()]
-    objects = Objects(
-        frames=values[:, 0].astype(np.int64) - 1,
-        labels=_labels(reading, values[:, 7] if has_classes else None, is_truth, len(values)),
-        tracks=values[:, 1].astype(np.int64),
-        boxes=np.hstack([values[:, 2:4], values[:, 2:4] + values[:, 4:6]]),
-        confidence=scores if is_probability else None,
-        details=details,
-        is_ignored=is_ignored,
+    named = reading.path
+    sequences = _chosen(reading, sequences_in(named)) if named.is_dir() else [sequence_of(named)]
+    if not sequences:
+        raise reading.error("expected a sequence with gt/gt.txt or seqinfo.ini, or folders of such sequences.")
+    if named.is_dir() or (sequences[0].is_visdrone and sequences[0].names):
+        reading.source = _TRUTH  # whether the file, its sequence or the download was named
+    for sequence, video_id in zip(sequences, _videos(reading, sequences), strict=True):
+        if video_id is None:
+            reading.leave_out("sequences that were left out")
+            continue
+        reading.path, info = sequence.rows or named, sequence.info
+        reading.cover(video_id, info.size, info.seqlength, info.framerate)
+        set_split(reading, video_id, reading.options.split or sequence.split)
+        if sequence.rows:
+            _add_rows(reading, video_id, sequence)
+        else:
+            reading.summary.note("Sequences without ground truth were only registered. Name det/det.txt to import it.")
+    reading.path = sequences[0].rows or named if len(sequences) == 1 else named
+
+
+def _chosen(reading: Reading, sequences: list[MotSequence]) -> list[MotSequence]:
+    """One of the copies of a sequence, unless the dataset has the videos of others."""
+    distinct = without_copies(sequences)
+    if len(distinct) == len(sequences):
+        return sequences
+    known = [x for x in sequences if reading.videos.find(x.names[-1])]
+    stems = {x.names[-1].rpartition("-")[0] for x in known}
+    chosen = [x for x in sequences if x in known or (x in distinct and x.names[-1].rpartition("-")[0] not in stems)]
+    reading.summary.note(
+        f"{len(sequences) - len(chosen)} sequences repeat others for another detector, and were skipped."
     )
+    return chosen
+
+
+def _videos(reading: Reading, sequences: Sequence[MotSequence]) -> list[str | None]:
+    """The dataset's video of a sequence's name, else its own pictures."""
+    if reading.options.video or (len(sequences) == 1 and not sequences[0].pictures):
+        return reading.several_videos([list(filter(None, x.names)) or [""] for x in sequences])
+    found = [_known(reading, sequence) for sequence in sequences]
+    by_rate = defaultdict(list)
+    for at, sequence in enumerate(sequences):
+        if found[at] is None and sequence.pictures:
+            by_rate[sequence.info.framerate].append((at, sequence.pictures))
+    for rate, group in by_rate.items():
+        video_ids = register_pictures(reading, [folder for _, folder in group], fps=rate or None)
+        for (at, _), video_id in zip(group, video_ids, strict=True):
+            found[at] = video_id
+    lost = [x.names[-1] for x, video_id in zip(sequences, found, strict=True) if video_id is None and x.rows]
+    if lost and not reading.options.skip_unreadable:
+        raise reading.error(
+            f"the sequences {some(lost)} have no pictures, and no video of the dataset has their names. "
+            "Register those with add-video, or pass --skip-unreadable to leave them out."
+        )
+    for video_id, count in Counter(filter(None, found)).items():
+        if count > 1:
+            twins = [x.names[-1] for x, match in zip(sequences, found, strict=True) if match == video_id]
+            raise reading.error(f"the sequences {some(twins)} are all the video {video_id!r}. Import one of them.")
+    return found
+
+
+def _known(reading: Reading, sequence: MotSequence) -> str | None:
+    """A namesake that is another folder of pictures is another video: each split may have its `seq1`."""
+    if sequence.pictures and reading.videos.at(sequence.pictures):
+        return None  # registering it again checks that it still holds the same pictures
+    video_id = reading.videos.find(*sequence.names)
+    if video_id and sequence.pictures and is_picture_folder(reading.videos.metadata(video_id)):
+        return None
+    return video_id
+
+
+def _add_rows(reading: Reading, video_id: str, sequence: MotSequence) -> None:
+    path = reading.path.absolute()
+    is_truth = "gt" in (path.stem.lower(), path.parent.name) or (sequence.is_visdrone and bool(sequence.names))
+    rows = read_rows(reading)
+    objects = objects_of(reading, rows, Kind(is_truth, sequence.is_visdrone and rows.width == 10))
+    objects.frames = _on_pictures(reading, video_id, objects.frames)
+    if len(objects.frames):
+        reading.check_frames(video_id, [objects.frames.min(), objects.frames.max()])
+    if re.search("val.half|half.val", path.name) and not reading.options.frame_offset and 0 in objects.frames:
+        problem = "a second half starts at its frame 1. If the video is the whole sequence, pass --frame-offset."
+        reading.doubt("frames that may be numbered otherwise", problem)
     reading.add_objects(video_id, objects)
+    if is_truth and objects.confidence is None:
+        is_whole = path.name == _TRUTH or sequence.is_visdrone
+        length = sequence.info.seqlength or (reading.videos.length(video_id) if sequence.pictures else 0)
+        if frames := _searched(reading, video_id, objects.frames, length if is_whole else 0):
+            reading.mark_inspected(video_id, frames)
 
 
-def _video(reading: Reading, sequence: Path | None) -> str:
-    if sequence is None:
-        return reading.video()
-    info = configparser.ConfigParser(interpolation=None, default_section="Sequence")
-    if (sequence / "seqinfo.ini").is_file():
-        info.read_string(read_text(sequence / "seqinfo.ini"))
-    facts = info.defaults()
-    size = [int(facts[key]) for key in ("imwidth", "imheight") if key in facts]
-    return reading.video(facts.get("name", ""), sequence.name, size=size if len(size) == 2 else None)
+def _on_pictures(reading: Reading, video_id: str, frames: Ints) -> Ints:
+    """In a folder that does not start at 1, a row's frame may be its picture's place, or the number in its name."""
+    numbers = [frame_in_name(name) or 0 for name in pictures_of(reading, video_id)]
+    if not len(frames) or reading.options.frame_offset or numbers == list(range(1, len(numbers) + 1)):
+        return frames
+    if not np.isin(frames + 1, numbers).all():
+        return frames
+    if frames.min() < 0 or frames.max() >= len(numbers):
+        reading.summary.note("Frames were taken for the numbers in the pictures' names, which do not start at 1.")
+        return np.searchsorted(numbers, frames + 1)
+    reading.doubt(
+        "frames that may be numbered otherwise",
+        f"its frame 1 is taken for the first picture of {video_id!r}, which has the number {numbers[0]}. "
+        f"If it means the numbers in the pictures' names, pass --frame-offset {1 - numbers[0]}.",
+    )
+    return frames
 
 
-def _is_row(cells: list[str]) -> bool:
-    return len(cells) >= 6 and bool(re.fullmatch(r"\d+([.,]0*)?", cells[0]))
+def _searched(reading: Reading, video_id: str, frames: Ints, length: int) -> range:
+    """All of a sequence of known `length`, else from its first row to its last. Some label only every nth frame."""
+    distinct, offset = np.unique(frames), reading.options.frame_offset
+    step = int(np.gcd.reduce(np.diff(distinct))) if len(distinct) > 1 else 1
+    if length and step == 1:
+        return range(max(0, -offset), min(length, reading.videos.length(video_id) - offset))
+    return range(distinct[0], distinct[-1] + 1, step) if len(distinct) else range(0)
 
 
-def _check_header(reading: Reading, table: TextTable) -> None:
-    """Any table of six numbers looks like MOT. A header may show that its columns mean something else."""
-    for cells in table.above()[-1:]:
-        names = [plain(cell) for cell in cells if cell]
-        is_header = len(names) >= 6 and (table.delimiter != " " or "frame" in names)
-        if is_header and not all(map(re.search, _COLUMN_NAMES, names)):
-            raise reading.error(
-                f"its columns are {some(cells, 6)}, but MOTChallenge has frame (from 1), id, left, top, width "
-                "and height. Convert it to those, or pass --format mot if that is what they hold."
-            )
-
-
-def _read_rows(reading: Reading) -> tuple[Floats, int]:
-    """(rows, 9) with NaN for absent fields, and the most fields in any row."""
-    values, width = array("d"), 0
-    if read_text(reading.path).strip():  # a tracker that found nothing writes an empty file
-        table = TextTable(reading.path, _is_row, "rows of frame, id, left, top, width, height", "\t;, ")
-        if reading.options.format is None:
-            _check_header(reading, table)
-        for cells in table:
-            while not cells[-1]:
-                cells.pop()
-            row = table.numbers(cells[:_FIELDS])
-            if len(row) < 6 or not np.isfinite(sum(row[:6])) or row[0] % 1 or row[1] % 1:
-                raise table.error(f"expected frame, id, left, top, width and height, but found {some(cells, 6)}.")
-            if max(abs(row[0]), abs(row[1])) > FRAMES.most:
-                raise table.error(f"the frame and id {some(cells[:2])} must be at most {FRAMES.most:,}.")
-            values.extend(row + [np.nan] * (_FIELDS - len(row)))
-            width = max(width, len(cells))
-    return np.array(values).reshape(-1, _FIELDS), width
-
-
-def _labels(reading: Reading, classes: Floats | None, is_truth: bool, count: int) -> list[str]:
-    if reading.options.label or classes is None:
-        return [reading.label(reading.options.label or CLASSES[0])] * count
-    listed = reading.path.with_name("labels.txt")  # CVAT writes one beside gt.txt
-    names = read_text(listed).splitlines() if listed.is_file() else CLASSES if is_truth else ()
-    name_of = dict(enumerate((name.strip() for name in names if name.strip()), start=1))
-    numbers = np.nan_to_num(classes, nan=-1).astype(np.int64).tolist()
-    label_of = {n: reading.label(name_of.get(n, f"class_{n}")) for n in sorted(set(numbers))}
-    return [label_of[number] for number in numbers]
-
-
-MOT = Format("mot", "motchallenge", recognises, read, ("label",), resembles=resembles)
+MOT = Format(
+    "mot",
+    "motchallenge",
+    recognises,
+    read,
+    ("label", "classes", "fps", "split", "skip_unreadable"),
+    resembles=resembles,
+)
