@@ -3,6 +3,7 @@
 import json
 import re
 import unicodedata
+from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
@@ -22,14 +23,14 @@ from vidlabel_data.interchange.track_ids import (
     shifted,
     with_tracks,
 )
-from vidlabel_data.intervals import Ints, slices
+from vidlabel_data.intervals import Ints
 from vidlabel_data.spec.keypoints import Skeleton, read_field
 from vidlabel_data.spec.table import BOX_COLUMNS, EXTRA_KEY
-from vidlabel_data.store.held_rows import as_rows
+from vidlabel_data.store.held_rows import as_rows, give_back_memory, in_long_chunks
 from vidlabel_data.store.transaction import Transaction
 from vidlabel_data.store.validation.rows import group_positions
 
-_VIDEOS_AT_ONCE = 200
+_VIDEOS_AT_ONCE, _ROWS_AT_ONCE = 200, 1 << 15
 
 _Source = tuple[str, str]  # a file's name, and the digest of its rows
 
@@ -51,20 +52,13 @@ class Merger:
 
     def merge(self, reading: Reading) -> None:
         self._merge_labels(reading)
-        video_ids, tables = list(reading.drafts), []
         with_rows: dict[str, Ints] = {}  # the frames that have rows
-        for part in slices(len(video_ids), _VIDEOS_AT_ONCE):
-            drafts = {video_id: _checked(reading, video_id) for video_id in video_ids[part]}
-            with_rows |= {x: np.unique(drafts[x]["start_frame"].to_numpy()) for x in drafts if x in reading.inspected}
-            new = [self._new_rows(reading, name, draft, self._change.rows(name)) for name, draft in drafts.items()]
+        for rows in _pooled(part for x in list(reading.drafts) for part in self._new_rows(reading, x, with_rows)):
             reading.summary.replaced += self._delete_replaced()
-            if new := [table for table in new if table is not None]:
-                tables.append(pa.concat_tables(new).combine_chunks())
-        if tables:
-            rows = pa.concat_tables(tables).combine_chunks()
-            tables.clear()
             self._change.add_annotations(rows)
             reading.summary.added.update({x["values"]: x["counts"] for x in rows["kind"].value_counts().to_pylist()})
+            give_back_memory()
+        reading.summary.replaced += self._delete_replaced()
         self._views.record(reading, with_rows)
         for video_id, attributes in reading.attributes.items():
             self._change.set_video_extra(video_id, attributes)
@@ -99,8 +93,11 @@ class Merger:
                     "If they are one, merge them with rename-label.",
                 )
 
-    def _new_rows(self, reading: Reading, video_id: str, draft: pa.Table, stored: pa.Table) -> pa.Table | None:
-        """The rows to add to one video, noting those that they replace."""
+    def _new_rows(self, reading: Reading, video_id: str, with_rows: dict[str, Ints]) -> Iterator[pa.Table]:
+        """The rows to add to one video, in parts, noting those that they replace."""
+        draft, stored = _checked(reading, video_id), self._change.rows(video_id)
+        if video_id in reading.inspected:
+            with_rows[video_id] = np.unique(draft["start_frame"].to_numpy())
         span = reading.spans.get(video_id)
         digest, is_repeat = _digest(draft), (video_id, reading.source, span) in self._written
         self._written.add((video_id, reading.source, span))
@@ -126,7 +123,7 @@ class Merger:
                 stored, replaced = stored.filter(pc.invert(is_replaced)), stored.filter(is_replaced)
             elif any(of == digest for _, of in ours):
                 reading.leave_out("already imported", len(draft))
-                return None
+                return
             elif ours:
                 advice = "" if is_repeat else "Pass --replace to swap them for these. "
                 where = " on frames {} to {}".format(*span) if span else ""
@@ -135,7 +132,7 @@ class Merger:
                     f"which had other content or options. {advice}To keep both, rename the file."
                 )
         if not len(draft):
-            return None
+            return
         if len(stored) and (doubled := _count_present(draft, stored)):
             warn(
                 f"{reading.path}: {doubled:,} rows equal ones that the video {video_id!r} already has, and are added "
@@ -154,7 +151,28 @@ class Merger:
             draft = shifted(draft, shift)
         if key in self._sources:
             self._sources[key][reading.source, digest] = None
-        return _finished(reading, video_id, draft, f"{reading.source}#{digest}")
+        # Each part is let go once its texts are rewritten, so that the rows are in memory once.
+        parts = in_long_chunks(draft).to_batches(_ROWS_AT_ONCE)[::-1]
+        del draft
+        while parts:
+            yield _finished(reading, video_id, parts.pop(), f"{reading.source}#{digest}")
+
+
+def _pooled(parts: Iterator[pa.Table]) -> Iterator[pa.Table]:
+    """The same rows in few tables of a bounded size. Short ones are joined early, since each takes 10 KB."""
+    joined: list[pa.Table] = []
+    short: list[pa.Table] = []
+    count = 0
+    for part in parts:
+        short.append(part)
+        count += len(part)
+        if count >= _ROWS_AT_ONCE:
+            yield pa.concat_tables(joined + short)
+            joined, short, count = [], [], 0
+        elif len(short) == _VIDEOS_AT_ONCE:
+            joined, short = [*joined, pa.concat_tables(short).combine_chunks()], []
+    if count:
+        yield pa.concat_tables(joined + short)
 
 
 def _plainly(name: str) -> str:
@@ -224,7 +242,7 @@ def _digest(draft: pa.Table) -> str:
     return digest.hexdigest()[:10]
 
 
-def _finished(reading: Reading, video_id: str, draft: pa.Table, source: str) -> pa.Table:
+def _finished(reading: Reading, video_id: str, draft: pa.RecordBatch, source: str) -> pa.Table:
     options, count = reading.options, len(draft)
     members = concatenated(pc.if_else(pc.equal(draft["members"], ""), None, draft["members"]), ",").fill_null("")
     columns = {name: draft[name] for name in draft.column_names if name != "members"} | {

@@ -21,7 +21,7 @@ from vidlabel_data.intervals import slices
 from vidlabel_data.limits import ROWS, check_fits_in_memory
 from vidlabel_data.spec.documents import Label
 from vidlabel_data.spec.keypoints import Skeleton
-from vidlabel_data.store.held_rows import hold
+from vidlabel_data.store.held_rows import give_back_memory, hold
 
 DEFAULT_LABEL = "animal"
 _OBJECTS_AT_ONCE = 1 << 14  # writing keypoints as text takes several times their size
@@ -135,6 +135,8 @@ class Reading(Finding):
         """
         for part in slices(len(objects.frames), _OBJECTS_AT_ONCE):
             self._add_objects(video_id, objects.part(part), policy, from_pixel_centre)
+            if len(objects.frames) > _OBJECTS_AT_ONCE // 2:
+                give_back_memory()
 
     def _add_objects(self, video_id: str, objects: Objects, policy: BoxPolicy | None, from_pixel_centre: bool) -> None:
         inset, shift = self.inset(video_id), HALF_PIXEL if from_pixel_centre else 0.0

@@ -6,10 +6,6 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 
-def _tracked_shapes(rows: pa.Table) -> pa.Table:
-    return rows.filter((pc.field("kind") != "marker") & pc.field("track_id").is_valid())
-
-
 def shape_tracks(rows: pa.Table) -> NDArray[np.int64]:
     """The track ids in use. A marker only refers to a track, and may do so before that is imported."""
     tracks = rows["track_id"].filter(pc.not_equal(rows["kind"], "marker")).unique().drop_null()
@@ -39,10 +35,10 @@ def shifted(rows: pa.Table, shift: int) -> pa.Table:
 
 def repeats_in_frame(rows: pa.Table) -> NDArray[np.bool_]:
     """The shape rows whose track already has a row of that kind in that frame, which the format forbids."""
-    numbered = rows.select(["start_frame", "track_id", "kind"]).append_column("row", [np.arange(len(rows))])
-    tracked = _tracked_shapes(numbered)
-    firsts = tracked.group_by(["start_frame", "track_id", "kind"]).aggregate([("row", "min")])
     repeats = np.zeros(len(rows), bool)
-    repeats[tracked["row"].to_numpy()] = True
-    repeats[firsts["row_min"].to_numpy()] = False
+    frames, tracks = (rows[name].fill_null(0).to_numpy() for name in ("start_frame", "track_id"))
+    for kind in ("box", "mask"):
+        at = np.flatnonzero(np.asarray(pc.and_(pc.equal(rows["kind"], kind), rows["track_id"].is_valid())))
+        at = at[np.lexsort((tracks[at], frames[at]))]
+        repeats[at[1:]] = (np.diff(frames[at]) == 0) & (np.diff(tracks[at]) == 0)
     return repeats

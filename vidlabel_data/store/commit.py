@@ -10,13 +10,14 @@ import shutil
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from vidlabel_data.files.locks import locked
 from vidlabel_data.store.folder import KEPT, KEPT_FILES, MANIFEST, TABLE
 from vidlabel_data.store.ingest.threads import Progress, in_parallel
 from vidlabel_data.store.video_table.edits import note_edits
 
-Content = bytes | Callable[[], bytes]  # made only when it is written, if it is large
+Content = bytes | Callable[[BinaryIO], object]  # what is large is made as it is written
 
 LOCK, STAGED, COMMITTED = ".writer.lock", "staged.tmp", "committed.tmp"
 REMOVED = b""  # the content that stands for "delete this file"
@@ -54,12 +55,13 @@ def commit(root: Path, files: Mapping[str, Content], progress: Progress | None =
 
 
 def _write(path: Path, content: Content) -> Path:
-    data = content if isinstance(content, bytes) else content()
     try:
-        path.write_bytes(data)
+        file = path.open("wb")
     except FileNotFoundError:
         path.parent.mkdir(parents=True)
-        path.write_bytes(data)
+        file = path.open("wb")
+    with file:
+        file.write(content) if isinstance(content, bytes) else content(file)
     return path
 
 

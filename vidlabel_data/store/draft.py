@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from functools import cached_property, partial
-from typing import cast
+from typing import BinaryIO, cast
 
 import pyarrow as pa
 
@@ -13,7 +13,7 @@ from vidlabel_data.spec.table import ANNOTATION_SCHEMA
 from vidlabel_data.store.commit import REMOVED, Content
 from vidlabel_data.store.folder import MANIFEST, TABLE, VOCAB, D, Folder, video_file
 from vidlabel_data.store.held_rows import Held, as_rows
-from vidlabel_data.store.parquet import live_table_bytes
+from vidlabel_data.store.parquet import write_live_table
 
 
 class Listing:
@@ -67,7 +67,7 @@ class Draft(Folder):
         }
         if any(listing.is_changed for listing in self._listings.values()):
             files[MANIFEST] = self.manifest.to_json()
-        return files | {video_file(video_id, TABLE): partial(self._table_bytes, video_id) for video_id in self._tables}
+        return files | {video_file(video_id, TABLE): partial(self._write_table, video_id) for video_id in self._tables}
 
     def rows(self, video_id: str) -> pa.Table:
         return (
@@ -103,8 +103,8 @@ class Draft(Folder):
         self._check_open()
         self._tables |= tables
 
-    def _table_bytes(self, video_id: str) -> bytes:
-        return live_table_bytes(self.rows(video_id))
+    def _write_table(self, video_id: str, file: BinaryIO) -> None:
+        write_live_table(self.rows(video_id), file)
 
     @cached_property
     def _stored_manifest(self) -> Manifest:

@@ -6,6 +6,7 @@ import pyarrow as pa
 
 Held: TypeAlias = pa.Table | pa.Buffer
 _FEW_ROWS = 64
+_LONG_CHUNK = 2048
 
 
 def hold(table: pa.Table) -> Held:
@@ -14,6 +15,17 @@ def hold(table: pa.Table) -> Held:
         return table
     (batch,) = table.combine_chunks().to_batches()
     return batch.serialize()
+
+
+def in_long_chunks(table: pa.Table) -> pa.Table:
+    """Every operation pays for each chunk. But to join chunks that are long already would only double the memory."""
+    chunks = max(column.num_chunks for column in table.columns)
+    return table if len(table) >= _LONG_CHUNK * chunks else table.combine_chunks()
+
+
+def give_back_memory() -> None:
+    """Arrow's allocator keeps what was freed for a while, which in a long import adds up to half as much again."""
+    pa.default_memory_pool().release_unused()
 
 
 def as_rows(held: Held, schema: pa.Schema) -> pa.Table:

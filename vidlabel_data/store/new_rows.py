@@ -18,6 +18,7 @@ from vidlabel_data.spec.ignored import IGNORE
 from vidlabel_data.spec.keypoints import Skeleton
 from vidlabel_data.spec.masks import MASK_CODEC, encode_mask, read_mask_header
 from vidlabel_data.spec.table import ANNOTATION_COLUMNS, BOX_COLUMNS, EXTRA_KEY
+from vidlabel_data.store.held_rows import in_long_chunks
 from vidlabel_data.store.parquet import NULLABLE_SCHEMA, convert_column
 from vidlabel_data.store.row_times import TIME_KEYS
 
@@ -52,7 +53,7 @@ def as_table(rows: NewRows, labels: Iterable[Label]) -> pa.Table:
         columns["extra"] = _with_ignored(columns, convert_column(IGNORE, given[IGNORE], pa.bool_()))
     if given.keys() & TIME_KEYS:
         columns |= {key: convert_column(key, given.get(key, pa.nulls(count)), pa.float64()) for key in TIME_KEYS}
-    return pa.table(columns)
+    return in_long_chunks(pa.table(columns))
 
 
 def _with_ignored(columns: Columns, flags: pa.Array) -> pa.Array:

@@ -4,14 +4,18 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, BinaryIO
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from vidlabel_data.errors import DatasetError, VidlabelError, some
 from vidlabel_data.files.locations import is_url, open_binary
+from vidlabel_data.intervals import slices
 from vidlabel_data.limits import ROWS
 from vidlabel_data.spec.table import ANNOTATION_COLUMNS, ANNOTATION_SCHEMA, ROW_GROUP_SIZE
 
+_FRAME_ORDER = [("start_frame", "ascending"), ("annotation_id", "ascending")]
 # Rows are checked in this schema, since a cast to the real one would stop at the first null.
 NULLABLE_SCHEMA = pa.schema([field.with_nullable(True) for field in ANNOTATION_SCHEMA])
 # Made once, since most videos may have no rows, and not by `empty_table`, which imports pandas.
@@ -106,7 +110,7 @@ def conform(table: pa.Table, where: str) -> pa.Table:
 
 
 def in_frame_order(table: pa.Table) -> pa.Table:
-    return table.sort_by([("start_frame", "ascending"), ("annotation_id", "ascending")])
+    return table.sort_by(_FRAME_ORDER)
 
 
 def parquet_writer(file: BinaryIO) -> pq.ParquetWriter:
@@ -121,7 +125,17 @@ def parquet_writer(file: BinaryIO) -> pq.ParquetWriter:
     )
 
 
-def live_table_bytes(table: pa.Table) -> bytes:
-    with parquet_writer(file := pa.BufferOutputStream()) as writer:
-        writer.write_table(in_frame_order(table), row_group_size=ROW_GROUP_SIZE)
-    return bytes(file.getvalue())
+def write_live_table(table: pa.Table, file: BinaryIO) -> None:
+    """Only one row group at a time is copied into frame order."""
+    with parquet_writer(file) as writer:
+        if len(table) <= ROW_GROUP_SIZE:
+            writer.write_table(in_frame_order(table))
+            return
+        order, batches = pc.sort_indices(table, _FRAME_ORDER).to_numpy(), table.to_batches()
+        starts = np.cumsum([0, *map(len, batches)])
+        for part in slices(len(order), ROW_GROUP_SIZE):
+            # A table's own `take` would first join all its chunks.
+            rows = np.sort(order[part]).astype(np.int64)
+            shares = zip(batches, starts, np.split(rows, rows.searchsorted(starts[1:-1])), strict=False)
+            group = pa.Table.from_batches([batch.take(own - start) for batch, start, own in shares if len(own)])
+            writer.write_table(in_frame_order(group))

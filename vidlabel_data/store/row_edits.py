@@ -59,7 +59,7 @@ class RowEdits(Draft):
         """
         if coords not in ("source", "view"):
             raise DatasetError(f"coords is {coords!r}, but must be 'source' or 'view'.")
-        table = as_table(rows, self._vocab.labels).combine_chunks()
+        table = as_table(rows, self._vocab.labels)
         table = _filled(_filled(table, "video_id", video_id), "view_id", view_id)
         views = self._views_named_in(table)
         table = _with_videos_of_views(table, views)

@@ -6,6 +6,7 @@ to `compiled/kept/<n>/`, in the dataset's own layout, and `compiled/KEPT.json` s
 
 from collections.abc import Iterable
 from functools import partial
+from typing import BinaryIO
 
 from vidlabel_data.files.locations import exists, read_bytes
 from vidlabel_data.spec.base import Document, Id, Ids
@@ -39,5 +40,9 @@ def keeping(folder: Folder, change: Change, names: Iterable[str]) -> dict[str, C
     """The files that record `change`, with copies of those of `names` that exist."""
     earlier = read_kept(folder).changes
     sources = {kept_file(len(earlier), name): folder.location(name) for name in names} if change.releases else {}
-    copies: dict[str, Content] = {name: partial(read_bytes, place) for name, place in sources.items() if exists(place)}
+    copies: dict[str, Content] = {name: partial(_copy, place) for name, place in sources.items() if exists(place)}
     return copies | {KEPT: Kept(changes=[*earlier, change]).to_json()}
+
+
+def _copy(location: str, file: BinaryIO) -> None:
+    file.write(read_bytes(location))

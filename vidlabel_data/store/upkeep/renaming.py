@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
+from typing import BinaryIO
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -16,7 +17,7 @@ from vidlabel_data.spec.labelled import Labelled, Mark, Search, as_intervals, ra
 from vidlabel_data.spec.view import View
 from vidlabel_data.store.commit import Content, commit, writing
 from vidlabel_data.store.folder import TABLE, VOCAB, Folder, video_file, view_file
-from vidlabel_data.store.parquet import live_table_bytes, read_overlapping
+from vidlabel_data.store.parquet import read_overlapping, write_live_table
 from vidlabel_data.store.upkeep.freezing import freeze_releases
 from vidlabel_data.store.upkeep.kept import Change, keeping
 
@@ -58,7 +59,7 @@ def rename_label(folder: Folder, old: str, new: str, keep_negatives: bool, dry_r
 
         counts = {video_id: count for video_id in folder.video_ids if (count := _count(folder, video_id, old))}
         files |= {
-            video_file(video_id, TABLE): partial(_renamed_rows, folder, video_id, old, new) for video_id in counts
+            video_file(video_id, TABLE): partial(_write_renamed, folder, video_id, old, new) for video_id in counts
         }
 
         views, narrowed = dict[str, View](), list[str]()
@@ -116,8 +117,8 @@ def _count(folder: Folder, video_id: str, label: str) -> int:
     return int(pc.sum(pc.equal(labels[0].cast(pa.string()), label)).as_py() or 0)
 
 
-def _renamed_rows(folder: Folder, video_id: str, old: str, new: str) -> bytes:
-    return live_table_bytes(with_label_renamed(folder.rows(video_id), old, new))
+def _write_renamed(folder: Folder, video_id: str, old: str, new: str, file: BinaryIO) -> None:
+    write_live_table(with_label_renamed(folder.rows(video_id), old, new), file)
 
 
 def with_label_renamed(rows: pa.Table, old: str, new: str) -> pa.Table:

@@ -9,8 +9,9 @@ import numpy as np
 import pyarrow.compute as pc
 
 from vidlabel_data.errors import suggest
+from vidlabel_data.intervals import slices
 from vidlabel_data.spec.masks import HEADER, MASK_CODEC
-from vidlabel_data.spec.table import ANNOTATION_SCHEMA, BOX_COLUMNS, KINDS, ORIGIN_PATTERN, STATUSES
+from vidlabel_data.spec.table import ANNOTATION_SCHEMA, BOX_COLUMNS, KINDS, ORIGIN_PATTERN, ROW_GROUP_SIZE, STATUSES
 from vidlabel_data.store.issues import Issue, Level
 from vidlabel_data.store.validation.rows import Flags, Rows, flags, repeated
 from vidlabel_data.store.validation.wording import describe_rows
@@ -247,7 +248,13 @@ def bad_extra(rows: Rows) -> Flags:
         except (ValueError, RecursionError):
             return True
 
-    return rows.where_text("extra", is_broken)
+    # In parts: with keypoints, these texts are most of a table's memory, and all differ.
+    texts, broken = rows.table["extra"], rows.none()
+    for part in slices(len(texts), ROW_GROUP_SIZE):
+        encoded = texts[part].combine_chunks().dictionary_encode(null_encoding="encode")
+        found = [text is not None and is_broken(text) for text in encoded.dictionary.to_pylist()]
+        broken[part] = np.array(found, bool)[encoded.indices.to_numpy()]
+    return broken
 
 
 @rule("a mask that does not decode to a {width}x{height} frame", deep=True)
