@@ -52,7 +52,7 @@ def import_(
         str | None, _particular("The classes in the order of their numbers, or their count.", metavar="FILE|N")
     ] = None,
     skip_unreadable: Annotated[bool, _particular("Leave out missing and damaged videos.", "--skip-unreadable")] = False,
-    fps: Annotated[float | None, _particular("The frame rate of folders of pictures, or of a Label Studio project.")] = None,
+    fps: Annotated[float | None, _particular("The frame rate of picture folders, or Label Studio's.")] = None,
     time_offset: Annotated[float | None, _particular("Add these seconds to every time.")] = None,
     split: Annotated[str | None, _particular("The videos' split. Default: as the file or its name says.")] = None,
     annotators: Annotated[str | None, _particular("Label Studio: whose work to take first, as in 3,1.")] = None,
