@@ -171,6 +171,8 @@ class DatasetOptions(Options):
     """Ids, globs, or `.txt` files that list them. By default the release's videos."""
     exclude: Texts = []
     """Videos to leave out, given likewise."""
+    videos_with: dict[Text, Texts] = {}
+    """Keep the videos with these attributes, such as `{split: train}`. Of a list of values, any will do."""
     fraction: tuple[Share, Share] | None = None
     """Keep the videos whose hash falls in this part of 0 to 1, such as `(0, 0.8)`."""
     group_by: Pattern | None = None

@@ -21,7 +21,7 @@ _ALTERNATIVES = ({"output_size", "short_side"}, {"stride", "fps", "spread"}, {"s
 # Without one of these, a split holds more than with it, or other samples.
 _NARROWING = {
     *("videos", "views", "labels", "kinds", "origins", "statuses", "min_confidence", "reviewed"),
-    *("fraction", "group_by", "clip", "follow", "together"),
+    *("videos_with", "fraction", "group_by", "clip", "follow", "together"),
 }
 
 

@@ -1,7 +1,7 @@
 """The options of an import: one definition for Python and the command line."""
 
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, ValidationError, field_validator
 
@@ -45,6 +45,8 @@ class ImportOptions(BaseModel):
     time_offset: float | None = None
     split: Name | None = None
     annotators: tuple[str, ...] = ()
+    vid_stride: int | None = Field(None, gt=0, lt=2**31)
+    last_column: Literal["score", "track"] | None = None
     subjects: dict[str, NonNegativeInt | str] = {}
     cm_per_pixel: float | None = Field(None, gt=0)
     track_schema: str | None = None

@@ -183,7 +183,7 @@ class VideoDataset(torch.utils.data.Dataset[Sample]):
         brief = {
             key: value if len(repr(value)) < 120 else digest(value)
             for key, value in options.items()
-            if key not in ("videos", "exclude", "views", "fraction", "group_by")
+            if key not in ("videos", "exclude", "videos_with", "views", "fraction", "group_by")
         }
         return self.selection.fingerprint() | brief
 

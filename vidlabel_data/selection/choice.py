@@ -12,6 +12,7 @@ from vidlabel_data.config.options import DatasetOptions
 from vidlabel_data.errors import ConfigError, some
 from vidlabel_data.files.locations import list_folder
 from vidlabel_data.intervals import Ints
+from vidlabel_data.selection.attributes import why_none, with_attributes
 from vidlabel_data.selection.fractions import split_places
 from vidlabel_data.selection.texts import Texts
 from vidlabel_data.spec.documents import VideoMetadata
@@ -80,6 +81,9 @@ def whole_release(dataset: Dataset, release: Compiled) -> Choice:
 
 def choose_from(whole: Choice, options: DatasetOptions) -> Choice:
     named = named_videos(whole, options)
+    if not len(having := with_attributes(whole, named, options)):
+        raise no_samples(why_none(whole, named, options))
+    named = having
     chosen = in_fraction(whole, named, options)
     _require(chosen, f"none of the {len(named)} videos falls in fraction {options.fraction}; name them instead")
     choice = whole.take(chosen)

@@ -11,6 +11,7 @@ from vidlabel_data.config.options import DatasetOptions
 from vidlabel_data.config.text import ConfigText, Split
 from vidlabel_data.errors import ConfigError, DatasetError
 from vidlabel_data.files.hashing import hash_bytes
+from vidlabel_data.selection.attributes import with_attributes
 from vidlabel_data.selection.choice import Choice, Pinned, choose, in_fraction, named_videos, whole_release
 from vidlabel_data.selection.texts import Texts
 from vidlabel_data.selection.videos import NO_LONGER_VALID, changed_views
@@ -47,7 +48,8 @@ def choose_for(config: ConfigText, name: str, split: Split) -> Choice:
 
 def by_table(whole: Choice, options: DatasetOptions) -> tuple[Choice, dict[str, str]]:
     """What the options choose if only the release's table is asked: videos, and each view's JSON by id."""
-    choice = whole.take(in_fraction(whole, named_videos(whole, options), options))
+    named = with_attributes(whole, named_videos(whole, options), options)
+    choice = whole.take(in_fraction(whole, named, options))
     if options.views is None or choice.stored is None:
         return choice, {}
     views = choice.stored.views(choice.rows)
