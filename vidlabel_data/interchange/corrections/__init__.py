@@ -1,0 +1,1 @@
+"""`import --corrects`: an export that a person has reviewed, compared with what went out."""

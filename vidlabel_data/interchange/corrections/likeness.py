@@ -1,0 +1,109 @@
+"""Whether a person changed an object, judged only by the parts that reached them and came back."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from vidlabel_data.interchange.corrections.items import Box, Item, Points
+from vidlabel_data.interchange.export.record import Part
+from vidlabel_data.interchange.pixel_centres import HALF_PIXEL, SHIFTED
+from vidlabel_data.spec.ignored import IGNORE
+from vidlabel_data.spec.masks import decode_mask_crop
+
+_FLOAT_ERROR = 2e-3  # px: rows are float32, and a width is added to a corner on the way in
+_AROUND_POINTS = 8.0  # px, so that a lone point has an area to overlap by
+_OF_THE_MODEL = ("scores", "score", "vidlabel_id", SHIFTED)  # notes that are untrue of a person's row
+
+
+@dataclass(frozen=True)
+class Likeness:
+    held: Collection[Part]
+    rounding_px: float
+    size: tuple[int, int]
+    shifts_old_points: bool = False  # the reader added half a pixel that the writer did not take from such rows
+
+    def place(self, item: Item) -> Box:
+        """A box to match by. A bout's is its span of time."""
+        if item.box is None:
+            return item.first, 0, item.last + 1, 1
+        if "box" in self.held or "keypoints" not in self.held or not item.keypoints:
+            return item.box
+        xs, ys = ([point[axis] for point in item.keypoints if point[2]] for axis in (0, 1))
+        return min(xs) - _AROUND_POINTS, min(ys) - _AROUND_POINTS, max(xs) + _AROUND_POINTS, max(ys) + _AROUND_POINTS
+
+    def is_in_place(self, old: Item, new: Item) -> bool:
+        """Whether `new`, from the file, has the frames and the shape of the stored `old`."""
+        if old.first != new.first or old.last != new.last:
+            return False
+        if old.box is None or new.box is None:
+            return old.box == new.box
+        if (new.keypoints or "keypoints" in self.held) and not self._same_points(old, new.keypoints):
+            return False
+        if (new.mask or "mask" in self.held) and not _same_mask(old.mask, new.mask):
+            return False
+        if "box" not in self.held:  # the reader made one up, around the keypoints or else the centre
+            return bool(new.keypoints) or self._near(_centre(old.box), _centre(new.box))
+        # Editors cut boxes to the picture.
+        return self._near(old.box, new.box) or self._near(self._cut(old.box), self._cut(new.box))
+
+    def is_unchanged(self, old: Item, new: Item) -> bool:
+        """Of a `new` that is in place and `completed`."""
+        if old.label != new.label or old.is_ignored != new.is_ignored:
+            return False
+        if new.track.number is None and old.notes.get("subject") != new.notes.get("subject"):
+            return False
+        return old.track == new.track
+
+    def completed(self, new: Item, old: Item | None, is_in_place: bool) -> Item:
+        """`new` with what the file could not hold of `old`. A shape's other parts are lost once it has moved."""
+        notes = {key: value for key, value in new.notes.items() if key not in _OF_THE_MODEL}
+        if old is None:
+            return replace(new, notes=notes)
+        new = replace(new, notes=notes, extra=old.extra)
+        if old.is_ignored and "ignore" not in self.held:
+            notes[IGNORE] = True
+        if "subject" in old.notes and "name" not in self.held:
+            notes.setdefault("subject", old.notes["subject"])
+        if new.keypoints and old.keypoints and "visibility" not in self.held:
+            new.keypoints = self._with_occlusion(new.keypoints, old)
+        if is_in_place:
+            new.box, new.mask, new.keypoints = old.box, old.mask, new.keypoints or old.keypoints
+        return new
+
+    def _same_points(self, old: Item, points: Points | None) -> bool:
+        if not old.keypoints or not points:
+            return not old.keypoints and not points
+        for then, now in zip(self._points(old, len(points)), points, strict=False):
+            is_as_visible = then[2] == now[2] if "visibility" in self.held else bool(then[2]) == bool(now[2])
+            if not is_as_visible or (now[2] and not self._near(then[:2], now[:2])):
+                return False
+        return True
+
+    def _with_occlusion(self, points: Points, old: Item) -> Points:
+        pairs = zip(self._points(old, len(points)), points, strict=False)
+        return [[*now[:2], then[2]] if then[2] and now[2] and self._near(then[:2], now[:2]) else now for then, now in pairs]
+
+    def _points(self, old: Item, count: int) -> Points:
+        points = old.keypoints or []
+        if old.is_unshifted and self.shifts_old_points:
+            points = [[x + HALF_PIXEL, y + HALF_PIXEL, visibility] for x, y, visibility in points]
+        return points + [[0, 0, 0]] * (count - len(points))
+
+    def _near(self, one: Collection[float], other: Collection[float]) -> bool:
+        most = self.rounding_px + _FLOAT_ERROR
+        return all(abs(a - b) <= most for a, b in zip(one, other, strict=True))
+
+    def _cut(self, box: Box) -> Box:
+        return tuple(min(max(edge, 0), most) for edge, most in zip(box, self.size * 2, strict=True))
+
+
+def _centre(box: Box) -> Box:
+    return (box[0] + box[2]) / 2, (box[1] + box[3]) / 2
+
+
+def _same_mask(one: bytes | None, other: bytes | None) -> bool:
+    if one == other or one is None or other is None:
+        return one == other
+    (header, pixels), (other_header, other_pixels) = decode_mask_crop(one), decode_mask_crop(other)
+    return header == other_header and np.array_equal(pixels, other_pixels)
