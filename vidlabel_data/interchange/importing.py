@@ -14,6 +14,8 @@ from xml.etree.ElementTree import ParseError
 
 from vidlabel_data.errors import LabelFileError, VidlabelError, some, warn
 from vidlabel_data.files.locations import local_path
+from vidlabel_data.interchange.corrections.corrector import Corrector
+from vidlabel_data.interchange.export.record import export_records
 from vidlabel_data.interchange.format import Format, LabelFile
 from vidlabel_data.interchange.merging import Merger
 from vidlabel_data.interchange.options import ImportOptions
@@ -24,6 +26,7 @@ from vidlabel_data.interchange.videos import Videos
 from vidlabel_data.spec.labelled import SUFFIX
 from vidlabel_data.store import Dataset
 from vidlabel_data.store.ingest import PathLike, Progress
+from vidlabel_data.store.transaction import Transaction
 
 # What the formats' libraries, and a reader's look-ups, raise for a file that is damaged or of another kind.
 _MALFORMED = (
@@ -62,10 +65,15 @@ def import_labels(
         if video is not None:
             change.check_listed(video)
         before, videos, merger = set(change.video_ids), Videos(change, progress), Merger(change)
+        corrector = Corrector(change) if checked.corrects else None
         for done, (file, kind) in enumerate(to_read, start=1):
             with _malformed_as_error(file.path, kind.name):
                 kind.read(reading := Reading(file, kind, videos, summary, shared))
-            merger.merge(reading)
+            if corrector:
+                corrector.correct(reading)
+            else:
+                merger.merge(reading)
+                _point_to_corrects(reading, change)
             summary.videos += reading.drafts
             labels |= reading.labels.keys()
             if progress:
@@ -87,6 +95,15 @@ def import_labels(
             f"To train on them too, load with {option}."
         )
     return summary
+
+
+def _point_to_corrects(reading: Reading, change: Transaction) -> None:
+    if reading.export_ids and reading.export_ids & {record.export_id for record in export_records(change)}:
+        reading.doubt(
+            "exports of this dataset",
+            "it was exported from this dataset, so its objects are added beside those that it was made from. "
+            "To take it as a person's review of those, import it with --corrects in place of this.",
+        )
 
 
 def _files_to_read(paths: list[Path], options: ImportOptions) -> list[tuple[LabelFile, Format]]:

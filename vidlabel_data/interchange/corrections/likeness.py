@@ -21,13 +21,14 @@ class Likeness:
     held: Collection[Part]
     rounding_px: float
     size: tuple[int, int]
+    poses_have_boxes: bool = True
     shifts_old_points: bool = False  # the reader added half a pixel that the writer did not take from such rows
 
     def place(self, item: Item) -> Box:
         """A box to match by. A bout's is its span of time."""
         if item.box is None:
             return item.first, 0, item.last + 1, 1
-        if "box" in self.held or "keypoints" not in self.held or not item.keypoints:
+        if self.poses_have_boxes or "keypoints" not in self.held or not item.keypoints:
             return item.box
         xs, ys = ([point[axis] for point in item.keypoints if point[2]] for axis in (0, 1))
         return min(xs) - _AROUND_POINTS, min(ys) - _AROUND_POINTS, max(xs) + _AROUND_POINTS, max(ys) + _AROUND_POINTS
@@ -42,8 +43,8 @@ class Likeness:
             return False
         if (new.mask or "mask" in self.held) and not _same_mask(old.mask, new.mask):
             return False
-        if "box" not in self.held:  # the reader made one up, around the keypoints or else the centre
-            return bool(new.keypoints) or self._near(_centre(old.box), _centre(new.box))
+        if new.keypoints and not self.poses_have_boxes:  # the reader made one up
+            return True
         # Editors cut boxes to the picture.
         return self._near(old.box, new.box) or self._near(self._cut(old.box), self._cut(new.box))
 
@@ -96,10 +97,6 @@ class Likeness:
 
     def _cut(self, box: Box) -> Box:
         return tuple(min(max(edge, 0), most) for edge, most in zip(box, self.size * 2, strict=True))
-
-
-def _centre(box: Box) -> Box:
-    return (box[0] + box[2]) / 2, (box[1] + box[3]) / 2
 
 
 def _same_mask(one: bytes | None, other: bytes | None) -> bool:

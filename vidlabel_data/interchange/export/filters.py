@@ -19,7 +19,7 @@ from vidlabel_data.spec.labelled import Ranges, as_intervals, ranges_of
 from vidlabel_data.spec.objects import object_heads
 from vidlabel_data.store.dataset import DEFAULT_STATUSES
 from vidlabel_data.store.filters import RowSelector, Texts
-from vidlabel_data.store.labelled.marking import Frames, _pairs
+from vidlabel_data.store.labelled.marking import Frames, frame_pairs
 
 UNSURE = "below the least confidence"
 COPY = "copy of another row in a view"
@@ -69,7 +69,7 @@ def _ranges(frames: Frames | str) -> Ranges:
         "'5,100-199', or [5, (100, 199)]."
     )
     try:
-        ranges = list(_parsed(frames) if isinstance(frames, str) else _pairs(frames))
+        ranges = list(_parsed(frames) if isinstance(frames, str) else frame_pairs(frames))
     except (TypeError, ValueError):
         raise wrong from None
     is_ambiguous = isinstance(frames, tuple) and len(frames) == 2 and all(first == last for first, last in ranges)

@@ -50,7 +50,7 @@ def _checked_ranges(frames: Frames, frame_count: int) -> Ranges:
         raise DatasetError(f"{brief(frames)} could be two frames or a range. Write {[*frames]} or {[frames]}.")
     ranges, length = [], frame_count or _MOST_FRAMES
     try:
-        for first, last in _pairs(frames):
+        for first, last in frame_pairs(frames):
             if not 0 <= first <= last < length:
                 given = f"frame {first}" if first == last else f"the range ({first}, {last})"
                 raise DatasetError(f"{given} is not among its frames, 0 to {length - 1}, in rising order.")
@@ -62,7 +62,7 @@ def _checked_ranges(frames: Frames, frame_count: int) -> Ranges:
     return ranges
 
 
-def _pairs(frames: Any) -> Iterator[tuple[int, int]]:
+def frame_pairs(frames: Any) -> Iterator[tuple[int, int]]:
     frames = plain(frames)
     for item in map(plain, [frames] if isinstance(frames, int | range) else frames):
         if isinstance(item, range):

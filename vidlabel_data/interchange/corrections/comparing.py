@@ -1,0 +1,180 @@
+"""A returned video against one export: what to approve, reject and add, and which frames were seen. It changes nothing."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from vidlabel_data.interchange.corrections.history import CORRECTS, REPLACES, TIE, History, places_of
+from vidlabel_data.interchange.corrections.items import Item, Track
+from vidlabel_data.interchange.corrections.matching import Matches, candidates, matched, on_the_same_tracks
+from vidlabel_data.interchange.corrections.renumbering import Tracks, numbers_sent
+from vidlabel_data.interchange.corrections.returned import Returned
+from vidlabel_data.intervals import Intervals, Ints
+from vidlabel_data.spec.labelled import Ranges, as_intervals, ranges_of
+from vidlabel_data.spec.view import View
+from vidlabel_data.store.transaction import Transaction
+
+OUTCOMES = ("approved", "replaced", "added", "rejected")
+_FORMATS_THAT_LIST_FRAMES = ("coco", "sleap_slp", "mosaic-pose-annotations")
+
+
+@dataclass
+class Verdict:
+    approve: set[int] = field(default_factory=set)  # ids of rows
+    reject: set[int] = field(default_factory=set)
+    add: list[Item] = field(default_factory=list)
+    frames: Ranges = field(default_factory=list)  # to mark as labelled
+    labels: list[str] = field(default_factory=list)  # for which
+    labels_in_file: dict[str, str] = field(default_factory=dict)  # each with its name today
+    counts: Counter[str] = field(default_factory=Counter)  # of OUTCOMES, and of what the user must hear of
+    recognised: set[int] = field(default_factory=set)  # the places in the file of what this export explains
+
+    def effect(self) -> object:
+        rows = [(x.first, x.last, x.label, x.track, x.box, x.mask, x.keypoints) for x in self.add]
+        return self.approve, self.reject, rows, self.frames
+
+
+class Comparison:
+    def __init__(self, change: Transaction, returned: Returned, history: History) -> None:
+        self._change, self._returned, self._history, self._verdict = change, returned, history, Verdict()
+        self._vocabulary = returned.reading.videos.vocabulary
+        self._items, self._verdict.labels_in_file = returned.of_sort(history.record, self._today)
+        listed = returned.listed if history.record.sort == "objects" else None
+        self._sent, self._earlier = (
+            [x for x in items if listed is None or x.first in listed] for items in (history.sent, history.earlier)
+        )
+        self._likeness = returned.likeness(history.record, self._items, self._sent)
+        self._earlier_matches = matched(candidates(self._earlier, self._items, self._likeness))
+        self._seen = as_intervals(history.frames)
+        if listed is not None:
+            self._seen = self._seen.intersection(_as_frames(listed))
+
+    def verdict(self) -> Verdict:
+        matches = self._matches()
+        kept, wanted = set[Item](), dict[Item, Item | None]()
+        for at, item in enumerate(self._items):
+            old, is_in_place = (pair.old, pair.is_in_place) if (pair := matches.get(item)) else (None, False)
+            new = self._likeness.completed(item, old, is_in_place)
+            if is_in_place or ((earlier := self._earlier_matches.get(item)) and earlier.is_in_place):
+                self._verdict.recognised.add(at)
+            if old and self._history.has_successor(old):
+                self._verdict.counts["superseded"] += 1
+            elif old and is_in_place and self._likeness.is_unchanged(old, new):
+                kept.add(old)
+            else:
+                wanted[new] = old
+        self._give_room(kept, list(wanted))
+        again = self._stored_already(list(wanted))
+        for new, old in wanted.items():
+            self._put(new, old, again.get(new), kept)
+        self._settle(kept, {old for old in wanted.values() if old})
+        self._choose_frames()
+        return self._verdict
+
+    def _matches(self) -> Matches:
+        """Also gives each item of the file its track."""
+        items, sent, held = self._items, self._sent, self._likeness.held
+        found = candidates(sent, items, self._likeness)
+        if self._history.record.sort == "markers":  # a bout's track names an animal, so no editor renumbers it
+            tracks_sent = {x.file_track: x.track for x in sent}
+            for item in items:
+                item.track = tracks_sent.get(item.file_track, Track(None, item.file_track))
+            matches = matched(found)
+        else:
+            numbers = numbers_sent(self._history.sent, items, matched(found).values()) if "track" in held else {}
+            matches = matched([*found, *on_the_same_tracks(sent, items, numbers)], numbers)
+            self._tracks = Tracks(numbers, self._history.sent, items, self._history.track_numbers)
+            self._tracks.recall(self._earlier_matches.values())
+            for item in items:
+                item.track = self._tracks.of(item.file_track if "track" in held else None)
+        for item, pair in matches.items():
+            if "track" not in held or (item.track.number is None and pair.old.track.number is None):
+                item.track = pair.old.track
+        return matches
+
+    def _give_room(self, kept: set[Item], wanted: Sequence[Item]) -> None:
+        """A row must fit its view, and a track has one object in a frame."""
+        taken = self._history.places.union(*map(places_of, kept))
+        for item in wanted:
+            if item.track.view_id and not _fits(item, self._change.find_view(item.track.view_id)):
+                item.track = Track()
+            if taken.isdisjoint(places := places_of(item)):
+                taken |= places
+            else:
+                item.track = Track(item.track.view_id)
+                self._verdict.counts["without a track"] += 1
+
+    def _stored_already(self, wanted: Sequence[Item]) -> dict[Item, Item]:
+        """For each, the equal row from an earlier copy of the file, or from elsewhere."""
+        others = [x for x in self._history.withheld if x.statuses[0] == "approved"]
+        found = [
+            pair
+            for pair in candidates([*self._earlier, *others], wanted, self._likeness)
+            if pair.is_in_place and self._likeness.is_unchanged(pair.old, pair.new)
+        ]
+        live = matched([pair for pair in found if not pair.old.is_rejected])
+        rejected = matched([pair for pair in found if pair.old.is_rejected and pair.new not in live])
+        return {new: pair.old for new, pair in (live | rejected).items()}
+
+    def _put(self, new: Item, old: Item | None, stored: Item | None, kept: set[Item]) -> None:
+        verdict = self._verdict
+        if stored and self._history.has_successor(stored):
+            verdict.counts["superseded"] += 1
+            return
+        if stored:
+            kept.add(stored)
+        else:
+            if new.track.number is not None and (names := self._history.names_of(new.track)):
+                new.notes = {key: x for key, x in new.notes.items() if key not in ("name", "track")} | names
+            elif new.track.number is None and new.mask and not new.is_only_a_mask:
+                new.track, new.notes[TIE] = Track(new.track.view_id, self._tracks.unused()), True
+            new.notes |= {CORRECTS: self._history.digest} | ({REPLACES: list(map(str, old.ids))} if old else {})
+            verdict.add.append(new)
+            lost = old and [part for part in ("mask", "keypoints") if getattr(old, part) and not getattr(new, part)]
+            verdict.counts["without its other parts"] += any(part not in self._likeness.held for part in lost or ())
+        if not stored or stored.is_rejected or (old and not old.is_rejected):
+            verdict.counts["replaced" if old else "added"] += 1
+
+    def _settle(self, kept: set[Item], replaced: set[Item]) -> None:
+        verdict, ids_replaced = self._verdict, {str(old.ids[0]) for old in (*replaced, *kept)}
+        for item in (*self._sent, *self._earlier):
+            is_sent = item.notes.get(CORRECTS) != self._history.digest
+            rows = list(zip(item.ids, item.statuses, strict=True))
+            if item in kept:
+                # A mask that was rejected alone since stays so.
+                spared = ("approved",) if item.is_rejected or item.box is None else ("approved", "rejected")
+                verdict.approve.update(ids := [number for number, status in rows if status not in spared])
+                verdict.counts["approved"] += bool(ids) and is_sent
+            elif item in replaced or item.first not in self._returned.lost:  # it may be the one that was lost
+                verdict.reject.update(ids := [number for number, status in rows if status != "rejected"])
+                has_heir = item in replaced or not (is_sent or ids_replaced.isdisjoint(item.notes.get(REPLACES, ())))
+                verdict.counts["rejected"] += bool(ids) and not has_heir
+
+    def _choose_frames(self) -> None:
+        """A frame with a row that the person never saw is not vouched for: they may have known of it."""
+        verdict, returned, record = self._verdict, self._returned, self._history.record
+        verdict.labels = sorted({*map(self._today, record.labels), *(item.label for item in self._items)})
+        frames = self._seen
+        verdict.counts["frames not returned"] = int(as_intervals(self._history.frames).without(frames).sizes.sum())
+        if returned.reading.format.name == record.format and record.format in _FORMATS_THAT_LIST_FRAMES:
+            frames = frames.union_with(_as_frames(returned.vouched))
+        unseen = as_intervals((x.first, x.last) for x in self._history.withheld if x.label in verdict.labels)
+        verdict.counts["frames with other rows"] = int(frames.intersection(unseen).sizes.sum())
+        verdict.frames = ranges_of(frames.without(unseen).without(_as_frames(returned.lost)))
+
+    def _today(self, label: str) -> str:
+        return self._history.label_today(label, self._vocabulary)
+
+
+def _as_frames(frames: set[int]) -> Intervals[Ints]:
+    return as_intervals((frame, frame) for frame in frames)
+
+
+def _fits(item: Item, view: View | None) -> bool:
+    if view is None or item.label not in (view.allowed_labels or [item.label]):
+        return False
+    if (region := view.region) and (box := item.box):
+        right, bottom = region.x + region.width, region.y + region.height
+        if max(region.x - box[0], region.y - box[1], box[2] - right, box[3] - bottom) > 0:
+            return False
+    return not view.windows or any(first <= item.first and item.last <= last for first, last in view.windows)
