@@ -3,7 +3,16 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, ValidationError, field_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeInt,
+    PositiveInt,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from vidlabel_data.errors import ConfigError
 from vidlabel_data.interchange.boxes import BoxPolicy
@@ -35,6 +44,7 @@ class ImportOptions(BaseModel):
     offset: tuple[float, float] | None = None
     scale: float | None = Field(None, ge=1e-3, le=1e3)
     corrects: bool = False
+    export: Name | None = None
 
     # Only some formats take these: see `Format.options`.
     label: Name | None = None
@@ -69,6 +79,14 @@ class ImportOptions(BaseModel):
     def _ids_may_be_numbers_or_one_text(cls, annotators: Any) -> Any:
         listed = str(annotators).split(",") if isinstance(annotators, str | int) else annotators or ()
         return [str(name).strip() for name in listed]
+
+    @model_validator(mode="after")
+    def _suit_a_correction(self) -> Self:
+        if self.export and not self.corrects:
+            raise ValueError("export names what a file corrects, so it needs corrects")
+        if self.corrects and (self.replace or self.status == "rejected"):
+            raise ValueError("corrects gives each row its status and erases none, so leave out replace and status")
+        return self
 
     @classmethod
     def checked(cls, options: dict[str, Any]) -> Self:

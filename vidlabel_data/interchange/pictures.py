@@ -11,6 +11,7 @@ from vidlabel_data.interchange.splits import usual_split
 from vidlabel_data.interchange.videos import frame_in_name
 
 _ROBOFLOW_HASH = re.compile(r"\.rf\.[0-9a-f]+\.\w+$")
+_EXPORTED = re.compile(r"(?:^|[/\\])([^/\\]+?)(?:-[0-9a-f]{8})?[/\\]frame_(\d{6,9})\.\w+$")
 
 
 class LabelledImage(NamedTuple):
@@ -29,6 +30,8 @@ def place_pictures(
 
     A picture goes to its recording if the dataset has that. Otherwise its file becomes a video of one frame.
     """
+    if reading.options.corrects:
+        pictures = [_as_exported(reading, picture) for picture in pictures]
     sequences = list(dict.fromkeys(picture.sequence or "" for picture in pictures))
     places: dict[LabelledImage, tuple[str, int] | None] = {}
     if reading.options.video and pictures:
@@ -54,7 +57,24 @@ def place_pictures(
     for picture, place in places.items():
         if place and picture.is_complete:
             reading.mark_inspected(place[0], [place[1]])
+        elif place:
+            reading.listed.setdefault(place[0], set()).add(place[1])
     return [places[picture] for picture in pictures]
+
+
+def _as_exported(reading: Reading, picture: LabelledImage) -> LabelledImage:
+    """Editors keep only a picture's name. The one that `export` gave it says which frame it is."""
+    if picture.sequence and picture.frame is not None:
+        return picture
+    if (found := _EXPORTED.search(picture.file)) and (video_id := reading.videos.find(f"{found[1]}.mp4")):
+        return picture._replace(sequence=video_id, video=video_id, frame=int(found[2]))
+    if (
+        not reading.options.video
+        and re.fullmatch(r"frame_\d{6,}\.\w+", picture.file)
+        and not reading.videos.find(picture.file)
+    ):
+        raise reading.error(f"it does not say of which video {picture.file!r} is. Name that with --video ID.")
+    return picture
 
 
 def _frame_of(reading: Reading, picture: LabelledImage, video_id: str) -> int:

@@ -1,4 +1,4 @@
-"""A returned video against one export: what to approve, reject and add, and which frames were seen. It changes nothing."""
+"""A returned video against one export: what to approve, reject and add, and which frames were seen."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -15,6 +15,7 @@ from vidlabel_data.spec.view import View
 from vidlabel_data.store.transaction import Transaction
 
 OUTCOMES = ("approved", "replaced", "added", "rejected")
+_SAME_OBJECT = 0.5  # of overlap
 _FORMATS_THAT_LIST_FRAMES = ("coco", "sleap_slp", "mosaic-pose-annotations")
 
 
@@ -63,12 +64,17 @@ class Comparison:
                 kept.add(old)
             else:
                 wanted[new] = old
+        for new in self._equal_among(self._history.withheld, list(wanted)):  # as from another review of the frame
+            del wanted[new]
         self._give_room(kept, list(wanted))
-        again = self._stored_already(list(wanted))
+        again = self._equal_among(self._earlier, list(wanted))
         for new, old in wanted.items():
             self._put(new, old, again.get(new), kept)
         self._settle(kept, {old for old in wanted.values() if old})
         self._choose_frames()
+        near = candidates(self._history.withheld, self._verdict.add, self._likeness)
+        doubled = {x.new for x in near if x.overlap >= _SAME_OBJECT and x.old.label == x.new.label and x.new.box}
+        self._verdict.counts["on other rows"] = len(doubled)
         return self._verdict
 
     def _matches(self) -> Matches:
@@ -104,12 +110,10 @@ class Comparison:
                 item.track = Track(item.track.view_id)
                 self._verdict.counts["without a track"] += 1
 
-    def _stored_already(self, wanted: Sequence[Item]) -> dict[Item, Item]:
-        """For each, the equal row from an earlier copy of the file, or from elsewhere."""
-        others = [x for x in self._history.withheld if x.statuses[0] == "approved"]
+    def _equal_among(self, stored: Sequence[Item], wanted: Sequence[Item]) -> dict[Item, Item]:
         found = [
             pair
-            for pair in candidates([*self._earlier, *others], wanted, self._likeness)
+            for pair in candidates(stored, wanted, self._likeness)
             if pair.is_in_place and self._likeness.is_unchanged(pair.old, pair.new)
         ]
         live = matched([pair for pair in found if not pair.old.is_rejected])

@@ -29,6 +29,7 @@ _DOUBTS = {
     "superseded": "{:,} of its objects or bouts were replaced in another review since, and are left as that has them.",
     "without a track": "{:,} of its objects are on a track that has another in that frame, and are kept without one. "
     "If that other did not go out and is wrong, reject it with set_status and import the file again.",
+    "on other rows": "{:,} of its new objects lie on rows that did not go out, and may double them.",
     "without its other parts": "{:,} objects that were moved had a mask or keypoints, which the file does not hold. "
     "Their replacements have none.",
 }
@@ -89,7 +90,9 @@ class Corrector:
                 change.set_status("rejected", video_id=video_id, annotation_id=verdict.reject, kind=KINDS)
             if verdict.approve:
                 change.set_status("approved", video_id=video_id, annotation_id=verdict.approve, kind=KINDS)
-            rows += [x | maker | {"video_id": video_id, "status": "approved"} for item in verdict.add for x in item.rows()]
+            rows += [
+                x | maker | {"video_id": video_id, "status": "approved"} for item in verdict.add for x in item.rows()
+            ]
             if verdict.frames and (labels := vocabulary.intersection(verdict.labels)):
                 self._mark(reading, video_id, record, verdict, labels)
         if rows:

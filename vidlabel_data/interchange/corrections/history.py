@@ -10,7 +10,6 @@ import pyarrow.compute as pc
 
 from vidlabel_data.interchange.corrections.items import Item, Track, stored_items
 from vidlabel_data.interchange.export.record import ExportRecord
-from vidlabel_data.spec.objects import settled
 
 # In our part of the `extra` of a person's row:
 CORRECTS = "corrects"  # a digest of what went out, which exports of the same rows in other formats share
@@ -29,7 +28,7 @@ class History:
         self.digest = hashlib.blake2b(repr(about).encode(), digest_size=5).hexdigest()
         self.track_numbers: list[int] = rows["track_id"].unique().drop_null().to_pylist()
         is_of_sort = np.asarray(pc.equal(rows["kind"], "marker")) == (record.sort == "markers")
-        items = stored_items(settled(rows.filter(is_of_sort)), sent)
+        items = stored_items(rows.filter(is_of_sort), sent)
 
         columns = sent.select(["annotation_id", "label", "file_track"]).to_pydict().values()
         written = {number: (label, track) for number, label, track in zip(*columns, strict=True)}

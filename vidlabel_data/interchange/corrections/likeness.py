@@ -83,7 +83,9 @@ class Likeness:
 
     def _with_occlusion(self, points: Points, old: Item) -> Points:
         pairs = zip(self._points(old, len(points)), points, strict=False)
-        return [[*now[:2], then[2]] if then[2] and now[2] and self._near(then[:2], now[:2]) else now for then, now in pairs]
+        return [
+            [*now[:2], then[2]] if then[2] and now[2] and self._near(then[:2], now[:2]) else now for then, now in pairs
+        ]
 
     def _points(self, old: Item, count: int) -> Points:
         points = old.keypoints or []

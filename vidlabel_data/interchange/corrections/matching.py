@@ -80,6 +80,8 @@ def _overlapping(olds: Sequence[Item], news: Sequence[Item], likeness: Likeness)
         overlap = shared / (areas[0] + areas[1] - shared)
         # One that lies in the other may be the same too: an editor cut it, or the reader made its size up.
         near = np.flatnonzero((overlap >= _LEAST_OVERLAP) | (shared >= 0.99 * np.minimum(*areas)))
-        for a, b, share in zip(old[near].tolist(), (new[near] + part.start).tolist(), overlap[near].tolist(), strict=True):
+        for a, b, share in zip(
+            old[near].tolist(), (new[near] + part.start).tolist(), overlap[near].tolist(), strict=True
+        ):
             found[olds[a], news[b]] = share
     return found

@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
+import pyarrow as pa
+
 from vidlabel_data.interchange.corrections.items import Item, Track, file_items
 from vidlabel_data.interchange.corrections.likeness import Likeness
 from vidlabel_data.interchange.export.record import ExportRecord, Part
@@ -12,8 +14,6 @@ from vidlabel_data.interchange.formats.objects.mot import CLASSES
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.rows import DRAFT_SCHEMA
 from vidlabel_data.store.held_rows import as_rows
-
-import pyarrow as pa
 
 _TOOLS_WITHOUT_POSE_BOXES = ("sleap", "deeplabcut", "cvat")
 _CONVERTED_PX = 0.02  # what another format than the export's may round away besides
@@ -33,7 +33,9 @@ class Returned:
     @classmethod
     def of(cls, reading: Reading, video_id: str) -> "Returned":
         offset, held = reading.options.frame_offset, reading.drafts[video_id]
-        items = file_items(pa.concat_tables([as_rows(x, DRAFT_SCHEMA) for x in held] or [DRAFT_SCHEMA.empty_table()]), offset)
+        items = file_items(
+            pa.concat_tables([as_rows(x, DRAFT_SCHEMA) for x in held] or [DRAFT_SCHEMA.empty_table()]), offset
+        )
         reading.drafts[video_id] = []
         if items:
             reading.check_frames(video_id, [min(x.first for x in items), max(x.last for x in items)])
@@ -41,7 +43,8 @@ class Returned:
             {frame + offset for frame in frames.get(video_id, ())}
             for frames in (reading.inspected, reading.listed, reading.lost_objects)
         )
-        lists_frames = video_id in reading.inspected or video_id in reading.listed
+        # MOT's reader infers its frames from the rows, and the first or last may have been deleted.
+        lists_frames = reading.format.name != "mot" and (video_id in reading.inspected or video_id in reading.listed)
         listed = vouched | named | lost | {x.first for x in items} if lists_frames else None
         return cls(reading, video_id, items, listed, vouched, lost)
 
@@ -69,21 +72,22 @@ class Returned:
         )
 
     def of_sort(self, record: ExportRecord, today: Callable[[str], str]) -> tuple[list[Item], dict[str, str]]:
-        """Copies of the objects or of the bouts, whichever went out, under today's labels. Also those, by the file's."""
+        """Copies of the objects or the bouts, whichever went out, and today's name for each of their labels."""
         items = [x for x in self.items if (x.box is None) == (record.sort == "markers")]
         labels = {name: today(self._as_written(name, record)) for name in dict.fromkeys(x.label for x in items)}
         return [replace(x, label=labels[x.label], track=Track()) for x in items], labels
 
     def _as_written(self, label: str, record: ExportRecord) -> str:
         """MOT has only numbers, and the list of their names may not have come back with it."""
-        if record.format != "mot" or label in self.reading.options.rename.values():
+        options, path = self.reading.options, self.reading.path
+        if record.format != "mot" or options.classes or options.label or label in options.rename.values():
             return label
-        if "label" not in record.holds and self.reading.format.name == "mot":
+        if "label" not in record.holds and label == CLASSES[0]:  # what the reader calls objects without a class
             return record.labels[0]
         names = CLASSES if set(record.labels) <= set(CLASSES) else record.labels
         if found := re.fullmatch(r"class_(\d+)", label):
             number = int(found[1])
-        elif label in CLASSES and not self.reading.labels.keys() <= {*names}:
+        elif label in CLASSES and path.suffix == ".txt" and not path.with_name("labels.txt").exists():
             number = CLASSES.index(label) + 1
         else:
             return label
