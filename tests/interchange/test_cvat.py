@@ -175,6 +175,21 @@ def test_a_painted_mask_runs_along_its_rows(tmp_path, dataset):
         import_labels(dataset, export(tmp_path, track(0, shape("mask", 11, rle="1, 3", **painted))))
 
 
+def test_a_group_joins_masks_to_their_track(tmp_path, dataset):
+    def dot(number, frame, group):
+        painted = {"rle": "0, 1", "left": 12, "top": 12, "width": 1, "height": 1}
+        shapes = shape("mask", frame, **painted), shape("mask", frame + 1, outside=1, **painted)
+        return track(number, *shapes, more=f'group_id="{group}"')
+
+    boxes = track(
+        0, box(0, inside='<attribute name="ignored">true</attribute>'), box(1, outside=1), more='group_id="5"'
+    )
+    import_labels(dataset, export(tmp_path, boxes, dot(1, 0, 5), dot(2, 3, 9), dot(3, 4, 9), dot(4, 6, 1)))
+    rows = rows_of(dataset)
+    assert pick(rows, "kind", "x0", "ignore")[:2] == [("box", 10, True), ("mask", 12, None)]
+    assert [row["track_id"] for row in rows] == [0, 0, 8, 8, 8, 8, 9, 9]
+
+
 def test_an_ellipse_turns_clockwise(tmp_path, dataset):
     import_labels(dataset, export(tmp_path, track(0, shape("ellipse", 11, cx=60, cy=32, rx=30, ry=8, rotation=45))))
     (mask,) = masks_of(dataset)

@@ -17,8 +17,8 @@ _CUBOID = "|".join(f"{axis}{corner}{face}" for axis in "xy" for corner in ("tl",
 FIELDS = Fields(
     "shapes",
     read="label|source|frame|keyframe|outside|occluded|rotation|xtl|ytl|xbr|ybr|cx|cy|rx|ry|points|"
-    "rle|left|top|width|height",
-    harmless=f"id|z_order|group_id|{_CUBOID}",
+    "rle|left|top|width|height|group_id",
+    harmless=f"id|z_order|{_CUBOID}",
 )
 _NUMBERS = {
     "box": ("xtl", "ytl", "xbr", "ybr"),

@@ -3,30 +3,23 @@
 import json
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 from xml.etree.ElementTree import Element
 
 import numpy as np
 
 from vidlabel_data.interchange.formats.editors.cvat import masks
 from vidlabel_data.interchange.formats.editors.cvat.figures import Figure, attributes_of
+from vidlabel_data.interchange.formats.editors.cvat.groups import Drawn, track_keys
 from vidlabel_data.interchange.formats.editors.turning import upright
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.rows import NO_TRACK, Objects, Shape, marker, mask_row, track_numbers
 from vidlabel_data.spec.keypoints import Skeleton
 
 
-class Drawn(NamedTuple):
-    """A track, or a shape that belongs to none."""
-
-    element: Element  # which has the label and the source
-    track: str | None
-    figures: Sequence[Figure]
-
-
 def add_drawn(reading: Reading, video_id: str, drawn: Sequence[Drawn], size: tuple[int, int] | None) -> None:
-    # A box and a mask are one object only if they share a track, so each mask needs one.
-    keys = [x.track or (("mask", at) if x.element.tag in masks.KINDS else None) for at, x in enumerate(drawn)]
+    keys = track_keys(drawn)
+    has_box = {(key, x.frame) for key, own in zip(keys, drawn, strict=True) if not own.is_mask for x in own.figures}
     number_of, size = track_numbers(keys), size or reading.picture_size(video_id)
     shapes: list[Shape] = []
     mask_rows: list[dict[str, Any]] = []
@@ -37,6 +30,7 @@ def add_drawn(reading: Reading, video_id: str, drawn: Sequence[Drawn], size: tup
         for figure in figures:
             shape = Shape(figure.frame, label, number_of.get(key, NO_TRACK), keypoints=no_points)
             shape.origin, shape.details = _origin(element), figure.details
+            shape.is_ignored = shape.details.get("attributes", {}).get("ignored", "").lower() == "true"
             if figure.kind == "box":
                 low, high = figure.values[:2], figure.values[2:]
                 is_turned = bool(figure.rotation)
@@ -48,6 +42,8 @@ def add_drawn(reading: Reading, video_id: str, drawn: Sequence[Drawn], size: tup
                 continue
             elif mask := _mask(reading, figure, size):
                 mask_rows.append(row := mask_row(shape, mask))
+                if (key, figure.frame) in has_box:
+                    continue
                 shape.box = row["x0"], row["y0"], row["x1"], row["y1"]
             else:
                 reading.lose(video_id, [figure.frame], f"{figure.kind} that covers no pixel")

@@ -7,10 +7,11 @@ from xml.etree.ElementTree import Element
 
 from vidlabel_data.interchange.fields import Fields
 from vidlabel_data.interchange.formats.editors.cvat import figures
-from vidlabel_data.interchange.formats.editors.cvat.document import parse
+from vidlabel_data.interchange.formats.editors.cvat.document import parse, text_of
 from vidlabel_data.interchange.formats.editors.cvat.figures import Figure
+from vidlabel_data.interchange.formats.editors.cvat.groups import Drawn
 from vidlabel_data.interchange.formats.editors.cvat.labels import declare_labels
-from vidlabel_data.interchange.formats.editors.cvat.objects import Drawn, add_drawn, add_tags
+from vidlabel_data.interchange.formats.editors.cvat.objects import add_drawn, add_tags
 from vidlabel_data.interchange.formats.editors.cvat.tasks import Task, tasks_of
 from vidlabel_data.interchange.formats.editors.cvat.tracks import fill_tracks
 from vidlabel_data.interchange.pictures import LabelledImage, place_pictures
@@ -18,7 +19,7 @@ from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.splits import set_split, split_of
 
 PARTS = Fields("parts", read="version|meta|track|image")
-TRACKS = Fields("tracks", read="id|label|source|task_id|subset", harmless="group_id")
+TRACKS = Fields("tracks", read="id|label|source|task_id|subset|group_id")
 IMAGES = Fields("images", read="id|name|width|height|task_id|subset", harmless="job_id")
 
 Keypoints = dict[str, tuple[str, ...]]  # their names, by label
@@ -27,6 +28,8 @@ Keypoints = dict[str, tuple[str, ...]]  # their names, by label
 def read(reading: Reading) -> None:
     root = parse(reading)
     _check_fields(reading, root)
+    if export_id := text_of(root, "meta/vidlabel_export"):
+        reading.export_ids.add(export_id)
     tasks, keypoints = tasks_of(reading, root), declare_labels(reading, root)
     tracks, images = (_by_task(reading, tasks, root.findall(kind)) for kind in ("track", "image"))
     of_pictures = {task.id for task in tasks if not tracks[task.id] and _are_pictures(task, images[task.id])}
