@@ -85,10 +85,10 @@ def test_deleted_frames_get_no_boxes_and_are_not_labelled(tmp_path, dataset, key
     assert summary.left_out["frames that were deleted in CVAT"] == 2
 
 
-def test_a_gap_that_another_track_lists_was_not_deleted(tmp_path, dataset):
+def test_gaps_are_interpolated_if_another_track_lists_a_frame_of_one(tmp_path, dataset):
     whole = track(0, box(0), box(1, keyframe=0), box(2, keyframe=0), box(3, outside=1))
-    import_labels(dataset, export(tmp_path, whole, track(1, box(0), box(2, xtl=20), box(3, outside=1))))
-    assert [row["x0"] for row in rows_of(dataset) if row["track_id"] == 1] == [10, 15, 20]
+    import_labels(dataset, export(tmp_path, whole, track(1, box(0), box(5, xtl=20), box(6, outside=1))))
+    assert [row["x0"] for row in rows_of(dataset) if row["track_id"] == 1] == [10, 12, 14, 16, 18, 20]
 
 
 def test_a_plain_shape_that_cvat_does_not_close_stays_on_its_frame(tmp_path, dataset):

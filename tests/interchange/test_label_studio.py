@@ -71,10 +71,9 @@ def test_boxes_move_between_keys_and_stop_at_a_disabled_one(dataset, load):
     assert (list(summary.formats.values()), summary.negative_frames) == (["label_studio"], 45)
 
 
-@pytest.mark.filterwarnings("ignore:.*reaches outside")
 def test_a_box_turns_about_its_corner_by_the_shorter_arc(dataset, load):
-    load(task(annotation(boxes(key(1, 50, rotation=90), key(3, 50, enabled=False, rotation=-90 - 1e-9)))))
-    expected = [[70, 20, 100, 40], [80, -10, 100, 20], [100, 0, 130, 20]]
+    load(task(annotation(boxes(key(1, 50, y=30, rotation=90), key(3, 50, False, y=30, rotation=-90 - 1e-9)))))
+    expected = [[70, 30, 100, 50], [80, 0, 100, 30], [100, 10, 130, 30]]
     assert np.array([row["box"] for row in rows_of(dataset)]) == pytest.approx(np.array(expected), abs=1e-4)
 
 

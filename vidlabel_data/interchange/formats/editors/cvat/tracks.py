@@ -31,15 +31,16 @@ def fill_tracks(
     reading.check_frames(video_id, listed := [stretch.figure.frame for stretch in every])
     reading.check_rows(sum(1 + len(stretch.between) for stretch in every))
     lists_all = any(not x.figure.is_key or (is_dumped and x.target and not x.between) for x in every)
+    # Programs copy CVAT's <meta>. But where CVAT skips a frame, it does so in every track.
+    lists_all = lists_all and set(listed).isdisjoint(frame for x in every if x.target for frame in x.between)
     deleted = {frame for stretch in every for frame in stretch.between}.difference(listed) if lists_all else set()
     reading.lose(video_id, sorted(deleted), "frames that were deleted in CVAT")
 
     def filled(stretch: Stretch) -> Iterator[Figure]:
         yield stretch.figure
-        for frame in stretch.between if stretch.target or not lists_all else ():
-            if frame not in deleted:
-                reading.summary.note("Shapes between a track's listed frames were interpolated, as CVAT shows them.")
-                yield stretch.figure.towards(stretch.target, frame)
+        for frame in stretch.between if not lists_all and (stretch.target or stretch.figure.is_key) else ():
+            reading.summary.note("Shapes between a track's listed frames were interpolated, as CVAT shows them.")
+            yield stretch.figure.towards(stretch.target, frame)
 
     return [[figure for stretch in own for figure in filled(stretch)] for own in stretches]
 

@@ -96,6 +96,7 @@ def add_boxes(reading: Reading, video_id: str, regions: Sequence[Region], clock:
                 box = [min(x, x + width), min(y, y + height), max(x, x + width), max(y, y + height)]
                 if angle := turned_towards(key.rotation or 0, target.rotation or 0, frame - start, end - start):
                     box = upright(moved[:2] + moved[2:] / 2 @ rotation_matrix(angle), np.abs(moved[2:]) / 2, angle)
+                box = [round(float(side), 6) for side in box]  # else one at the picture's edge overhangs it by 1e-15
                 shapes.append(Shape(frame, label, track, box, confidence=score, origin=region.origin, details=details))
         reading.leave_out("key frame outside the video", sum(not frames for *_, frames in own))
     reading.add_objects(video_id, Objects.of(shapes))
