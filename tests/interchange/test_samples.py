@@ -63,7 +63,7 @@ def test_poses(tmp_path, labels, name, added, left_out, tracks, first_point):
         ("mot/MOT17-09-FRCNN", (1920, 1080), 52, 0, (0, [260, 450, 362, 712])),  # 28 are marked "ignore"
         ("mot/TUD-Campus/gt/gt.txt", (640, 480), 359, 0, (0, [399, 182, 520, 411])),
         ("mot/TUD-Campus.tracker.txt", (640, 480), 222, 0, (0, [113.84, 274.5, 171.147, 404.55])),
-        ("cvat_video/datumaro_for_video.xml", (25, 20), 1, 6, (10, [3, 4, 10, 5])),
+        ("cvat_video/datumaro_for_video.xml", (25, 20), 2, 5, (10, [3, 4, 10, 5])),
         ("cvat_video/jaad_video_0009.xml", (1920, 1080), 153, 0, (0, [1298, 622, 1333, 705])),
         ("cvat_video/kabr_DJI_tracks.xml", (3840, 2160), 22, 0, (0, [2011, 1883, 2133, 1978])),
         ("cvat_video/traffic.xml", (1280, 720), 1740, 11, (0, [731.44, 259.31, 898.69, 683.76])),
@@ -122,7 +122,11 @@ def blank_images(folder, sizes):
 
 @pytest.mark.parametrize(
     ("name", "images", "boxes", "masks", "count", "placed"),
-    [("012834_mpii_test", 1, 11, 0, 17, 142), ("test_coco", 4, 14, 14, 17, 181), ("test_fly", 2, 2, 0, 32, 64)],
+    [
+        ("012834_mpii_test", 1, 15, 4, 17, 142),  # four are regions to ignore
+        ("test_coco", 4, 14, 14, 17, 181),
+        ("test_fly", 2, 2, 0, 32, 64),
+    ],
 )
 def test_coco(tmp_path, labels, name, images, boxes, masks, count, placed):
     path, dataset = labels / "coco_keypoints" / f"{name}.json", dataset_of(tmp_path)

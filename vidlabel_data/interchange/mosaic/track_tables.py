@@ -3,20 +3,16 @@
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
-import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from vidlabel_data.errors import LabelFileError, some, suggest, warn
 from vidlabel_data.interchange.boxes import Floats
-from vidlabel_data.interchange.declared_sizes import parquet_bytes
 from vidlabel_data.interchange.pixel_centres import counts_from_centre
 from vidlabel_data.interchange.reading import DEFAULT_LABEL, Reading
 from vidlabel_data.interchange.rows import Objects, members
-from vidlabel_data.limits import check_unpacked
 from vidlabel_data.spec.keypoints import Skeleton
 
 Columns = dict[str, NDArray[Any]]
@@ -27,6 +23,7 @@ DERIVED = (
     *("X#wcentroid", "Y#wcentroid"),
 )
 BOX = ("bbox_x1", "bbox_y1", "bbox_x2", "bbox_y2")
+_ABSENT = -1  # the score, and the x and y, that DeepLabCut 3 gives to an animal that it did not find
 
 
 @dataclass(frozen=True)
@@ -81,11 +78,18 @@ def schema_named(name: str) -> TrackSchema:
     return SCHEMAS[name]
 
 
-def read_columns(path: Path) -> Columns:
-    with pq.ParquetFile(path) as file:
-        check_unpacked(parquet_bytes(file.metadata), path)
-        table = file.read()
-    return {name: table[name].to_numpy() for name in table.column_names}
+def use_schema(reading: Reading, name: str, columns: Collection[str]) -> TrackSchema:
+    """Validate a table's columns, and that the import's other tables are of its family."""
+    schema, used = schema_named(name), reading.summary.track_schemas
+    schema.validate(columns, str(reading.path), strict=reading.options.strict_schema)
+    if others := [other for other in used if SCHEMAS[other].family != schema.family]:
+        raise reading.error(
+            f"a {schema.name} table cannot be used together with {others[0]}: they are of different "
+            "families, whose columns mean different things. Import them separately."
+        )
+    if schema.name not in used:
+        used.append(schema.name)
+    return schema
 
 
 def track_table(
@@ -107,13 +111,23 @@ def track_table(
 
 def pose_columns(columns: Mapping[str, Any], x: str, y: str, p: str) -> tuple[list[str], Floats, Floats | None]:
     """The suffixes, (n, K, 2) points and (n, K) scores of the columns that start with `x`, `y` and `p`."""
-    suffixes = sorted(
+    suffixes = _suffixes(columns, x, y)
+    points = np.dstack([stacked(columns, [axis + suffix for suffix in suffixes]) for axis in (x, y)])
+    has_scores = suffixes and all(p + suffix in columns for suffix in suffixes)
+    return suffixes, points, stacked(columns, [p + suffix for suffix in suffixes]) if has_scores else None
+
+
+def numbered_skeleton(columns: Collection[str]) -> Skeleton | None:
+    """For a table's keypoints, which have no names."""
+    suffixes = _suffixes(columns, "poseX", "poseY")
+    return Skeleton.named(f"point{suffix}" for suffix in suffixes) if suffixes else None
+
+
+def _suffixes(columns: Collection[str], x: str, y: str) -> list[str]:
+    return sorted(
         (name[len(x) :] for name in columns if name.startswith(x) and y + name[len(x) :] in columns),
         key=lambda suffix: (0, int(suffix), "") if re.fullmatch("[0-9]+", suffix) else (1, 0, suffix),
     )
-    points = np.dstack([_stacked(columns, [axis + suffix for suffix in suffixes]) for axis in (x, y)])
-    has_scores = suffixes and all(p + suffix in columns for suffix in suffixes)
-    return suffixes, points, _stacked(columns, [p + suffix for suffix in suffixes]) if has_scores else None
 
 
 def add_tracks(
@@ -121,41 +135,38 @@ def add_tracks(
     video_id: str,
     columns: Columns,
     *,
-    schema: str | None = None,
+    schema: TrackSchema | None = None,
     skeleton: Skeleton | None = None,
     names: Mapping[int, str] | None = None,
     label: str | None = None,
+    classes: Mapping[int, str] | None = None,
     producer: str | None = None,
 ) -> None:
-    """Validate a table against `schema`, by default the one its converter declares, and add its rows."""
-    declared = schema_named(schema or reading.format.schema or "")
-    declared.validate(columns, str(reading.path), strict=reading.options.strict_schema)
-    _check_family(reading, declared)
-    reading.check_rows(len(columns.get("frame", ())))
-    frames, ids = (_whole_numbers(reading, columns, name) for name in ("frame", "id"))
+    """Add the rows of a table, or of a piece of one. Without a `schema` it must fit the one its converter declares.
+
+    `classes` has the declared label of each `det_cls`. `producer` placed the points: by default the format's tool.
+    """
+    schema = schema or use_schema(reading, reading.format.schema or "", columns)
+    frames, ids = (whole_numbers(reading, columns, name) for name in ("frame", "id"))
     suffixes, points, scores = pose_columns(columns, "poseX", "poseY", "poseP")
-    boxes = _stacked(columns, BOX) if all(name in columns for name in BOX) else None
-    if boxes is not None and _is_box_centre(points, boxes):
-        suffixes = []
-    skeleton = (skeleton or Skeleton.named(f"point{suffix}" for suffix in suffixes)) if suffixes else None
-    label = label or reading.options.label
-    if label is None and "det_cls" in columns:
-        classes = _whole_numbers(reading, columns, "det_cls").tolist()
-        name_of = {number: reading.label(f"class_{number}", skeleton) for number in sorted(set(classes))}
-        labels = [name_of[number] for number in classes]
+    if scores is not None:
+        points[scores == _ABSENT] = np.nan
+    skeleton = (skeleton or numbered_skeleton(columns)) if suffixes else None
+    if classes is not None:
+        labels = [classes[number] for number in whole_numbers(reading, columns, "det_cls").tolist()]
     else:
-        labels = [reading.label(label or DEFAULT_LABEL, skeleton)] * len(frames)
+        labels = [reading.label(label or reading.options.label or DEFAULT_LABEL, skeleton)] * len(frames)
     if names is None and "source_track_id" in columns:
         names = dict(zip(ids.tolist(), map(str, columns["source_track_id"].tolist()), strict=True))
-    details = {track: members({"name": name}) for track, name in (names or {}).items()}
+    details = {track: members({"name": names[track]}) for track in set(ids.tolist()) if names and track in names}
     confidence = next((columns[name] for name in ("det_conf", "detection_p") if name in columns), None)
     objects = Objects(
         frames,
         labels,
         ids,
-        boxes=boxes,
+        boxes=stacked(columns, BOX) if all(name in columns for name in BOX) else None,
         # In mosaic_v1 the centre is the keypoints' mean: it must not bring back points that count as missing.
-        centres=None if suffixes and declared.name == "mosaic_v1" else _centres(reading, columns, declared),
+        centres=None if suffixes and schema.name == "mosaic_v1" else _centres(reading, columns, schema),
         keypoints=np.dstack([points, np.full(points.shape[:2], 2.0)]) if suffixes else None,
         scores=scores if suffixes else None,
         confidence=None if confidence is None else confidence.astype(np.float64),
@@ -188,27 +199,10 @@ def _centres(reading: Reading, columns: Columns, schema: TrackSchema) -> Floats 
     scale = 1 if schema.unit == "px" else scale_of(reading, columns)
     # In the legacy schema, X and Y may be the head.
     names = ("X#wcentroid", "Y#wcentroid") if schema.unit == "unknown" and "X#wcentroid" in columns else ("X", "Y")
-    return _stacked(columns, names) / scale if all(name in columns for name in names) else None
+    return stacked(columns, names) / scale if all(name in columns for name in names) else None
 
 
-def _check_family(reading: Reading, schema: TrackSchema) -> None:
-    used = reading.summary.track_schemas
-    if others := [name for name in used if SCHEMAS[name].family != schema.family]:
-        raise reading.error(
-            f"a {schema.name} table cannot be used together with {others[0]}: they are of different "
-            "families, whose columns mean different things. Import them separately."
-        )
-    if schema.name not in used:
-        used.append(schema.name)
-
-
-def _is_box_centre(points: Floats, boxes: Floats) -> bool:
-    """A box-only model's output is stored with one made-up keypoint."""
-    centres = (boxes[:, :2] + boxes[:, 2:]) / 2
-    return points.shape[1] == 1 and np.allclose(points[:, 0], centres, atol=0.01, equal_nan=True)
-
-
-def _whole_numbers(reading: Reading, columns: Columns, name: str) -> NDArray[np.int64]:
+def whole_numbers(reading: Reading, columns: Columns, name: str) -> NDArray[np.int64]:
     if name not in columns:
         raise reading.error(f"the column {name!r} is missing. It has {some(columns, 10)}.")
     values = columns[name].astype(np.float64)
@@ -217,7 +211,7 @@ def _whole_numbers(reading: Reading, columns: Columns, name: str) -> NDArray[np.
     return values.astype(np.int64)
 
 
-def _stacked(columns: Mapping[str, Any], names: Sequence[str]) -> Floats:
+def stacked(columns: Mapping[str, Any], names: Sequence[str]) -> Floats:
     """(n, len(names)). Infinity, which TRex writes for a missing value, becomes NaN."""
     values = np.array([columns[name] for name in names], np.float64).reshape(len(names), len(columns["frame"]))
     return np.where(np.isfinite(values), values, np.nan).T

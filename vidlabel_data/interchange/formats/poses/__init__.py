@@ -3,6 +3,7 @@
 from vidlabel_data.interchange.formats.poses import (
     calms21,
     deeplabcut,
+    mosaic_labels,
     mosaic_pose,
     mosaic_tracks,
     sleap_analysis,
@@ -20,6 +21,7 @@ FORMATS = (
     trex.TREX_NPZ_SCALED,
     trex.TREX_NPZ_CM,
     mosaic_tracks.MOSAIC_TRACKS,
+    mosaic_labels.MOSAIC_LABELS,
     mosaic_pose.MOSAIC_POSE,
     calms21.CALMS21_NPY,
     calms21.CALMS21_JSON,

@@ -8,6 +8,7 @@ import numpy as np
 
 from vidlabel_data.errors import some
 from vidlabel_data.interchange.declared_sizes import npy_bytes
+from vidlabel_data.interchange.fields import Fields
 from vidlabel_data.interchange.format import Format, LabelFile
 from vidlabel_data.interchange.mosaic.track_tables import add_tracks, track_table
 from vidlabel_data.interchange.reading import Reading
@@ -23,6 +24,7 @@ MOUSE = Skeleton.named(
 )
 ANIMALS = {0: "resident", 1: "intruder"}
 BEHAVIOURS = {"attack": 0, "investigation": 1, "mount": 2, "other": 3}
+_RECORDS = Fields("sequences", read="keypoints|scores|annotations|metadata", harmless="features")
 
 
 def recognises_json(file: LabelFile) -> bool:
@@ -42,10 +44,13 @@ def read(reading: Reading) -> None:
         keypoints = np.asarray(record["keypoints"], np.float64)
         if keypoints.ndim != 4 or keypoints.shape[2] != 2:
             raise reading.error(f"{name!r} has keypoints of shape {keypoints.shape}, not (frames, animals, 2, points).")
-        frames, ids = np.indices(keypoints.shape[:2]).reshape(2, -1)
         if video_id is None:
-            reading.leave_out("of another video", len(frames))
+            reading.leave_out("of another video", keypoints.shape[0] * keypoints.shape[1])
             continue
+        reading.check_fields(_RECORDS, record)
+        metadata = record.get("metadata") or {}
+        reading.cover(video_id, frame_count=len(keypoints), fps=metadata.get("fps") or metadata.get("frame_rate"))
+        frames, ids = np.indices(keypoints.shape[:2]).reshape(2, -1)
         scores = np.asarray(record["scores"], np.float64)[frames, ids] if "scores" in record else None
         is_published = keypoints.shape[1:] == (len(ANIMALS), 2, len(MOUSE.names))
         add_tracks(
@@ -63,8 +68,13 @@ def read(reading: Reading) -> None:
 def _bouts(reading: Reading, record: dict[str, Any]) -> list[dict[str, Any]]:
     """One marker for each run of frames with the same behaviour. It is the pair's, so it has no track."""
     classes = np.asarray(record["annotations"], np.int64)
-    classes = classes[:, 0] if classes.ndim == 2 else classes
-    vocab = record.get("metadata", {}).get("vocab") or BEHAVIOURS
+    if classes.ndim == 2:
+        reading.leave_out("further column of annotations", classes.shape[1] - 1)
+        classes = classes[:, 0]
+    if len(classes) != len(record["keypoints"]):
+        problem = f"a sequence has {len(classes):,} annotations for {len(record['keypoints']):,} frames."
+        reading.doubt("annotations of another length", problem)
+    vocab = (record.get("metadata") or {}).get("vocab") or BEHAVIOURS
     label_of = {int(number): reading.label(name) for name, number in sorted(vocab.items(), key=lambda x: x[1])}
     if unknown := sorted(set(classes.tolist()) - set(label_of)):
         raise reading.error(f"its annotations use the classes {some(unknown)}, which metadata.vocab does not name.")

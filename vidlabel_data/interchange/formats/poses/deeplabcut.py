@@ -1,78 +1,107 @@
 """DeepLabCut and Lightning Pose: predictions, and the `CollectedData` files that people label."""
 
 import re
-from array import array
 from collections import defaultdict
 from dataclasses import dataclass
-from itertools import chain
 from pathlib import PureWindowsPath
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from vidlabel_data.errors import require, some
+from vidlabel_data.errors import some
 from vidlabel_data.interchange.boxes import Floats
 from vidlabel_data.interchange.format import Format, LabelFile
-from vidlabel_data.interchange.hdf5 import (
-    HDF5_SUFFIXES,
-    check_data_sets,
-    could_run_code,
-    holds_data_frame,
-    open_hdf5,
-    pandas_keys,
-)
+from vidlabel_data.interchange.formats.poses.deeplabcut_project import check_analysis, check_images, image_file
+from vidlabel_data.interchange.formats.poses.deeplabcut_sheet import Column, Sheet, open_sheet
+from vidlabel_data.interchange.hdf5 import HDF5_SUFFIXES, holds_data_frame
 from vidlabel_data.interchange.mosaic.track_tables import add_tracks, track_table
 from vidlabel_data.interchange.reading import DEFAULT_LABEL, Reading
-from vidlabel_data.interchange.text import TEXT_SUFFIXES, TextTable, plain
+from vidlabel_data.interchange.text import TEXT_SUFFIXES
 from vidlabel_data.interchange.videos import frame_in_name
 from vidlabel_data.spec.keypoints import Skeleton
 
-LEVELS = ("scorer", "individuals", "bodyparts", "coords")
 LANDMARKS = "single"  # a pseudo-individual, whose points belong to no animal
+Ints = NDArray[np.int64]
 
 
 @dataclass
-class Sheet:
-    columns: list[tuple[str, str, str]]  # individual ("" in a single-animal file), body part, coordinate
-    index: list[str]  # frame numbers, or the paths of images
-    values: Floats
+class _Places:
+    """Where each row of the table goes."""
+
+    video_ids: list[str | None]
+    videos: Ints  # positions in `video_ids`
+    frames: Ints
+
+
+@dataclass
+class _Kind:
+    """The individuals that share a label and its body parts."""
+
+    label: str
+    parts: tuple[str, ...]
+    names: dict[int, str]  # by track
 
 
 def recognises(file: LabelFile) -> bool:
     if file.has_suffix(*HDF5_SUFFIXES):
         return holds_data_frame(file)
-    return file.has_suffix(*TEXT_SUFFIXES) and bool(re.search(r"\b(scorer|bodyparts)\W", file.head))
+    return file.has_suffix(*TEXT_SUFFIXES) and _starts_a_row("bodyparts", file) and _starts_a_row("coords", file)
+
+
+def resembles(file: LabelFile) -> bool:
+    return file.has_suffix(*TEXT_SUFFIXES) and _starts_a_row("scorer|bodyparts", file)
+
+
+def _starts_a_row(level: str, file: LabelFile) -> bool:
+    return bool(re.search(rf'(?:^|[\r\n])[ "]*(?:{level})[ "]*[,;\t]', file.head))
+
+
+def names_before_scorer(stem: str, scorer: str = "") -> list[str]:
+    """What a table's name may say of its video, longest first. The video's own name may have "DLC" in it."""
+    starts = [stem.rindex(scorer)] if "_" in scorer and scorer in stem else []
+    starts = starts or [found.start() for found in re.finditer("DLC|DeepCut|superanimal_", stem)][::-1]
+    return [name for start in starts for name in (stem[:start], stem[:start].rstrip("_"))]
 
 
 def read(reading: Reading) -> None:
-    sheet = _read_hdf5(reading) if reading.path.suffix.lower() in HDF5_SUFFIXES else _read_csv(reading)
-    if all(re.fullmatch(r"[\d.,]*", name) for name in sheet.index):
-        video_id = reading.video(re.split("DLC|DeepCut", reading.path.stem)[0].rstrip("_"))
-        _add(reading, video_id, sheet.columns, _numbered_frames(reading, sheet.index), sheet.values)
-        return
-    images = [PureWindowsPath(name) for name in sheet.index]  # this kind of path takes both slashes
-    if unnumbered := [image.name for image in images if frame_in_name(image.name) is None]:
-        raise reading.error(f"an image's name must end in its frame number, but {some(unnumbered)} does not.")
-    frames = np.array([frame_in_name(image.name) for image in images], np.int64)
-    rows_of: dict[str, list[int]] = defaultdict(list)
-    for row, image in enumerate(images):
-        rows_of[image.parent.name].append(row)
-    for rows, found in zip(rows_of.values(), reading.several_videos([[name] for name in rows_of]), strict=True):
-        if found is None:
-            reading.leave_out("of another video", len(rows))
-        else:
-            _add(reading, found, sheet.columns, frames[rows], sheet.values[rows])
+    with open_sheet(reading) as sheet:
+        kinds, is_numbered = _kinds(reading, sheet.columns), _all_match(sheet.index, r"[\d.,]*")
+        reading.check_rows(len(sheet.index) * sum(len(kind.names) for kind in kinds))
+        places = _analysed_frames(reading, sheet) if is_numbered else _labelled_images(reading, sheet.index.to_pylist())
+        for kind in kinds:
+            columns = _positions(reading, kind, sheet.columns)
+            for rows, values in sheet.pieces():
+                for video in np.unique(places.videos[rows]) if len(values) else [0]:
+                    at = places.videos[rows] == video
+                    if (video_id := places.video_ids[video]) is None:
+                        reading.leave_out("of another video", at.sum() * len(kind.names))
+                    else:
+                        _add(reading, video_id, kind, places.frames[rows][at], values[at], columns)
 
 
-def _numbered_frames(reading: Reading, index: list[str]) -> NDArray[np.int64]:
+def _all_match(texts: pa.ChunkedArray, pattern: str) -> bool:
+    return bool(pc.all(pc.match_substring_regex(texts, f"^({pattern})$"), min_count=0).as_py())
+
+
+def _analysed_frames(reading: Reading, sheet: Sheet) -> _Places:
+    stem = reading.path.stem
+    video_id, frames = reading.video(*names_before_scorer(stem, sheet.scorer)), _numbered_frames(reading, sheet.index)
+    is_as_written = "_" in sheet.scorer and sheet.scorer in stem and np.array_equal(frames, np.arange(len(frames)))
+    if not check_analysis(reading, video_id) and is_as_written:  # an analysis has a row for every frame
+        reading.cover(video_id, frame_count=len(frames))
+    return _Places([video_id], np.zeros(len(frames), np.int64), frames)
+
+
+def _numbered_frames(reading: Reading, index: pa.ChunkedArray) -> Ints:
     """Row positions, unless rising numbers in the index show that rows were cut out."""
     positions = np.arange(len(index))
-    if "" in index and any(name.isdecimal() and int(name) != at for at, name in enumerate(index)):
-        raise reading.error(f"its rows are numbered by frame, but data row {index.index('') + 1} has no number.")
-    if not all(re.fullmatch(r"\d{1,9}([.,]0+)?", name) for name in index):
-        return positions
-    numbers = np.array([int(re.split("[.,]", name)[0]) for name in index], np.int64)
-    if np.array_equal(numbers, positions):
+    whole = pc.struct_field(pc.extract_regex(index, r"^(?P<number>\d{1,9})(?:[.,]0+)?$"), "number")
+    numbers: Ints = whole.cast(pa.int64()).fill_null(-1).to_numpy()
+    if (blank := pc.index(index, "").as_py()) >= 0 and ((numbers >= 0) & (numbers != positions)).any():
+        raise reading.error(f"its rows are numbered by frame, but data row {blank + 1} has no number.")
+    if (numbers < 0).any() or np.array_equal(numbers, positions):
         return positions
     if len(np.unique(numbers)) < len(numbers):
         reading.summary.note("The index repeats numbers, so frames were counted by row.")
@@ -81,81 +110,77 @@ def _numbered_frames(reading: Reading, index: list[str]) -> NDArray[np.int64]:
     return numbers
 
 
-def _add(
-    reading: Reading,
-    video_id: str,
-    columns: list[tuple[str, str, str]],
-    frames: NDArray[np.int64],
-    values: Floats,
-) -> None:
-    column_of = {column: at for at, column in enumerate(columns)}
-    if len(column_of) < len(columns):
+def _labelled_images(reading: Reading, names: list[str]) -> _Places:
+    """An image goes to its frame of the video that its folder is named after. Without that video, it is a still."""
+    images = [PureWindowsPath(name) for name in names]  # this kind of path takes both slashes
+    rows_of: dict[str, list[int]] = defaultdict(list)
+    for row, image in enumerate(images):
+        rows_of[image.parent.name].append(row)
+    places = _Places([], np.zeros(len(names), np.int64), np.zeros(len(names), np.int64))
+    for folder, rows in list(rows_of.items()):
+        is_absent = folder and not reading.options.video and not reading.videos.find(folder)
+        if is_absent and all(files := [image_file(reading, names[row]) for row in rows]):
+            reading.summary.note("Images whose video the dataset lacks were registered as stills.")
+            places.videos[rows_of.pop(folder)] = len(places.video_ids) + np.arange(len(rows))
+            places.video_ids += reading.register([str(x and x.absolute()) for x in files], [reading.path.parent])
+    for rows, video_id in zip(rows_of.values(), reading.several_videos([[name] for name in rows_of]), strict=True):
+        if video_id is not None:
+            places.frames[rows] = _frames_in_names(reading, [images[row].name for row in rows])
+            check_images(reading, video_id, [names[row] for row in rows])
+        places.videos[rows] = len(places.video_ids)
+        places.video_ids.append(video_id)
+    return places
+
+
+def _frames_in_names(reading: Reading, names: list[str]) -> list[int | None]:
+    if cut := [name for name in names if re.fullmatch(r"img\d+c\d+\.\w+", name)]:
+        raise reading.error(
+            f"{some(cut, 3)} are random crops, and DeepLabCut did not keep where it cut them. "
+            "Import the CollectedData file of the folder without '_cropped'."
+        )
+    if unnumbered := [name for name in names if frame_in_name(name) is None]:
+        raise reading.error(f"an image's name must end in its frame number, but {some(unnumbered)} does not.")
+    return [frame_in_name(name) for name in names]
+
+
+def _kinds(reading: Reading, columns: list[Column]) -> list[_Kind]:
+    if len(set(columns)) < len(columns):
         raise reading.error("two of its columns have the same individual, body part and coordinate.")
     parts_of: dict[str, dict[str, None]] = defaultdict(dict)
     for individual, part, _ in columns:
         parts_of[individual][part] = None
-    for track, individual in enumerate(parts_of):
-        parts = list(parts_of[individual])
-        x, y, score = (
-            [column_of.get((individual, part, name), -1) for part in parts] for name in ("x", "y", "likelihood")
-        )
-        if -1 in x + y:
-            raise reading.error(f"the body part {parts[(x + y).index(-1) % len(parts)]!r} lacks its x or y.")
-        points, scores = np.dstack([values[:, x], values[:, y]]), None if -1 in score else values[:, score]
-        table = track_table(frames, np.full(len(frames), track), video_id, points, scores)
-        label = reading.options.label or DEFAULT_LABEL
-        add_tracks(
-            reading,
-            video_id,
-            table,
-            skeleton=Skeleton.named(parts),
-            names={track: individual} if individual else None,
-            label="landmarks" if individual == LANDMARKS else label,
-        )
+    names: dict[tuple[str, tuple[str, ...]], dict[int, str]] = defaultdict(dict)
+    for track, (individual, parts) in enumerate(parts_of.items()):
+        label = "landmarks" if individual == LANDMARKS else reading.options.label or DEFAULT_LABEL
+        names[label, tuple(parts)][track] = individual
+    return [_Kind(label, parts, individuals) for (label, parts), individuals in names.items()]
 
 
-def _read_csv(reading: Reading) -> Sheet:
-    expected = "header rows that start with 'scorer', 'bodyparts' and 'coords'"
-    table = TextTable(reading.path, lambda cells: len(cells) > 2 and plain(cells[0]) in LEVELS, expected)
-    rows, header = iter(table), {}
-    while (cells := next(rows, [])) and plain(cells[0]) in LEVELS:
-        header[plain(cells[0])] = cells
-    if "bodyparts" not in header or "coords" not in header:
-        raise table.error(f"expected {expected} above this line.")
-    coords = [plain(name) for name in header["coords"]]
-    used = [at for at, name in enumerate(coords) if name in ("x", "y", "likelihood")]
-    if not used or min(map(len, header.values())) <= used[-1]:
-        raise table.error("the header rows above this line must name the x and y of each body part.")
-    individuals = header.get("individuals", [""] * len(coords))
-    table.check_padded_to(len(coords))
-    index, values = [], array("d")
-    for row in chain([cells] if cells else [], rows):
-        if any(row[len(coords) :]):
-            raise table.error(f"the row has {len(row)} cells, but the header has {len(coords)}.")
-        row += [""] * (len(coords) - len(row))  # some writers drop empty cells at the end
-        index.append("/".join(row[: used[0]]))
-        values.extend(table.numbers([row[at] for at in used]))
-    columns = [(individuals[at], header["bodyparts"][at], coords[at]) for at in used]
-    return Sheet(columns, index, np.array(values).reshape(-1, len(used)))
+def _positions(reading: Reading, kind: _Kind, columns: list[Column]) -> dict[str, Ints]:
+    """The (individuals, parts) columns of each coordinate that all of them have."""
+    column_of = {column: at for at, column in enumerate(columns)}
+    found = {
+        name: np.array([[column_of.get(Column(x, part, name), -1) for part in kind.parts] for x in kind.names.values()])
+        for name in ("x", "y", "likelihood", "visible")
+    }
+    if (lacking := (np.minimum(found["x"], found["y"]) < 0).any(axis=0)).any():
+        raise reading.error(f"the body part {kind.parts[lacking.argmax()]!r} lacks its x or y.")
+    return {name: at for name, at in found.items() if (at >= 0).all()}
 
 
-def _read_hdf5(reading: Reading) -> Sheet:
-    with open_hdf5(reading.path) as file:
-        if len(keys := pandas_keys(file)) != 1:
-            raise reading.error(f"expected one pandas table in it, but found {len(keys)}.")
-        check_data_sets(file, reading.path)
-        if could_run_code(file):
-            reading.require_pickle()
-    require("tables", "import")
-    pandas = require("pandas", "import")
-    table = pandas.read_hdf(reading.path, keys[0])
-    levels = [plain(str(name)) for name in table.columns.names]
-    if len(levels) < 2:
-        raise reading.error("its table lacks the column levels 'bodyparts' and 'coords'.")
-    has_individuals = len(levels) == 4 or "individuals" in levels
-    columns = [(str(c[-3]) if has_individuals else "", str(c[-2]), plain(str(c[-1]))) for c in table.columns]
-    index = ["/".join(map(str, name)) if isinstance(name, tuple) else str(name) for name in table.index]
-    return Sheet(columns, index, table.apply(pandas.to_numeric, errors="coerce").to_numpy(np.float64))
+def _add(reading: Reading, video_id: str, kind: _Kind, frames: Ints, values: Floats, columns: dict[str, Ints]) -> None:
+    cells = {name: values[:, at].reshape(-1, len(kind.parts)) for name, at in columns.items()}
+    points = np.dstack([cells["x"], cells["y"]])
+    points[(points == -1).all(axis=2) | (cells.get("visible", 1) == 0)] = np.nan
+    ids = np.tile(list(kind.names), len(frames))
+    add_tracks(
+        reading,
+        video_id,
+        track_table(np.repeat(frames, len(kind.names)), ids, video_id, points, cells.get("likelihood")),
+        skeleton=Skeleton.named(kind.parts),
+        names={track: name for track, name in kind.names.items() if name},
+        label=kind.label,
+    )
 
 
-DEEPLABCUT = Format("deeplabcut", "deeplabcut", recognises, read, ("label",), schema="mosaic_v1")
+DEEPLABCUT = Format("deeplabcut", "deeplabcut", recognises, read, ("label", "root"), "mosaic_v1", resembles=resembles)

@@ -1,11 +1,14 @@
 """mosaic's record of an Ultralytics tracking run: `*.predictions.parquet`."""
 
-import numpy as np
+import re
+
 import pyarrow.parquet as pq
 
 from vidlabel_data.errors import some
+from vidlabel_data.interchange.fields import Fields
 from vidlabel_data.interchange.format import Format, LabelFile
-from vidlabel_data.interchange.mosaic.track_tables import BOX, add_tracks, pose_columns, read_columns, track_table
+from vidlabel_data.interchange.formats.poses.parquet_tracks import ParquetTracks
+from vidlabel_data.interchange.mosaic.track_tables import BOX, CORE, use_schema
 from vidlabel_data.interchange.reading import Reading
 
 _RENAMED = dict(zip(("x1", "y1", "x2", "y2"), BOX, strict=True)) | {
@@ -13,6 +16,8 @@ _RENAMED = dict(zip(("x1", "y1", "x2", "y2"), BOX, strict=True)) | {
     "cls": "det_cls",
     "track_id": "source_track_id",
 }
+_KEYPOINT = re.compile("kp([xyp])(.+)")
+_COLUMNS = Fields("columns", read="|".join(["frame", *_RENAMED]), harmless="time|__index_level_0__")
 
 
 def recognises(file: LabelFile) -> bool:
@@ -20,14 +25,15 @@ def recognises(file: LabelFile) -> bool:
 
 
 def read(reading: Reading) -> None:
-    raw = read_columns(reading.path)
-    if missing := [name for name in ("frame", *_RENAMED, "kpx0", "kpy0") if name not in raw]:
+    names = pq.read_schema(reading.path).names
+    if missing := [name for name in ("frame", *_RENAMED, "kpx0", "kpy0") if name not in names]:
         raise reading.error(f"the columns {some(missing)} are missing.")
-    _, points, scores = pose_columns(raw, "kpx", "kpy", "kpp")
-    ranks = np.unique(raw["track_id"], return_inverse=True)[1]
-    video_id = reading.video()
-    table = track_table(raw["frame"], ranks, video_id, points, scores)
-    add_tracks(reading, video_id, table | {new: raw[old] for old, new in _RENAMED.items()})
+    keypoints = {x[0]: f"pose{x[1].upper()}{x[2]}" for x in map(_KEYPOINT.fullmatch, names) if x}
+    others = set(names).difference(keypoints)
+    reading.check_fields(_COLUMNS, others)
+    unused = {name: f"unused {name}" for name in _COLUMNS.dropped(others)}  # one may have a name of the schema's
+    table = ParquetTracks(reading, reading.path, _RENAMED | keypoints | unused)
+    table.add(reading.video(), use_schema(reading, "mosaic_v1", [*CORE, "X", "Y", *table.names]))
 
 
-ULTRALYTICS_TRACKS = Format("ultralytics_tracks", "ultralytics", recognises, read, ("label",), schema="mosaic_v1")
+ULTRALYTICS_TRACKS = Format("ultralytics_tracks", "ultralytics", recognises, read, ("label", "classes"), "mosaic_v1")
