@@ -116,7 +116,7 @@ def export_labels(
     except OSError as error:
         raise LabelFileError(f"{target} cannot be written: {error}. Choose another place.") from error
     is_recorded = record and keep_record(export, writer, written, chosen)
-    lost = Counter(_PART_NAMES[part] for item in export.items for part in item.parts() if _is_lost(part, written.holds))
+    lost = Counter(_PART_NAMES[part] for item in export.items for part in written.lacks(item))
     objects, bouts = (count, 0) if writer.sort == "objects" else (0, count)
     return ExportSummary(
         written.path,
@@ -130,11 +130,6 @@ def export_labels(
         notes=export.notes,
         record=export.id if is_recorded else None,
     )
-
-
-def _is_lost(part: Part, holds: set[Part]) -> bool:
-    """Keypoints that are lost are counted once, not again for their scores and flags."""
-    return part not in holds and (part not in ("scores", "visibility") or "keypoints" in holds)
 
 
 def _nothing_to_export(export: Export, writer: Writer) -> LabelFileError:

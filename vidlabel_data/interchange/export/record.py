@@ -34,6 +34,7 @@ SENT_SCHEMA = pa.schema(
         "track_id": pa.int64(),  # the row's
         "file_track": pa.int64(),  # the number in the file, which may be made up; null if it has none
         "file_name": pa.string(),  # the track's or subject's name in the file
+        "lacks": pa.list_(pa.string()),  # the `Part`s that it has and the file does not
     }
 )
 

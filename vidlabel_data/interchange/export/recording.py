@@ -47,7 +47,7 @@ def keep_record(export: Export, writer: Writer, written: Written, chosen: FrameC
         videos=videos,
     )
     sent = [
-        (video.id, x.frame, x.last_frame, x.id, x.mask_id, x.label, x.track_id, x.file_track, x.name)
+        (video.id, x.frame, x.last_frame, x.id, x.mask_id, x.label, x.track_id, x.file_track, x.name, written.lacks(x))
         for video in export.videos
         for x in video.items
     ]

@@ -52,6 +52,13 @@ class Written:
     is_new: bool = True
     files: dict[str, str] = field(default_factory=dict)  # by video, within `path`
     labels: list[str] | None = None  # the file's classes, if they are not the export's
+    drops: Callable[[Item], set[Part]] = lambda _: set()  # parts that it holds, but not of this object
+
+    def lacks(self, item: Item) -> list[Part]:
+        """Keypoints that are lost count once, not again for their scores and flags."""
+        holds = self.holds - self.drops(item)
+        holds |= set() if "keypoints" in holds else {"scores", "visibility"}
+        return [part for part in item.parts() if part not in holds]
 
 
 @dataclass(frozen=True)

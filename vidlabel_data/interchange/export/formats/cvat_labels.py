@@ -12,8 +12,14 @@ from vidlabel_data.spec.keypoints import Skeleton
 IGNORED = "ignored"  # CVAT's own name for MOT's flag
 
 
+def is_mask(item: Item) -> bool:
+    return bool(item.mask) and not item.points
+
+
 def attributes_of(item: Item) -> dict[str, str]:
+    """An upload keeps only the first shape of a track of masks, so each mask stands alone and names its track."""
     listed = item.attributes | ({IGNORED: True} if item.is_ignored else {})
+    listed |= {"track_id": item.file_track} if is_mask(item) else {}
     return {name: str(value).lower() if isinstance(value, bool) else str(value) for name, value in listed.items()}
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from vidlabel_data.errors import LabelFileError
 from vidlabel_data.files.urls import file_name
-from vidlabel_data.interchange.export.formats.cvat_labels import IGNORED, attributes_of, label_specs
+from vidlabel_data.interchange.export.formats.cvat_labels import IGNORED, attributes_of, is_mask, label_specs
 from vidlabel_data.interchange.export.items import Item, VideoItems
 from vidlabel_data.interchange.export.new_files import only_video, write_files
 from vidlabel_data.interchange.export.record import Part
@@ -26,10 +26,10 @@ _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
 def write(export: Export) -> Written:
-    target, specs = export.target, label_specs(export)
     export.note_made_up_tracks(
         sum(give_all_a_track(x.items, kind=lambda item: bool(item.points)) for x in export.videos)
     )
+    target, specs = export.target, label_specs(export)
     if target.suffix.lower() in CVAT_VIDEO.suffixes:
         folder, listing = target.parent, f"{target.stem}.labels.json"
         names = {only_video(export, "cvat_video").id: target.name}
@@ -37,16 +37,20 @@ def write(export: Export) -> Written:
         folder, listing, names = target, "labels.json", {video.id: f"{video.id}.xml" for video in export.videos}
     files = {names[video.id]: _document(export, video, specs) for video in export.videos}
     write_files(folder, {listing: json.dumps(specs, indent=2).encode()} | files)
-    export.note(sum(bool(x.points) for x in export.items), "Objects that went out as skeletons, which have no box: {}.")
     export.notes.append(f"When making the task in CVAT, paste {folder / listing} under Labels, Raw.")
-    return Written(target, _HOLDS, files=names if folder == target else {})
+    return Written(target, _HOLDS, files=names if folder == target else {}, drops=_dropped)
+
+
+def _dropped(item: Item) -> set[Part]:
+    """An object is one shape, so that a person moves or deletes all of it: skeleton, else mask, else box."""
+    return {"box", "mask"} if item.points else {"box"} if item.mask else set()
 
 
 def _document(export: Export, video: VideoItems, specs: list[dict[str, Any]]) -> bytes:
     root = Element("annotations")
     _texts(root, version="1.1")
     root.append(_meta(export, video, specs))
-    root.extend(_tracks(export, video, {x["name"] for x in specs if IGNORED in (y["name"] for y in x["attributes"])}))
+    root.extend(list(_tracks(export, video)))
     indent(root)
     text = tostring(root, "unicode")
     if found := _NOT_IN_XML.search(text):
@@ -54,7 +58,7 @@ def _document(export: Export, video: VideoItems, specs: list[dict[str, Any]]) ->
     return f'<?xml version="1.0" encoding="utf-8"?>\n{text}\n'.encode()
 
 
-def _texts(parent: Element, **children: object) -> Element:
+def _texts(parent: Element, /, **children: object) -> Element:
     for tag, text in children.items():
         SubElement(parent, tag).text = str(text)
     return parent
@@ -62,9 +66,12 @@ def _texts(parent: Element, **children: object) -> Element:
 
 def _meta(export: Export, video: VideoItems, specs: list[dict[str, Any]]) -> Element:
     meta, metadata = _texts(Element("meta"), vidlabel_export=export.id), video.metadata
-    task = _texts(SubElement(meta, "task"), name=video.id, size=metadata.frame_count, mode="interpolation")
-    # Readers take every frame of the task's range for labelled. CVAT itself ignores all of `meta` in an upload.
-    if not video.incomplete and video.frames[-1] - video.frames[0] == len(video.frames) - 1:
+    # Readers take every frame of a stated range for labelled. CVAT itself ignores all of `meta` in an upload.
+    size = len(video.frames)
+    is_searched = not video.incomplete and video.frames[-1] - video.frames[0] == size - 1
+    task = SubElement(meta, "job" if is_searched and size != metadata.frame_count else "task")
+    _texts(task, name=video.id, size=size if is_searched else metadata.frame_count, mode="interpolation")
+    if is_searched:
         _texts(task, start_frame=video.frames[0], stop_frame=video.frames[-1])
     labels = SubElement(task, "labels")
     for spec in specs:
@@ -82,7 +89,7 @@ def _meta(export: Export, video: VideoItems, specs: list[dict[str, Any]]) -> Ele
     return meta
 
 
-def _tracks(export: Export, video: VideoItems, with_ignored: set[str]) -> Iterator[Element]:
+def _tracks(export: Export, video: VideoItems) -> Iterator[Element]:
     by_track: dict[int, list[Item]] = defaultdict(list)
     for item in video.items:
         by_track[item.file_track or 0].append(item)
@@ -90,18 +97,15 @@ def _tracks(export: Export, video: VideoItems, with_ignored: set[str]) -> Iterat
     for number, items in sorted(by_track.items()):
         label = items[0].label
         # An attribute keeps its value until a later shape gives another, so each shape states all of them.
-        defaults = {name: "" for item in items for name in attributes_of(item)}
-        defaults |= {IGNORED: "false"} if label in with_ignored else {}
+        defaults = {name: "" for item in items if not is_mask(item) for name in attributes_of(item)}
+        defaults |= {IGNORED: "false"} if IGNORED in defaults else {}
         names = export.source.skeletons[label].names if items[0].points else ()
-        # An upload keeps only the first shape of a track of masks. So each mask is a track, grouped with its object.
-        masked = [item for item in items if item.mask]
         about = {"label": label, "source": "auto" if all(item.is_predicted for item in items) else "manual"}
-        about |= {"group_id": str(number + 1)} if masked else {}
-        if drawn := [item for item in items if item.points or item.mask_id != item.id]:
+        if drawn := [item for item in items if not is_mask(item)]:
             shapes = _shapes(drawn, _skeleton_of(names) if names else _box, defaults, length)
             yield _track({"id": str(number)} | about, shapes)
-        for item in masked:
-            yield _track({"id": str(next(free))} | about, _shapes([item], _mask, defaults, length))
+        for item in filter(is_mask, items):
+            yield _track({"id": str(next(free))} | about, _shapes([item], _mask, {}, length))
 
 
 def _track(about: dict[str, str], shapes: Iterator[Element]) -> Element:

@@ -12,7 +12,7 @@ from vidlabel_data.interchange.export.record import Part
 from vidlabel_data.interchange.export.text_numbers import decimal
 from vidlabel_data.interchange.export.tracks import give_all_a_track
 from vidlabel_data.interchange.export.writer import Export, Writer, Written
-from vidlabel_data.interchange.formats.objects.mot import CLASSES
+from vidlabel_data.interchange.formats.objects.mot_dialects import CLASSES
 
 
 def write(export: Export) -> Written:

@@ -11,6 +11,7 @@ from vidlabel_data.files.urls import shown
 from vidlabel_data.interchange.export.items import Item, VideoItems
 from vidlabel_data.interchange.export.new_files import staged
 from vidlabel_data.interchange.export.pictures import is_still, own_pictures, picture_name, save_pictures
+from vidlabel_data.interchange.export.record import Part
 from vidlabel_data.interchange.export.writer import Export, Writer, Written, refuse_existing, refuse_ignored
 from vidlabel_data.interchange.pixel_centres import HALF_PIXEL
 from vidlabel_data.spec.keypoints import Skeleton
@@ -46,11 +47,8 @@ def write(export: Export) -> Written:
     )
     with staged(export.target) as path:
         sio.save_slp(project, str(path), embed=False)
-    export.note(
-        sum(x.confidence is not None and not x.is_predicted for x in export.items),
-        "Confidences that were dropped because SLEAP has them only for predictions: {}.",
-    )
-    return Written(export.target, {"keypoints", "label", "track", "name", "confidence", "scores"})
+    holds: set[Part] = {"keypoints", "label", "track", "name", "confidence", "scores"}
+    return Written(export.target, holds, drops=lambda item: set() if item.is_predicted else {"confidence", "scores"})
 
 
 def _skeleton(sio: Any, name: str, skeleton: Skeleton) -> Any:
