@@ -132,6 +132,15 @@ def test_a_projects_frames_run_on_through_each_subset(tmp_path):
         import_labels(dataset, export(tmp_path, track(0, box(3), more='task_id="9"'), meta=meta))
 
 
+def test_a_projects_tasks_may_share_a_video(tmp_path, dataset):
+    tasks = task(1, subset="Test", last=3) + task(2, subset="Test", first=4, last=7) + task(3, subset="Train", first=8)
+    dot = shape("ellipse", label="car", cx=9, cy=9, rx=2, ry=2)
+    images = [image(frame, dot, more=f'task_id="{n}"') for n, frame in ((1, 3), (2, 4 + 5), (3, 8))]
+    with pytest.warns(VidlabelWarning, match="'Test', 'Train', so it gets no split"):
+        import_labels(dataset, export(tmp_path, *images, meta=f"<project><tasks>{tasks}</tasks></project>"))
+    assert pick(rows_of(dataset, kind="mask"), "start_frame", "track_id") == [(3, 0), (5, 1), (8, 2)]
+
+
 def test_each_job_is_imported_and_replaced_on_its_own(tmp_path, dataset):
     first = job(tmp_path / "1", 0, 4, track(0, box(1), box(2, outside=1)))
     second = job(tmp_path / "2", 6, 11, track(0, box(7), box(8, outside=1)))
@@ -187,7 +196,22 @@ def test_a_group_joins_masks_to_their_track(tmp_path, dataset):
     import_labels(dataset, export(tmp_path, boxes, dot(1, 0, 5), dot(2, 3, 9), dot(3, 4, 9), dot(4, 6, 1)))
     rows = rows_of(dataset)
     assert pick(rows, "kind", "x0", "ignore")[:2] == [("box", 10, True), ("mask", 12, None)]
-    assert [row["track_id"] for row in rows] == [0, 0, 8, 8, 8, 8, 9, 9]
+    assert [row["track_id"] for row in rows] == [0, 0, 2, 2, 2, 2, 4, 4]
+
+
+def test_the_attribute_track_id_links_masks_and_images(tmp_path, dataset):
+    def named(number):
+        return f'<attribute name="track_id">{number}</attribute>'
+
+    def dot(number, frame, name):
+        return track(number, shape("ellipse", frame, named(name), cx=9, cy=9, rx=2, ry=2))
+
+    meta = task() + DUMPED
+    import_labels(dataset, export(tmp_path, track(0, box(1)), dot(1, 2, 0), dot(2, 3, 0), dot(3, 4, 7), meta=meta))
+    assert [row["track_id"] for row in rows_of(dataset, kind="box")] == [8, 0, 0, 7]
+    cars = [box(label="car", inside=named(number)) for number in (5, 0, 0)]
+    import_labels(dataset, export(tmp_path, image(0, cars[0]), image(1, *cars)), replace=True)
+    assert [row["track_id"] for row in rows_of(dataset)] == [5, None, None, 5]
 
 
 def test_an_ellipse_turns_clockwise(tmp_path, dataset):

@@ -27,6 +27,7 @@ def declare_labels(reading: Reading, root: Element) -> dict[str, tuple[str, ...]
         elif shape.tag == "points":
             parts[name] |= dict.fromkeys(str(at + 1) for at in range(shape.attrib["points"].count(",")))
     names = {name: tuple(parts[name]) for name in drawings}
+    drawings.pop("", None)  # Datumaro writes shapes without a label
     for name, svg in drawings.items():
         reading.label(name, Skeleton.named(names[name], _edges(svg, names[name])) if names[name] else None)
     return names

@@ -18,12 +18,15 @@ from vidlabel_data.spec.keypoints import Skeleton
 
 
 def add_drawn(reading: Reading, video_id: str, drawn: Sequence[Drawn], size: tuple[int, int] | None) -> None:
-    keys = track_keys(drawn)
+    keys = track_keys(drawn, ids_are_ours=bool(reading.export_ids))
     has_box = {(key, x.frame) for key, own in zip(keys, drawn, strict=True) if not own.is_mask for x in own.figures}
     number_of, size = track_numbers(keys), size or reading.picture_size(video_id)
     shapes: list[Shape] = []
     mask_rows: list[dict[str, Any]] = []
     for (element, _, figures), key in zip(drawn, keys, strict=True):
+        if not element.attrib["label"].strip():
+            reading.lose(video_id, [figure.frame for figure in figures], "shape without a label")
+            continue
         label = reading.label(element.attrib["label"])
         skeleton = Skeleton.of(reading.labels[label])
         no_points = np.full((len(skeleton.names), 3), np.nan) if skeleton else ()

@@ -1,10 +1,11 @@
 """Which video and frame each track and picture of a CVAT file belongs to."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from xml.etree.ElementTree import Element
 
+from vidlabel_data.errors import some
 from vidlabel_data.interchange.fields import Fields
 from vidlabel_data.interchange.formats.editors.cvat import figures
 from vidlabel_data.interchange.formats.editors.cvat.document import parse, text_of
@@ -12,7 +13,7 @@ from vidlabel_data.interchange.formats.editors.cvat.figures import Figure
 from vidlabel_data.interchange.formats.editors.cvat.groups import Drawn
 from vidlabel_data.interchange.formats.editors.cvat.labels import declare_labels
 from vidlabel_data.interchange.formats.editors.cvat.objects import add_drawn, add_tags
-from vidlabel_data.interchange.formats.editors.cvat.tasks import Task, tasks_of
+from vidlabel_data.interchange.formats.editors.cvat.tasks import Task, tasks_by_video, tasks_of
 from vidlabel_data.interchange.formats.editors.cvat.tracks import fill_tracks
 from vidlabel_data.interchange.pictures import LabelledImage, place_pictures
 from vidlabel_data.interchange.reading import Reading
@@ -32,23 +33,26 @@ def read(reading: Reading) -> None:
         reading.export_ids.add(export_id)
     tasks, keypoints = tasks_of(reading, root), declare_labels(reading, root)
     tracks, images = (_by_task(reading, tasks, root.findall(kind)) for kind in ("track", "image"))
-    of_pictures = {task.id for task in tasks if not tracks[task.id] and _are_pictures(task, images[task.id])}
-    of_videos = [task for task in tasks if task.id not in of_pictures]
-    uses = Counter(task.source for task in of_videos)
-    names = [(x.source, x.name) if uses[x.source] == 1 and x.source else (x.name, x.source) for x in of_videos]
-    for task, video_id in zip(of_videos, reading.several_videos(names), strict=True):
+    is_dumped, lists_images = root.find("meta/dumped") is not None, any(images.values())
+    of_pictures = [x for x in tasks if lists_images and not tracks[x.id] and _are_pictures(x, images[x.id])]
+    by_video = tasks_by_video([task for task in tasks if task not in of_pictures])
+    for (_, own), video_id in zip(by_video, reading.several_videos([names for names, _ in by_video]), strict=True):
         if video_id is None:
-            reading.leave_out("of another video", sum(map(len, tracks[task.id] + images[task.id])))
+            reading.leave_out(
+                "of another video", sum(len(x) for task in own for x in tracks[task.id] + images[task.id])
+            )
             continue
-        task.cover(reading, video_id)
-        _set_split(reading, video_id, task.subset)
-        if tracks[task.id] or not images[task.id]:
-            _add_tracks(reading, video_id, task, tracks[task.id], keypoints, root.find("meta/dumped") is not None)
-        if images[task.id]:
+        drawn: list[Drawn] = []
+        for task in own:
+            task.cover(reading, video_id, is_alone=len(own) == 1)
+            if tracks[task.id] or not lists_images:
+                drawn += _read_tracks(reading, video_id, task, tracks[task.id], keypoints, is_dumped)
             frames = [(task.frame(reading, image.attrib["id"]), image) for image in images[task.id]]
-            _add_images(reading, video_id, frames, keypoints, task.step)
+            drawn += _read_images(reading, video_id, frames, keypoints, task.step)
+        add_drawn(reading, video_id, drawn, own[0].size)
+        _set_split(reading, video_id, [task.subset for task in own])
     if of_pictures:
-        _add_pictures(reading, [(x, image) for x in tasks if x.id in of_pictures for image in images[x.id]], keypoints)
+        _add_pictures(reading, [(task, image) for task in of_pictures for image in images[task.id]], keypoints)
 
 
 def _check_fields(reading: Reading, root: Element) -> None:
@@ -70,17 +74,22 @@ def _by_task(reading: Reading, tasks: Sequence[Task], parts: Sequence[Element]) 
 
 def _are_pictures(task: Task, images: Sequence[Element]) -> bool:
     if task.mode:
-        return bool(images) and task.mode != "interpolation"
+        return task.mode != "interpolation"
     return not all(re.fullmatch(r"frame_\d{6,}", image.get("name", "")) for image in images)
 
 
-def _set_split(reading: Reading, video_id: str, subset: str) -> None:
-    set_split(reading, video_id, split_of(reading, None if subset == "default" else subset))
+def _set_split(reading: Reading, video_id: str, subsets: Sequence[str]) -> None:
+    splits = dict.fromkeys(split_of(reading, None if subset == "default" else subset) for subset in subsets)
+    if len(splits) == 1:
+        set_split(reading, video_id, *splits)
+    else:
+        finding = f"the video {video_id!r} has tasks in the subsets {some(dict.fromkeys(subsets))}"
+        reading.doubt("videos in two splits", f"{finding}, so it gets no split. Part it with views.")
 
 
-def _add_tracks(
+def _read_tracks(
     reading: Reading, video_id: str, task: Task, tracks: Sequence[Element], keypoints: Keypoints, is_dumped: bool
-) -> None:
+) -> list[Drawn]:
     ids = [track.get("id") for track in tracks]
     keys = ids if all(ids) and len(set(ids)) == len(ids) else list(map(str, range(len(ids))))
     listed = []
@@ -88,10 +97,10 @@ def _add_tracks(
         names, shapes = keypoints.get(track.attrib["label"].strip(), ()), [x for x in track if x.tag != "attribute"]
         listed.append([Figure.of(shape, task.frame(reading, shape.attrib["frame"]), names) for shape in shapes])
     filled = fill_tracks(reading, video_id, task, listed, is_dumped)
-    add_drawn(reading, video_id, [Drawn(*parts) for parts in zip(tracks, keys, filled, strict=True)], task.size)
     if task.last is not None:
         end = min(task.last + 1, reading.videos.length(video_id) - reading.options.frame_offset)
         reading.mark_inspected(video_id, range(task.first, end, task.step))
+    return [Drawn(*parts) for parts in zip(tracks, keys, filled, strict=True)]
 
 
 def _add_pictures(reading: Reading, images: Sequence[tuple[Task, Element]], keypoints: Keypoints) -> None:
@@ -111,33 +120,33 @@ def _add_pictures(reading: Reading, images: Sequence[tuple[Task, Element]], keyp
             reading.leave_out("of another video", len(image))
             continue
         frames[place[0]].append((place[1], image))
-        _set_split(reading, place[0], image.get("subset", task.subset))
+        _set_split(reading, place[0], [image.get("subset", task.subset)])
     for video_id, own in frames.items():
         if len({frame for frame, _ in own}) < len(own):
             raise reading.error(f"several of its pictures match {video_id!r}. Export it with its images.")
-        _add_images(reading, video_id, own, keypoints, step=1)
+        add_drawn(reading, video_id, _read_images(reading, video_id, own, keypoints, step=1), _size(own[0][1]))
 
 
-def _add_images(
+def _read_images(
     reading: Reading, video_id: str, frames: Sequence[tuple[int, Element]], keypoints: Keypoints, step: int
-) -> None:
+) -> list[Drawn]:
     """This layout lists every frame that was not deleted, and says nothing of tracks."""
-    for size in (sizes := {_size(image) for _, image in frames} - {None}):
+    for size in {_size(image) for _, image in frames} - {None}:
         reading.cover(video_id, size)
     tags = [(frame, tag) for frame, image in frames for tag in image.iterfind("tag")]
     shapes = [
-        Figure.of(shape, frame, keypoints[shape.attrib["label"].strip()])
+        Figure.of(shape, frame, keypoints.get(shape.attrib["label"].strip(), ()))
         for frame, image in frames
         for shape in image
         if shape.tag not in ("tag", "attribute")
     ]
     drawn = [Drawn(shape.element, None, [shape]) for shape in shapes if not shape.is_outside]
     reading.leave_out("outside (the object is not in view)", len(shapes) - len(drawn))
-    add_drawn(reading, video_id, drawn, next(iter(sizes), None))
     add_tags(reading, video_id, tags, step)
-    if shapes or not tags:  # whoever only tags frames has not searched them for objects
+    if frames and (shapes or not tags):  # whoever only tags frames has not searched them for objects
         length = reading.videos.length(video_id) - reading.options.frame_offset
         reading.mark_inspected(video_id, [frame for frame, _ in frames if frame < length])
+    return drawn
 
 
 def _size(image: Element) -> tuple[int, int] | None:

@@ -1,6 +1,8 @@
 """What `<meta>` says of the footage: which video, and which of its frames."""
 
 import re
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from xml.etree.ElementTree import Element
@@ -43,12 +45,12 @@ class Task:
             )
         return frame
 
-    def cover(self, reading: Reading, video_id: str) -> None:
+    def cover(self, reading: Reading, video_id: str, is_alone: bool) -> None:
         """Hold the task's facts against the video."""
         length = self.count if self.last is None else self.last + 1
         if length and (spare := reading.videos.length(video_id) - length) > 0:
-            is_part = self.is_job or self.first > 0 or spare < self.step or (self.last is None and self.step > 1)
-            length = None if is_part else length
+            is_part = self.is_job or self.first > 0 or not is_alone or (self.last is None and self.step > 1)
+            length = None if is_part or spare < self.step else length
         reading.cover(video_id, self.size, length)
         if self.is_job and self.last is not None:
             reading.speak_for(video_id, self.first, self.last)
@@ -68,6 +70,21 @@ def tasks_of(reading: Reading, root: Element) -> list[Task]:
                 raise reading.error(f"its task {before.name!r} has no <size>, which places the next one's frames.")
             task.offset = before.offset + before.first + before.step * before.count
     return tasks
+
+
+def tasks_by_video(tasks: Sequence[Task]) -> list[tuple[tuple[str, str], list[Task]]]:
+    """The names of each video, and its tasks. Tasks on one file name are of one video if they share no frames."""
+    by_source: dict[str, list[Task]] = defaultdict(list)
+    for task in tasks:
+        by_source[task.source].append(task)
+    found = []
+    for source, own in by_source.items():
+        pairs = pairwise(sorted(own, key=lambda task: task.first))
+        if source and all(before.last is not None and before.last < after.first for before, after in pairs):
+            found.append(((source, own[0].name), own))
+        else:
+            found += [((task.name, source), [task]) for task in own]
+    return found
 
 
 def _task(element: Element, meta: Element) -> Task:
