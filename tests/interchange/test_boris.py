@@ -1,9 +1,12 @@
+import av
+import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 
 from tests.interchange.helpers import dataset_of, pick, rows_of, write
 from tests.videos import write_video
-from vidlabel_data.errors import LabelFileError
+from vidlabel_data.errors import LabelFileError, VidlabelWarning
 from vidlabel_data.interchange import import_labels
 
 OLD = "Observation id,Media file,Total length,Subject,Behavior,Behavior type,Start (s),Stop (s)\n"
@@ -93,3 +96,100 @@ def test_observations_may_share_a_video_but_namesakes_may_not(tmp_path):
     import_labels(dataset, write(tmp_path / "x.csv", OLD + events.format("z.mp4", 1, "z.mp4")), video="a")
     assert spans(dataset) == [("a", 25, 25), ("a", 50, 50)]
     assert import_labels(dataset, write(tmp_path / "none.csv", OLD), video="a").rows_added == 0
+
+
+def recording(path, picture_from, sound):
+    """50 frames at 25 a second from a timestamp, and sound between two."""
+    with av.open(str(path), "w") as file:
+        video, audio = file.add_stream("libx264", 25), file.add_stream("pcm_s16le", 8000, layout="mono")
+        video.width, video.height = 32, 32
+        for number in range(50):
+            picture = av.VideoFrame.from_ndarray(np.full((32, 32, 3), number * 5, np.uint8), "rgb24")
+            picture.pts = round(picture_from * 25) + number
+            file.mux(video.encode(picture))
+        file.mux(video.encode())
+        silence = av.AudioFrame.from_ndarray(np.zeros((1, round(np.ptp(sound) * 8000)), np.int16), "s16", "mono")
+        silence.sample_rate, silence.pts = 8000, sound[0] * 8000
+        file.mux([*audio.encode(silence), *audio.encode()])
+    return path
+
+
+@pytest.mark.parametrize(
+    ("name", "picture_from", "sound", "length"), [("a.mov", 0.4, (0, 3), 2), ("a.mkv", 1.4, (1, 4), 4)]
+)
+def test_times_are_on_the_players_clock(tmp_path, name, picture_from, sound, length):
+    """mpv shows the first picture of both at 0.4 s, and plays sound for 0.6 s after the last."""
+    dataset = dataset_of(tmp_path)
+    dataset.add_video(recording(tmp_path / name, picture_from, sound))
+    events = "".join(f"o,{name},{length},0,,run,{x}\n" for x in ("0.1,0.2", "0.6,0.6", "1.0,2.9", "2.8,2.8"))
+    summary = import_labels(dataset, write(tmp_path / "x.csv", NEW + events))
+    assert spans(dataset) == [("a", 5, 5), ("a", 15, 49)]
+    assert (summary.left_out, summary.doubts) == ({"before the video starts": 1, "after the last picture": 1}, {})
+
+
+INDEXED = "Observation id,Source,FPS,Subject,Behavior,Start (s),Stop (s),Image index start,Image index stop"
+
+
+@pytest.mark.parametrize(
+    ("text", "outcome", "frames"),
+    [
+        (f"{INDEXED}\no,a,25,,run,1.4,2.2,10,30", "removed", (10, 30)),
+        (f"{INDEXED},Time offset (s)\no,a,25,,run,1700000000.4,1700000001.2,10,30,0", "removed", (10, 30)),
+        (f"{INDEXED},Time offset (s)\no,a,25,,run,1.4,2.2,10,30,0", "followed", (35, 55)),
+    ],
+)
+def test_image_indexes_show_an_offset_that_is_not_stated(tmp_path, text, outcome, frames):
+    dataset = dataset_of(tmp_path, "a")
+    with pytest.warns(VidlabelWarning, match=f"s after its image indexes.* {outcome}"):
+        import_labels(dataset, write(tmp_path / "x.csv", text))
+    assert spans(dataset) == [("a", *frames)]
+
+
+def test_a_time_offset_fits_the_events_to_a_trimmed_video(tmp_path):
+    dataset, file = (
+        dataset_of(tmp_path, "a"),
+        write(tmp_path / "x.csv", f"{NEW}o,a,60,0,,run,11,20\no,a,60,0,,hop,50,50"),
+    )
+    summary = import_labels(dataset, file, time_offset=-10)
+    assert (spans(dataset), summary.left_out) == ([("a", 25, 99)], {"after the last picture": 1})
+
+
+@pytest.mark.parametrize(
+    ("text", "doubt"),
+    [
+        (f"{NEW}o,a;b,4;6,0,,run,5,6", "'b' lasts 6 s, but the dataset's lasts 4 s"),
+        (f"{INDEXED}\no,a,30,,run,1,2,30,60", "at 30 frames a second"),
+        (f"{NEW.strip()},Shift\no,a,4,0,,run,1,2,3", "its columns have 'shift'"),
+        (f"{NEW.strip()},Observation type\na,NA,NA,0,,run,1,2,Live observation", "was coded live"),
+    ],
+)
+def test_what_the_export_states_is_checked(tmp_path, text, doubt):
+    with pytest.warns(VidlabelWarning, match=doubt):
+        import_labels(dataset_of(tmp_path, "a", "b"), write(tmp_path / "x.csv", text))
+
+
+def test_a_projects_variables_may_be_named_like_columns(tmp_path):
+    header = "Observation id,Source,FPS,source,Subject,Time offset (s),Subject,Behavior,Start (s),Stop (s)\n"
+    dataset = dataset_of(tmp_path, "a")
+    summary = import_labels(dataset, write(tmp_path / "x.csv", f"{header}o,a,25,wild,17,1,Al,run,1,2"))
+    assert pick(rows_of(dataset), "subject", "start_frame", "end_frame") == [("Al", 25, 50)]
+    assert summary.fields_left_out == {"independent variables": ["Subject", "Time offset (s)", "source"]}
+
+
+def test_two_coders_of_one_video_are_told_apart(tmp_path):
+    dataset = dataset_of(tmp_path, "a")
+    with pytest.warns(VidlabelWarning, match="'ann' and 'bob' both code 'run'"):
+        import_labels(dataset, write(tmp_path / "x.csv", f"{NEW}ann,a,4,0,,run,1,2\nbob,a,4,0,,run,1.2,2"))
+    assert pick(rows_of(dataset), "observation", "start_frame") == [("ann", 25), ("bob", 30)]
+
+
+def test_an_observation_of_pictures_goes_by_their_names(tmp_path):
+    (folder := tmp_path / "nest").mkdir()
+    for number in range(1, 12):
+        Image.new("L", (8, 8), number).save(folder / f"{number}.png")
+    dataset = dataset_of(tmp_path)
+    dataset.add_video(folder, fps=1)
+    header = f"{NEW.strip()},Observation type,Image file path start,Image file path stop\n"
+    text = f"{header}o,D:/nest; ,NA,0,,sit,NA,NA,From pictures,D:/nest/2.png,D:/nest/10.png"
+    import_labels(dataset, write(tmp_path / "x.csv", text))
+    assert spans(dataset) == [("nest", 1, 9)]
