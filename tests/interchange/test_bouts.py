@@ -3,7 +3,6 @@ import pytest
 from tests.interchange.helpers import dataset_of, pick, rows_of, write
 from vidlabel_data.errors import LabelFileError
 from vidlabel_data.interchange import import_labels
-from vidlabel_data.interchange.formats.events.bouts import export_ids
 from vidlabel_data.interchange.formats.events.spreadsheet_text import escaped, unescaped
 
 HEADER = "video,subject,track,behaviour,start_frame,end_frame,start_s,end_s,confidence,origin,status,vidlabel_export\n"
@@ -40,7 +39,6 @@ def test_bouts_are_given_in_frames_or_seconds_or_both(tmp_path):
         ("peck", 75, 75, None, None, "imported"),
     ]
     assert (summary.videos, summary.left_out) == (["007", "b"], {"rejected": 1})
-    assert export_ids(tmp_path / "x.csv") == ["12"]
 
 
 @pytest.mark.parametrize(

@@ -37,6 +37,8 @@ class Reading(Finding):
         super().__init__(file, format, videos, summary, shared)
         self.labels: dict[str, Label] = {}
         self.inspected: dict[str, set[int]] = {}
+        # Unlike `inspected`, these frames are complete in the file's markers too, and a config needs no view for them.
+        self.searched: dict[str, set[int]] = {}
         self.lost_objects: dict[str, set[int]] = {}  # the frames of objects that were left out
         self.attributes: dict[str, dict[str, Any]] = {}  # for each video's `extra`, such as its split
         self.export_ids: set[str] = set()  # of the exports that the file says it comes from

@@ -29,8 +29,9 @@ def with_tracks(rows: pa.Table, tracks: pa.ChunkedArray) -> pa.Table:
 
 
 def shifted(rows: pa.Table, shift: int) -> pa.Table:
-    moved = pc.if_else(pc.equal(rows["kind"], "marker"), rows["track_id"], pc.add(rows["track_id"], shift))
-    return with_tracks(rows, moved)
+    """A marker moves with a track of its own file. Any other refers to a track that the video has, and stays."""
+    is_own = pc.is_in(rows["track_id"], pa.array(shape_tracks(rows)))
+    return with_tracks(rows, pc.if_else(is_own, pc.add(rows["track_id"], shift), rows["track_id"]))
 
 
 def repeats_in_frame(rows: pa.Table) -> NDArray[np.bool_]:

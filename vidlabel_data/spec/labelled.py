@@ -30,6 +30,7 @@ class Mark(BaseModel):
     labels: list[str]
     frames: Ranges
     sort: Sort | None = None  # where only one was looked for: a review of boxes says nothing of behaviours
+    file: str | None = None  # the imported one that says so, and that may take it back
 
 
 class Labelled(BaseModel):
@@ -58,11 +59,11 @@ class Labelled(BaseModel):
         if imported and sort == "objects":
             yield from (Search(self.searched_for.get(name), frames) for name, frames in self.labelled_by.items())
 
-    def mark(self, labels: Iterable[str], frames: Ranges, sort: Sort | None = None) -> None:
-        """Each set of labels has one mark of each sort."""
-        marks, names = {(tuple(x.labels), x.sort or ""): x for x in self.marked}, sorted(set(labels))
-        earlier = marks[key].frames if (key := (tuple(names), sort or "")) in marks else []
-        marks[key] = Mark(labels=names, frames=as_ranges([*earlier, *frames]), sort=sort)
+    def mark(self, labels: Iterable[str], frames: Ranges, sort: Sort | None = None, file: str | None = None) -> None:
+        """Each set of labels has one mark of each sort and file."""
+        marks, names = {(tuple(x.labels), x.sort or "", x.file or ""): x for x in self.marked}, sorted(set(labels))
+        earlier = marks[key].frames if (key := (tuple(names), sort or "", file or "")) in marks else []
+        marks[key] = Mark(labels=names, frames=as_ranges([*earlier, *frames]), sort=sort, file=file)
         self.marked = [marks[each] for each in sorted(marks)]
 
     def on(self, view: View) -> View:

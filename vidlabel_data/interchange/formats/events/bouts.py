@@ -4,7 +4,6 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from vidlabel_data.errors import LabelFileError, some, suggest
@@ -52,10 +51,6 @@ def recognises(file: LabelFile) -> bool:
     return any(_is_header(re.split(r'[,;\t"]', line)) for line in file.head.splitlines() if "behavio" in line)
 
 
-def _table(path: Path) -> TextTable:
-    return TextTable(path, _is_header, "a header with video, behaviour, start_frame or start_s, and end_frame or end_s")
-
-
 def _lines(table: TextTable) -> Iterator[_Line]:
     header: list[str] = []
     for row in table:
@@ -75,16 +70,13 @@ def _lines(table: TextTable) -> Iterator[_Line]:
         yield _Line(f"{table.path}, line {table.line}", cells, numbers)
 
 
-def export_ids(path: Path) -> list[str]:
-    """The exports from which the file's rows come."""
-    return list(dict.fromkeys(filter(None, (line.cells["vidlabel_export"] for line in _lines(_table(path))))))
-
-
 def read(reading: Reading) -> None:
-    table, by_name = _table(reading.path), defaultdict[str, list[_Line]](list)
+    expected = "a header with video, behaviour, start_frame or start_s, and end_frame or end_s"
+    table, by_name = TextTable(reading.path, _is_header, expected), defaultdict[str, list[_Line]](list)
     reading.check_fields(_FIELDS, filter(None, map(_column, next(iter(table)))))
     for line in _lines(table):
         by_name[line.cells["video"]].append(line)
+        reading.export_ids.update(filter(None, [line.cells["vidlabel_export"]]))
     video_ids: list[str | None] = list(by_name)
     if reading.options.video or not by_name.keys() <= set(reading.videos.ids):
         video_ids = reading.several_videos([[name] for name in by_name])
@@ -156,7 +148,7 @@ def _track(reading: Reading, video_id: str, line: _Line) -> int | None:
     subject, track = line.cells["subject"], line.whole("track")
     if (tied := reading.options.subjects.get(subject)) is not None:
         return reading.videos.track_id(video_id, tied)
-    names = reading.videos._track_names(video_id).get(video_id, {}) if subject else {}
+    names = reading.videos.track_names(video_id) if subject else {}
     named = [number for number, name in names.items() if name == subject]
     if track is None:
         if subject and len(named) != 1:

@@ -1,0 +1,71 @@
+"""ActivityNet's JSON, and its dialects: THUMOS, HACS, FineAction, ActionFormer's, BMN's, results and captions."""
+
+from typing import Annotated, Any, Self
+
+from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, RootModel, model_validator
+
+from vidlabel_data.interchange.fields import Fields
+
+FILE_FIELDS = Fields("files", read="database|results|taxonomy", harmless="version|external_data")
+VIDEO_FIELDS = Fields(
+    "videos",
+    read="annotations|subset|duration|duration_second|fps|resolution|timestamps|sentences",
+    harmless="url|video_url|filename|video_name|recipe_type|rfps|frame|frame_num|actual_frame_num|duration_frame|"
+    "feature_frame|actions|action_labels",
+)
+SEGMENT_FIELDS = Fields(
+    "segments", read="segment|timestamp|label|label_id|score|sentence", harmless="segment(frames)|id"
+)
+
+_Stated = Annotated[float | None, BeforeValidator(lambda value: value or None)]
+
+
+class _Record(BaseModel):
+    """Numbers may be text, as THUMOS's bounds and HACS's durations are."""
+
+    model_config = ConfigDict(extra="allow", allow_inf_nan=False, coerce_numbers_to_str=True)
+
+
+class Segment(_Record):
+    segment: tuple[float, float] = Field(validation_alias=AliasChoices("segment", "timestamp"))
+    label: str | None = None
+    label_id: int | None = None
+    score: float | None = None
+    sentence: str | None = None
+
+
+class Entry(_Record):
+    """One video."""
+
+    annotations: list[Segment] = []
+    timestamps: list[tuple[float, float]] = []
+    sentences: list[str] = []
+    subset: str | None = None
+    duration: _Stated = Field(None, validation_alias=AliasChoices("duration", "duration_second"))
+    fps: _Stated = None
+    resolution: Any = None
+
+    @model_validator(mode="after")
+    def _sentences_become_segments(self) -> Self:
+        if len(self.timestamps) != len(self.sentences):
+            raise ValueError(f"it has {len(self.timestamps)} timestamps, but {len(self.sentences)} sentences")
+        self.annotations += [
+            Segment(segment=x, sentence=y) for x, y in zip(self.timestamps, self.sentences, strict=True)
+        ]
+        return self
+
+
+class Node(_Record):
+    number: str = Field(alias="nodeId")
+    name: str = Field(alias="nodeName")
+    parent: str | None = Field(None, alias="parentId")
+
+
+class Database(_Record):
+    database: dict[str, Entry] = {}
+    results: dict[str, list[Segment]] = {}
+    taxonomy: list[Node] = []
+
+
+class Entries(RootModel[dict[str, Entry]]):
+    """A file that holds nothing but its videos."""
