@@ -37,12 +37,12 @@ class Drawn:
         return None if score is None else float(score)
 
 
-def read_shapes(reading: Reading, file: Any, videos: Sequence[Any]) -> list[Drawn]:
-    sleap_io, found = require("sleap_io", "import"), list[Drawn]()
+def read_shapes(reading: Reading, file: Any, slp: Any, videos: Sequence[Any]) -> list[Drawn]:
+    found: list[Drawn] = []
     for kind in (kind for kind in KINDS if kind in file and _can_read(kind)):
         # sleap-io only looks a shape's track and instance up in these lists, so ranges give their numbers.
         tracks, instances = range(len(file["tracks_json"])), range(len(file["instances"]))
-        listed = getattr(sleap_io.io.slp, f"read_{kind}")(str(reading.path), videos, tracks, instances)
+        listed = getattr(slp, f"read_{kind}")(str(reading.path), videos, tracks, instances)
         corrected = {id(x.from_predicted) for x, _, _ in listed if getattr(x, "from_predicted", None) is not None}
         reading.leave_out("prediction that a person corrected", len(corrected))
         for shape, video, frame in listed:

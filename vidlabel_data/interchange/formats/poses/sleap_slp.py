@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -35,7 +36,8 @@ _NEXT_FORMAT = 3
 
 
 def read(reading: Reading) -> None:
-    slp = require("sleap_io", "import").io.slp
+    require("sleap_io", "import")
+    slp = import_module("sleap_io.io.slp")  # the package loads its modules only when they are asked for
     with open_hdf5(reading.path) as file:
         check_data_sets(file, reading.path)
         if (version := file["metadata"].attrs["format_id"]) >= _NEXT_FORMAT:
@@ -56,7 +58,7 @@ class _Project:
         reading.check_rows(int(self.tables.counts.sum()))
         self.labels = _labels(reading, skeletons, self.tables.used_skeletons)
         self.videos = _video_positions(videos, self.tables.videos)  # of each row of the table of frames
-        self.shapes = read_shapes(reading, file, videos)
+        self.shapes = read_shapes(reading, file, slp, videos)
         self.linked: dict[int, list[Drawn]] = defaultdict(list)  # by the row of their pose
         frames = {int(at): [self.tables.numbers[self.videos == at]] for at in np.unique(self.videos)}
         for drawn in self.shapes:
