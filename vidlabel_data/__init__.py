@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from vidlabel_data.loading.sampler import BatchSampler
     from vidlabel_data.predictions.detection import to_detection, to_source
     from vidlabel_data.predictions.rows import to_rows
+    from vidlabel_data.predictions.scores import Scores
     from vidlabel_data.spec.documents import Label
     from vidlabel_data.spec.keypoints import Skeleton
     from vidlabel_data.spec.table import ANNOTATION_COLUMNS
@@ -53,6 +54,7 @@ _MODULES = {
     "loading.loader": ["Loader", "make_loader"],
     "loading.mixing.mixture": ["Mixture", "mix"],
     "predictions.rows": ["to_rows"],
+    "predictions.scores": ["Scores"],
     "loading.sampler": ["BatchSampler"],
     "spec.documents": ["Label"],
     "spec.keypoints": ["Skeleton"],
@@ -81,6 +83,7 @@ __all__ = [
     "Loader",
     "Mixture",
     "Region",
+    "Scores",
     "Skeleton",
     "StorageError",
     "VideoError",

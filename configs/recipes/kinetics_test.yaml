@@ -1,5 +1,5 @@
 # Kinetics' test: 5 clips from end to end of each video, each in 3 crops. It runs on the demo's dataset.
-# Each batch is one video: average its 15 scores.
+# vd.Scores gives the mean of the 15 scores of each video.
 dataset: ../../vidlabel-demo/dataset
 release: latest
 

@@ -12,6 +12,7 @@ from vidlabel_data.errors import ConfigError, suggest, warn
 
 Style = Literal["torchvision", "detr"]
 _FIRST_CLASS = {"torchvision": 1, "detr": 0}  # torchvision keeps 0 for the background
+_MOST_SHARE = 2  # a box may overhang the image, but a larger number is in pixels
 
 
 def to_detection(
@@ -80,6 +81,7 @@ def to_source(
     Each result has `video_id`, `view_id`, `frame_index`, `is_padding`, `boxes` (cut to the picture) and `labels`
     (names). `masks` become bool (N, height, width) over the whole picture, `keypoints` are mapped, with
     symmetric ones swapped back after a flip, and other keys such as `scores` come along. All tensors are on the CPU.
+    `shown` is the box around the image in the source, and under `follow` there is `followed_track`.
     """
     first_class, images = _first_class(style), _images(batch)
     if len(predictions) != len(images):
@@ -96,11 +98,15 @@ def to_source(
         result = _checked(prediction, tuple(images.shape[-2:]))
         boxes, source_size = result["boxes"].reshape(len(result["labels"]), 4).float(), source_sizes[at // length]
         if style == "detr":
+            if (boxes.abs() > _MOST_SHARE).any():
+                raise ConfigError(
+                    f"In the style 'detr', boxes are shares of the image, but one has the value {boxes.abs().max():g}. "
+                    "For corners in pixels, as from post_process_object_detection, pass style='torchvision' and add 1 "
+                    "to the labels."
+                )
             centres, half = boxes[:, :2], boxes[:, 2:] / 2
             boxes = torch.cat([centres - half, centres + half], dim=1) * size.repeat(2)
-        corners = _mapped(boxes[:, [0, 1, 2, 1, 2, 3, 0, 3]].reshape(-1, 4, 2), matrix)
-        boxes = torch.cat([corners.amin(dim=1), corners.amax(dim=1)], dim=1)
-        result["boxes"] = torch.minimum(boxes.clamp(min=0), source_size.repeat(2))
+        result["boxes"] = torch.minimum(_mapped_boxes(boxes, matrix).clamp(min=0), source_size.repeat(2))
         labels = result["labels"].long()
         result["labels"] = _names(labels, batch["class_names"], first_class, style)
         if (points := result.get("keypoints")) is not None:
@@ -111,6 +117,9 @@ def to_source(
         if "masks" in result:
             result["masks"] = _source_masks(result["masks"], matrix, source_size.tolist())
         where = {key: batch[key][at // length] for key in ("video_id", "view_id")}
+        where["shown"] = _mapped_boxes(torch.cat([torch.zeros(2), size])[None], matrix)[0]
+        if "track_id" in batch:
+            where["followed_track"] = int(batch["track_id"][at // length])
         results.append(where | {"frame_index": frames[at], "is_padding": bool(is_padding[at])} | result)
     return results
 
@@ -177,6 +186,11 @@ def _with_sides_swapped(points: Tensor, batch: Mapping[str, Any], sample: int, c
 def _mapped(points: Tensor, matrix: Tensor) -> Tensor:
     moved = points.double() @ matrix[:, :2].T + matrix[:, 2]
     return (moved[..., :2] / moved[..., 2:]).float()
+
+
+def _mapped_boxes(boxes: Tensor, matrix: Tensor) -> Tensor:
+    corners = _mapped(boxes[:, [0, 1, 2, 1, 2, 3, 0, 3]].reshape(-1, 4, 2), matrix)
+    return torch.cat([corners.amin(dim=1), corners.amax(dim=1)], dim=1)
 
 
 def _source_masks(masks: Tensor, matrix: Tensor, source_size: list[int]) -> Tensor:
