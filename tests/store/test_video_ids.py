@@ -5,7 +5,7 @@ import pytest
 
 from tests.videos import write_video
 from vidlabel_data.cli import main
-from vidlabel_data.interchange.formats.classes.classification import recognises_list
+from vidlabel_data.interchange.formats.classes.class_list import resembles
 from vidlabel_data.interchange.options import ImportOptions
 from vidlabel_data.interchange.reading import LabelFile
 from vidlabel_data.interchange.video_names import MEDIA_SUFFIXES
@@ -55,4 +55,4 @@ def test_importers_take_every_video_suffix_but_no_number_for_one(tmp_path):
     assert set(MEDIA_SUFFIXES) >= VIDEO_SUFFIXES
     for text, is_list in (("cam1.264,cat", True), ("1,2,12.264,7.265", False)):
         (tmp_path / "list.csv").write_text(text)
-        assert recognises_list(LabelFile(tmp_path / "list.csv", ImportOptions())) == is_list
+        assert resembles(LabelFile(tmp_path / "list.csv", ImportOptions())) == is_list

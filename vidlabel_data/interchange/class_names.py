@@ -13,6 +13,7 @@ from vidlabel_data.interchange.text import plain, read_text, read_yaml
 _NUMBER = re.compile(r"-?\d{1,9}")
 _NUMBER_KEYS = ("id", "label id", "class id", "action id", "category id", "index", "idx", "number", "label", "")
 _NAME_KEYS = ("display name", "name", "label name", "class name", "action name", "label", "class", "action", "category")
+_ONE_COLUMN = ("name", "label", "class", "class name")  # a header, which would shift every class by one
 _PBTXT_FIELD = re.compile(r"""(\w+)\s*:\s*(?:"((?:[^"\\]|\\.)*)"|'((?:[^'\\]|\\.)*)'|([\w-]+))""")
 
 _Pairs = list[tuple[Any, Any]]  # number and name, unchecked
@@ -35,7 +36,10 @@ def read_classes(given: Path | int) -> dict[int, str]:
         return classes_in(document, given)
     if re.search(r"(?m)^[ \t]*(item|label)[ \t]*:?[ \t]*\{", text):
         return _checked(_in_pbtxt(text), given)
-    return _checked(_in_lines([line.strip() for line in text.splitlines() if line.strip(" \t,;")]), given)
+    lines = [line.strip() for line in text.splitlines() if line.strip(" \t,;")]
+    if given.suffix.lower() == ".csv" and lines and plain(lines[0].strip('"')) in _ONE_COLUMN:
+        return _checked([(at, row[0]) for at, row in enumerate(csv.reader(lines[1:]))], given)
+    return _checked(_in_lines(lines), given)
 
 
 def classes_in(document: Any, path: Path) -> dict[int, str]:

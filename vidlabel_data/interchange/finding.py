@@ -55,7 +55,7 @@ class Finding(SourceFile):
         """Count these videos, which are in none of `folders`. Without `--skip-unreadable`, refuse the file."""
         if names and not self.options.skip_unreadable:
             raise self._not_found(names, folders, _OR_SKIP)
-        self._skip(names, "missing", [f"{some(names, 3)} cannot be found in {some(map(str, folders))}."])
+        self.skip(names, "missing", [f"{some(names, 3)} cannot be found in {some(map(str, folders))}."])
 
     def _register(self, names: Sequence[str], folders: Sequence[Path], *, may_skip: bool) -> list[str | None]:
         folders = [self.options.root] if self.options.root else folders
@@ -79,7 +79,7 @@ class Finding(SourceFile):
         if skips:
             found, problems = self.videos.register_readable(list(files.values()))
             damaged = {name for name, video_id in zip(files, found, strict=True) if video_id is None}
-            self._skip([name for name in names if name in damaged], "damaged", problems)
+            self.skip([name for name in names if name in damaged], "damaged", problems)
         else:
             try:
                 found = list(self.videos.register(list(files.values())))
@@ -95,14 +95,15 @@ class Finding(SourceFile):
     def _registered_at(self, name: str, folders: Sequence[Path]) -> str | None:
         return next(filter(None, map(self.videos.at, _places(name, folders))), None)
 
-    def _skip(self, names: Sequence[str], reason: str, problems: Sequence[str]) -> None:
+    def skip(self, names: Sequence[str], reason: str, problems: Sequence[str]) -> None:
+        """Count and list videos that are left out, and warn of the first few problems."""
         if not names:
             return
         self.leave_out(f"video is {reason}", len(names))
         self.summary.skipped_videos |= dict.fromkeys(names, reason)
         self.summary.note("With --json, the summary names each video that was left out, under skipped_videos.")
         for problem in problems:
-            self.doubt(f"{reason} videos", f"left out: {problem}")
+            self.doubt(f"videos that are {reason}", f"left out: {problem}")
 
     def _not_found(self, names: Sequence[str], folders: Sequence[Path], advice: str) -> LabelFileError:
         return self.error(

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache, cached_property, lru_cache
 from itertools import takewhile
 from pathlib import Path, PureWindowsPath
@@ -11,11 +11,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from vidlabel_data.errors import LabelFileError, VideoError, holding_warnings, some, suggest, warn
+from vidlabel_data.errors import LabelFileError, holding_warnings, some, suggest, warn
 from vidlabel_data.files.urls import shown
 from vidlabel_data.interchange.boxes import Floats
+from vidlabel_data.interchange.frame_times import frame_edges_s
 from vidlabel_data.interchange.video_names import VideoNames, name_parts
-from vidlabel_data.limits import FRAMES, LABELLED_FRAMES
+from vidlabel_data.limits import FRAMES
 from vidlabel_data.spec.keypoints import track_names
 from vidlabel_data.store.ingest import Progress
 from vidlabel_data.store.locator import VideoLocator
@@ -119,12 +120,20 @@ class Videos:
     def _register(self, paths: Sequence[Path], *, skip_unreadable: bool) -> list[str | None]:
         ids = {path: self.at(path) for path in paths}
         if new := [path for path, video_id in ids.items() if video_id is None]:
-            added = self._change.register_videos(new, progress=self._progress, skip_unreadable=skip_unreadable)
-            self.metadata.cache_clear()
-            for video_id in added:
-                self._names.add(self.metadata(video_id))
+            added = self.add(
+                lambda change, progress: change.register_videos(new, progress=progress, skip_unreadable=skip_unreadable)
+            )
             ids |= dict(zip(new, added if len(added) == len(new) else map(self.at, new), strict=True))
         return [ids[path] for path in paths]
+
+    def add(self, register: Callable[[Transaction, Progress | None], list[str]]) -> list[str]:
+        """Register videos in the import's transaction, so that they are found by name from now on."""
+        names = self._names  # made before, or it would read the new videos too
+        added = register(self._change, self._progress)
+        self.metadata.cache_clear()
+        for video_id in added:
+            names.add(self.metadata(video_id))
+        return added
 
     def attribute(self, video_id: str, key: str) -> Any:
         """As it is now: `metadata` may date from before an earlier file of this import set it."""
@@ -156,21 +165,4 @@ class Videos:
 
     def _frame_edges_s(self, video_id: str) -> Floats:
         """When each frame comes on screen, and last when the video ends."""
-        from vidlabel_data.video import resolve_timeline  # loads FFmpeg
-
-        metadata, index = self.metadata(video_id), self._change.frame_index(video_id)
-        try:
-            location = self.locate(video_id)
-        except VideoError:  # labels can be imported where the footage is not
-            if index is not None and len(index.pts) == metadata.frame_count:
-                times = (np.array(index.pts) - index.pts[0]) * float(index.timebase)
-            elif metadata.is_vfr or metadata.fps.num <= 0 or not metadata.frame_count:
-                raise
-            else:
-                finding = f"The metadata of {video_id!r} gives {metadata.frame_count:,} frames to place events on"
-                LABELLED_FRAMES.check(metadata.frame_count, finding, "Check its frame_count.", LabelFileError)
-                times = np.arange(metadata.frame_count) / float(metadata.fps)
-        else:
-            times = resolve_timeline(location, metadata, index).times_s
-        last_duration = times[-1] - times[-2] if len(times) > 1 else 1 / (float(metadata.fps) or 1)
-        return np.append(times, times[-1] + last_duration)
+        return frame_edges_s(self._change, self.metadata(video_id), self._locator)

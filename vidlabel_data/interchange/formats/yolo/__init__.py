@@ -1,5 +1,5 @@
 """YOLO: datasets for training, and what Ultralytics predicts on a video."""
 
-from vidlabel_data.interchange.format import Format
+from vidlabel_data.interchange.formats.yolo import dataset, predictions
 
-FORMATS: tuple[Format, ...] = ()
+FORMATS = (dataset.YOLO, predictions.ULTRALYTICS_LABELS)

@@ -1,0 +1,79 @@
+"""A folder for each class, as such or inside a folder for each split."""
+
+from pathlib import Path, PurePath
+
+from vidlabel_data.errors import some
+from vidlabel_data.interchange.folder_walk import files_in
+from vidlabel_data.interchange.format import Format, LabelFile, never
+from vidlabel_data.interchange.formats.classes.labelling import Clip, add_clips, labels_for
+from vidlabel_data.interchange.formats.classes.media import register_folders
+from vidlabel_data.interchange.reading import Reading
+from vidlabel_data.interchange.splits import split_named, split_of, usual_split
+from vidlabel_data.interchange.video_names import IMAGE_SUFFIXES, MEDIA_SUFFIXES
+
+
+def _is_sorted_video(path: Path, root: Path) -> bool:
+    return path.suffix.lower() in MEDIA_SUFFIXES and path.parent != root
+
+
+def resembles(file: LabelFile) -> bool:
+    return file.path.is_dir() and any(_is_sorted_video(path, file.path) for path in files_in(file.path))
+
+
+def read(reading: Reading) -> None:
+    root, paths = reading.path, list[PurePath]()
+    for path in files_in(root):
+        if _is_sorted_video(path, root):
+            paths.append(path.relative_to(root))
+        else:
+            reading.leave_out("file that is no video in a class folder")
+    if not paths:
+        raise reading.error("expected a folder that holds one folder of videos for each class.")
+    folders: dict[PurePath, None] = {}
+    if reading.options.fps:  # as for add-video, a rate makes a folder of pictures one video
+        folders = {x.parent: None for x in paths if x.suffix.lower() in IMAGE_SUFFIXES and len(x.parts) > 2}
+        paths = [path for path in paths if path.parent not in folders or path.suffix.lower() not in IMAGE_SUFFIXES]
+    places = _places(reading, [*paths, *folders])
+    label_of = labels_for(reading, (name for _, name in places if name))
+    video_ids = reading.register_available([path.as_posix() for path in paths], [root])
+    video_ids += register_folders(reading, [root / folder for folder in folders])
+    pairs = zip(video_ids, places, strict=True)
+    add_clips(reading, (Clip(video_id, name and label_of[name], split) for video_id, (split, name) in pairs))
+
+
+def _places(reading: Reading, paths: list[PurePath]) -> list[tuple[str | None, str | None]]:
+    """The split and the class of each video."""
+    tops = list(dict.fromkeys(path.parts[0] for path in paths))
+    splits = {top: split_of(reading, split) for top in tops if (split := split_named(top))}
+    is_deep = [len(path.parts) > 2 for path in paths]
+    # "train" is also a vehicle, and "train_station" a place: only a split's own name outweighs a video one down.
+    if len(splits) == len(tops) and (all(is_deep) or (any(is_deep) and all(map(usual_split, tops)))):
+        _check_not_frames(reading, paths, 3)
+        return [(splits[x.parts[0]], x.parts[1] if len(x.parts) > 2 else None) for x in paths]
+    if all(is_deep):
+        _check_not_frames(reading, paths, 2)
+        raise reading.error(
+            f"its videos lie two folders down, so {some(str(reading.path / top) for top in tops)} may be splits "
+            "rather than classes. Import each folder that holds class folders, with --split, or a path,label list."
+        )
+    if len(tops) > 1 and all(map(usual_split, tops)) and reading.options.format is None:
+        raise reading.ambiguous(
+            f"{some(tops)} are splits whose classes another file lists",
+            "they are the classes",
+            "Import that file, or pass --format class_folders.",
+        )
+    split = split_of(reading)
+    return [(split, path.parts[0]) for path in paths]
+
+
+def _check_not_frames(reading: Reading, paths: list[PurePath], depth: int) -> None:
+    if all(len(path.parts) > depth and path.suffix.lower() in IMAGE_SUFFIXES for path in paths):
+        raise reading.ambiguous(
+            f"the pictures in {paths[0].parent.as_posix()!r} are the frames of one video",
+            "they are stills, and the folders above their class are splits",
+            "For frames, give their rate with --fps. For stills, import the folder that holds the class folders.",
+        )
+
+
+_OPTIONS = ("classes", "skip_unreadable", "split", "fps")
+CLASS_FOLDERS = Format("class_folders", "class_folders", never, read, _OPTIONS, resembles=resembles)
