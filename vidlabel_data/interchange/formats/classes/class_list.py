@@ -19,14 +19,14 @@ from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.splits import split_of
 from vidlabel_data.interchange.text import TEXT_SUFFIXES
 
-_RAWFRAMES = re.compile(r"[^\s,;]+ \d+( -?\d+){1,2}|[^\s,;]*[a-z][^\s,;]* \d+( \d+)+|[^\s,;]+/[^\s,;]+[ ,;\t]\d+")
+_RAWFRAMES = re.compile(r"[^\s,;]+ \d+( -?\d+){1,2}|(?=\S*[a-z])[^\s,;]+( \d+)+|(?=\S*/)[^\s,;]+[,;\t]\d+")
 _HEADER = re.compile(r'"?(video.?(id|name|path)?|path|file.?name|frame.?dir)"?[,;\t] *"?(label|class)"?')
 
 
 def resembles(file: LabelFile) -> bool:
     if not file.has_suffix(*TEXT_SUFFIXES):
         return False
-    lines = [line.strip() for line in file.head.strip().splitlines()[:5] if line.strip()]
+    lines = [line.strip()[:1000] for line in file.head.strip().splitlines()[:5] if line.strip()]
     is_of_names = bool(lines) and (all(map(_RAWFRAMES.fullmatch, lines)) or _HEADER.fullmatch(lines[0]))
     return bool(is_of_names or MEDIA_NAME.search(file.head))
 
@@ -59,7 +59,7 @@ def _with_classes_of_folders(reading: Reading, lines: list[Line]) -> list[Line]:
     names = {bare(name) for name in (reading.classes or {}).values()}
     if all(bare(_folder(line)) in names for line in lines):
         return [line._replace(values=(_folder(line),)) for line in lines]
-    if not split_of(reading):
+    if not reading.options.split and split_of(reading) != "test":
         raise reading.error(
             "it lists paths but no labels. Add them, or pass --classes if the folders are the classes, "
             "or --split NAME to register the videos without any."
