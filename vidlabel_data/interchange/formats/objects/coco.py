@@ -48,6 +48,11 @@ def read(reading: Reading) -> None:
     coco, columns, listed = read_coco(reading)
     reading.check_fields(FIELDS, columns.field_names)
     reading.check_fields(ATTRIBUTES, columns.attribute_names)
+    if "caption" in columns.field_names and not coco.categories:
+        raise reading.error(
+            "it holds COCO's captions, which cannot be imported. Give a file of instances or keypoints."
+        )
+    _name_keypoints(reading, coco, columns)
     labels = declare_categories(reading, coco.categories, {traits.category for traits in columns.distinct_traits})
     # A benchmark's test file lists images, and keeps their objects secret.
     is_labelled = bool(listed) or coco.is_ours or split_named(reading.path.name) != "test"
@@ -69,6 +74,17 @@ def read(reading: Reading) -> None:
     folder = reading.path.absolute().parent.name if reading.path.name == _ROBOFLOW else ""
     for video_id in video_ids:
         set_split(reading, video_id, reading.options.split or usual_split(folder))
+
+
+def _name_keypoints(reading: Reading, coco: Coco, columns: Columns) -> None:
+    """Many of MMPose's datasets keep the names in a config. Their keypoints get numbers for names."""
+    unnamed = {str(category.id): category for category in coco.categories if not category.keypoints}
+    ends, points = np.asarray(columns.point_ends), np.asarray(columns.points)
+    for row in np.flatnonzero(np.diff(ends) >= 3).tolist() if unnamed else ():
+        key = columns.distinct_traits[columns.traits[row]].category
+        if key in unnamed and (values := points[ends[row] : ends[row + 1]]).any():
+            unnamed.pop(key).keypoints = [f"point_{number}" for number in range(len(values) // 3)]
+            reading.summary.note("Keypoints without names are point_0, point_1 and so on. A flip swaps none of them.")
 
 
 def _ignored_regions(coco: Coco, columns: Columns, labels: Mapping[str, str]) -> list[int]:

@@ -61,6 +61,12 @@ class Annotation(BaseModel):
     vidlabel_id: Any = None
     attributes: Annotated[dict[str, Any], BeforeValidator(_named)] = Field(default_factory=dict)
 
+    @field_validator("keypoints", mode="before")
+    @classmethod
+    def _may_be_triples(cls, points: Any) -> Any:
+        is_nested = isinstance(points, list) and points and all(isinstance(x, list) and len(x) == 3 for x in points)
+        return [value for point in points for value in point] if is_nested else points
+
     @field_validator("bbox")
     @classmethod
     def _has_four_numbers(cls, box: list[float] | None) -> list[float] | None:

@@ -24,7 +24,7 @@ _FIELDS = {
         "id|file_name|width|height|seq_id|frame_num|video_id|frame_id|vid_id|frame_index|mot_frame_id|prev_image_id"
         "|is_labeled|not_exhaustive_category_ids|ignore_regions_x|ignore_regions_y",
         f"{_ABOUT}|next_image_id|nframes|has_no_densepose|has_labeled_person|mask_file|crowdIndex|video|path"
-        "|_scale_task_id|is_vid_train_frame|seq_num_frames|location",
+        "|_scale_task_id|is_vid_train_frame|seq_num_frames|location|background",
     ),
     "videos": Fields(
         "videos", "id|name|file_name|width|height|fps|length", f"{_ABOUT}|frame_range|not_exhaustive_category_ids"
@@ -105,6 +105,8 @@ def read_coco(reading: Reading) -> tuple[Coco, Columns, list[int]]:
         document["annotations"] = []
         if len(rows) < len(listed):
             at = next(at for at, item in enumerate(listed) if not isinstance(item, _Row))
+            if isinstance(listed[at], dict) and "segments_info" in listed[at]:
+                raise reading.error("it is COCO's panoptic file, which cannot be imported. Give the instances' file.")
             validated(reading.path, listed[at], Annotation, f"COCO file: in annotation number {at + 1}")
     coco = validated(reading.path, document, Coco, "COCO file")
     if coco.is_ours:

@@ -19,7 +19,7 @@ from vidlabel_data.interchange.formats.objects.mot_layout import (
 )
 from vidlabel_data.interchange.formats.objects.mot_table import WHOLE_NUMBER, read_rows
 from vidlabel_data.interchange.formats.objects.sequences import pictures_of
-from vidlabel_data.interchange.picture_folders import register_pictures
+from vidlabel_data.interchange.picture_folders import picture_names, register_pictures
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.splits import set_split
 from vidlabel_data.interchange.text import TEXT_SUFFIXES
@@ -124,7 +124,7 @@ def _add_rows(reading: Reading, video_id: str, sequence: MotSequence) -> None:
     reading.add_objects(video_id, objects)
     if is_truth and objects.confidence is None:
         is_whole = path.name == _TRUTH or sequence.is_visdrone
-        length = sequence.info.seqlength or (reading.videos.length(video_id) if sequence.pictures else 0)
+        length = sequence.info.seqlength or (len(picture_names(sequence.pictures)) if sequence.pictures else 0)
         if frames := _searched(reading, video_id, objects.frames, length if is_whole else 0):
             reading.mark_inspected(video_id, frames)
 
