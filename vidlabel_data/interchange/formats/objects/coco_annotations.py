@@ -97,7 +97,7 @@ class Columns:
         self._trait_numbers: dict[Traits, int] = {}
         self.images, self.traits = array("q"), array("q")
         self.boxes, self.confidence = array("d"), array("d")
-        self.points, self.point_ends = array("d"), array("q", [0])
+        self.points, self.point_ends = array("f"), array("q", [0])  # most of a file, and stored as float32 anyway
         self.scores, self.score_ends = array("d"), array("q", [0])
         self.drawn: dict[int, Drawn] = {}
         self.ids: dict[int, str] = {}

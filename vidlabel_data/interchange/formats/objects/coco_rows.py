@@ -116,7 +116,8 @@ class RowMaker:
         padded = f"{len(rows):,} objects of up to {most:,} {what}"
         check_fits_in_memory(32 * len(rows) * most, padded, "Import each kind from its own file", ValueError)
         places = np.arange(most)
-        return np.where(places < lengths[:, None], values.take(starts[:, None] + places, mode="clip"), np.nan)
+        taken = values.take(starts[:, None] + places, mode="clip").astype(np.float64)
+        return np.where(places < lengths[:, None], taken, np.nan)
 
 
 def _details(name: str | None, track: str | None, number_of: Mapping[object, int], rest: str | None) -> str | None:
