@@ -122,7 +122,7 @@ def _images_of(reading: Reading, coco: Coco, columns: Columns, rows: Ints) -> In
         raise reading.error(f"two of its images have the same id, {key:.80}.")
     keys = list(columns.image_numbers)
     numbers = np.asarray(columns.images)[rows]
-    places = np.array([place_of.get(key, -1) for key in keys], np.int64)[numbers]
+    places: Ints = np.array([place_of.get(key, -1) for key in keys], np.int64)[numbers]
     if (places < 0).any():
         key = keys[numbers[places.argmin()]]
         raise reading.error(f"an annotation refers to the image {key:.80}, which it does not list.")

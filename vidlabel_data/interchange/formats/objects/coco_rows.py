@@ -31,7 +31,7 @@ class RowMaker:
         """`size` is that of the pictures that were labelled, if the file states it."""
         reading, numbers = self._reading, np.asarray(self._columns.traits)
         is_inside = np.array([not self._traits[number].is_outside for number in numbers[rows].tolist()], bool)
-        reading.leave_out("marked as outside the picture", np.count_nonzero(~is_inside))
+        reading.leave_out("marked as outside the picture", int(np.count_nonzero(~is_inside)))
         rows, frames = rows[is_inside], frames[is_inside]
         traits, listed = [self._traits[number] for number in numbers[rows].tolist()], rows.tolist()
         size = size or reading.picture_size(video_id)
@@ -90,7 +90,7 @@ class RowMaker:
             return None, None
         points = values.reshape(len(rows), -1, 3)
         third = points[..., 2]
-        scores = np.full(third.shape, np.nan)
+        scores: Floats = np.full(third.shape, np.nan)
         if (stated := self._padded(columns.scores, columns.score_ends, rows, counts, "keypoint scores")) is not None:
             scores[:, : stated.shape[1]] = stated[:, : scores.shape[1]]
         # Predictions put a score in the place of the visibility.

@@ -40,7 +40,8 @@ def read(reading: Reading) -> None:
     folders = [folder if (folder := layout.pictures / name).is_dir() else None for layout, name in sequences]
     objects, splits = {x: x.objects() for x in layouts}, {x: x.splits() for x in layouts}
     # YouTube-VOS lacks a few pictures, which its meta.json does not list either.
-    listed = [[] for _ in sequences] if all((x.root / "meta.json").is_file() for x in layouts) else None
+    has_lists = all((layout.root / "meta.json").is_file() for layout in layouts)
+    listed = [()] * len(sequences) if has_lists else None
     searched = [layout.pictures for layout in layouts]
     video_ids = videos_of(reading, [name for _, name in sequences], folders, searched, listed)
     names = {x.category for of in objects.values() for each in of.values() for x in each.values() if x.category}

@@ -56,7 +56,7 @@ class Layout:
 
     def splits(self) -> dict[str, str]:
         """By sequence. The lists of 2016 have a line for each picture; the latest year's count."""
-        found = {}
+        found: dict[str, str] = {}
         for path in sorted(self.root.glob("ImageSets/*/[!.]*.txt")):
             lines = [line.split()[0] for line in read_text(path).splitlines() if line.strip()]
             if path.stem != "trainval":

@@ -1,6 +1,7 @@
 """What the fields after a MOT row's box mean. The benchmarks, the editors and the trackers all differ."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
@@ -98,9 +99,10 @@ def _names(reading: Reading, rows: Rows, classes: Floats | None, kind: Kind, is_
     if classes is None or reading.options.label or rows.class_names:
         return dict(enumerate(rows.class_names))
     used = {int(number) for number in np.unique(classes[classes >= 0])}
-    given, listed = reading.options.classes, reading.path.with_name(_LABELS)
-    if given is not None and not isinstance(given, int) and given.name == _LABELS and is_truth and 0 not in used:
-        given, listed = None, given
+    given: Path | int | None = reading.options.classes
+    listed = reading.path.with_name(_LABELS)
+    if isinstance(given, Path) and given.name == _LABELS and is_truth and 0 not in used:
+        listed, given = given, None
     if given is not None:
         names = reading.classes or {}
         if is_truth and not kind.is_visdrone and 0 in names and 0 not in used:

@@ -98,7 +98,8 @@ def read(reading: Reading) -> None:
         set_split(reading, video_id, split)
         frames = frames_named(reading, video_id, video.file_names, video.file_names)
         keys = _track_keys(own)
-        number_of, found = track_numbers(keys), []
+        number_of = track_numbers(keys)
+        found: list[tuple[Shape, bytes | None]] = []
         for track, key in zip(own, keys, strict=True):
             label, canvas = labels[str(track.category_id)], size or reading.picture_size(video_id)
             found += _objects(reading, track, Shape(0, label, number_of[key]), frames, canvas)
