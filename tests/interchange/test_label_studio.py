@@ -79,7 +79,9 @@ def test_a_box_turns_about_its_corner_by_the_shorter_arc(dataset, load):
 
 def test_keys_land_on_the_pictures_that_the_editor_showed(dataset, load):
     """At 10 a second, the editor's frames 2 and 4 are at 0.1 s and 0.3 s."""
-    load(task(annotation(boxes(key(2), key(4, 35, enabled=False), rate=10), timeline("a", 1, 2), timeline("b", 3, 20))))
+    load(
+        task(annotation(boxes(key(2), key(4, 35, enabled=False), rate=10), timeline("a", -2, 2), timeline("b", 3, 20)))
+    )
     assert pick(rows_of(dataset, kind="box"), "start_frame", "x0") == [(2 + n, 20 + 10 * n) for n in range(6)]
     assert spans(dataset) == [("a", 0, 4), ("b", 5, 49)]
 

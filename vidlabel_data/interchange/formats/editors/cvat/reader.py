@@ -34,8 +34,8 @@ def read(reading: Reading) -> None:
     tasks, keypoints = tasks_of(reading, root), declare_labels(reading, root)
     tracks, images = (_by_task(reading, tasks, root.findall(kind)) for kind in ("track", "image"))
     is_dumped, lists_images = root.find("meta/dumped") is not None, any(images.values())
-    of_pictures = [x for x in tasks if lists_images and not tracks[x.id] and _are_pictures(x, images[x.id])]
-    by_video = tasks_by_video([task for task in tasks if task not in of_pictures])
+    of_pictures = {x.id: x for x in tasks if lists_images and not tracks[x.id] and _are_pictures(x, images[x.id])}
+    by_video = tasks_by_video([task for task in tasks if task.id not in of_pictures])
     for (_, own), video_id in zip(by_video, reading.several_videos([names for names, _ in by_video]), strict=True):
         if video_id is None:
             reading.leave_out(
@@ -52,7 +52,7 @@ def read(reading: Reading) -> None:
         add_drawn(reading, video_id, drawn, own[0].size)
         _set_split(reading, video_id, [task.subset for task in own])
     if of_pictures:
-        _add_pictures(reading, [(task, image) for task in of_pictures for image in images[task.id]], keypoints)
+        _add_pictures(reading, [(x, image) for x in of_pictures.values() for image in images[x.id]], keypoints)
 
 
 def _check_fields(reading: Reading, root: Element) -> None:
@@ -81,7 +81,7 @@ def _are_pictures(task: Task, images: Sequence[Element]) -> bool:
 def _set_split(reading: Reading, video_id: str, subsets: Sequence[str]) -> None:
     splits = dict.fromkeys(split_of(reading, None if subset == "default" else subset) for subset in subsets)
     if len(splits) == 1:
-        set_split(reading, video_id, *splits)
+        set_split(reading, video_id, next(iter(splits)))
     else:
         finding = f"the video {video_id!r} has tasks in the subsets {some(dict.fromkeys(subsets))}"
         reading.doubt("videos in two splits", f"{finding}, so it gets no split. Part it with views.")

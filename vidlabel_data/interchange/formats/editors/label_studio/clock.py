@@ -48,7 +48,7 @@ class Clock:
         if self._video.is_vfr and 0 <= seconds < (edges := self._reading.videos.frame_edges_s(self._video_id))[-1]:
             return int(np.searchsorted(edges, seconds + 1e-9, side="right")) - 1
         if self._video.is_vfr and seconds > 0:
-            return len(edges) - 1 + math.floor((seconds - edges[-1]) * self._fps)
+            return len(edges) - 1 + math.floor((seconds - float(edges[-1])) * self._fps)
         return math.floor(seconds * self._fps + 1e-6)
 
     def inside(self, first: int, last: int) -> range:

@@ -84,7 +84,7 @@ def _minimal_results(reading: Reading, record: Json, choice_fields: set[str]) ->
     for name, value in _answers(record).items():
         if isinstance(value, dict) and "choices" in value and value.keys().isdisjoint(_TYPE_BY_KEY):
             yield {"type": "choices", "from_name": name, "value": value}
-        elif isinstance(value, str) and name in choice_fields and not regions:  # else it may be about a region
+        elif value and isinstance(value, str) and name in choice_fields and not regions:  # else maybe a region's
             reading.summary.note(f"The field {name!r} was read as a choice about the whole video.")
             yield {"type": "choices", "from_name": name, "value": {"choices": [value]}}
         elif value and name not in placed:

@@ -37,7 +37,7 @@ def read(reading: Reading) -> None:
             continue
         reading.cover(video_id)
         set_split(reading, video_id, split_of(reading))
-        regions = regions_of(reading, answer.annotation, answer.is_predicted)
+        regions = regions_of(reading, video_id, answer.annotation, answer.is_predicted)
         clock = Clock(reading, video_id, answer.task, [region.value for region in regions], answer.is_predicted)
         if boxes := [region for region in regions if region.value.sequence]:
             add_boxes(reading, video_id, boxes, clock)

@@ -34,7 +34,7 @@ class Region:
     attributes: dict[str, str] = field(default_factory=dict)  # the choices about it
 
 
-def regions_of(reading: Reading, annotation: Annotation, is_predicted: bool) -> list[Region]:
+def regions_of(reading: Reading, video_id: str, annotation: Annotation, is_predicted: bool) -> list[Region]:
     results = annotation.result or []
     reading.check_fields(records.RESULTS, {name for result in results for name in result.model_extra or ()})
     regions: list[Region] = []
@@ -44,7 +44,7 @@ def regions_of(reading: Reading, annotation: Annotation, is_predicted: bool) -> 
         if kind != "choices" and not (kind in _PLACED and is_placed):
             reading.leave_out(f"{kind:.40} (no row can hold one)")
             continue
-        value = _value(reading, result.value)
+        value = _value(reading, video_id, result.value)
         names = value.choices if kind == "choices" else value.timelinelabels or value.labels or []
         region = by_id.get(result.id) if is_placed or kind == "choices" else None
         if region and kind == "choices":
@@ -60,17 +60,16 @@ def regions_of(reading: Reading, annotation: Annotation, is_predicted: bool) -> 
     return regions
 
 
-def _value(reading: Reading, written: dict[str, Any]) -> Value:
+def _value(reading: Reading, video_id: str, written: dict[str, Any]) -> Value:
     try:
         value = Value.model_validate(written)
     except ValidationError as error:
-        raise reading.error(f"one of its regions is not valid: {explain(error, Value)}") from None
+        raise reading.error(f"a region of {video_id!r} is not valid: {explain(error, Value)}") from None
     reading.check_fields(records.VALUES, value.model_extra or ())
     reading.check_fields(records.KEYS, {name for key in value.sequence for name in key.model_extra or ()})
-    if any(key.frame == 0 for key in value.sequence) or any(span.start == 0 for span in value.ranges):
+    if any(key.frame == 0 for key in value.sequence) and not reading.options.frame_offset:
         advice = "If the program that wrote it counts from 0, pass --frame-offset 1."
-        if not reading.options.frame_offset:
-            reading.doubt("frames from 0", f"it has a frame 0, which Label Studio never shows. {advice}")
+        reading.doubt("frames from 0", f"it has a frame 0, which Label Studio never shows. {advice}")
     return value
 
 
@@ -139,7 +138,11 @@ def _spans(value: Value, clock: Clock) -> Iterator[range]:
         yield clock.frames
     for span in value.ranges:
         if span.start is not None and span.end is not None:
-            yield clock.inside(clock.frame(min(span.start, span.end)), clock.last_frame(max(span.start, span.end)))
+            start, end = sorted((span.start, span.end))
+            first = clock.frame(start)
+            if start < 1:  # the editor lets a range be dragged past the video's start
+                first = max(first, clock.frames.start)
+            yield clock.inside(first, clock.last_frame(end))
         elif span.start is not None:  # the editor draws it to the end
             first = clock.frame(span.start)
             yield clock.inside(first, max(first, clock.frames[-1]))
