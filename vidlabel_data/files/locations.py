@@ -104,6 +104,9 @@ def picture_stamps(folder: str) -> dict[str, str]:
         listing = ask_afresh(folder, lambda filesystem, path: filesystem.ls(path, detail=True))
         files = {posixpath.basename(x["name"]): x for x in listing if x["type"] != "directory"}
         stamps = {name: remote_stamp(info) for name, info in files.items() if is_picture(name)}
+        # Some stores word a file's tag otherwise in a listing, and it is the file's own that a read is held to.
+        if stamps and file_stamp(join(folder, first := next(iter(stamps)))) != stamps[first]:
+            stamps = {name: file_stamp(join(folder, name)) for name in stamps}
     else:
         with os.scandir(folder) as entries:
             stamps = {x.name: stamp for x in entries if is_picture(x.name) and (stamp := _entry_stamp(x))}

@@ -214,10 +214,13 @@ class FileSource:
 
     def _frame_error(self, frame: int) -> VideoError:
         if 0 <= frame < len(self):
-            why = "it is damaged or cut off, or depends on a frame that is. Restore the file, or leave it out."
+            why = f"{self._damage(frame)}. Restore the file, or leave it out."
         else:
             why = f"the video has {len(self)} frames. Ask for 0 to {len(self) - 1}."
         return FrameError(f"Cannot read frame {frame} of {self._name}: {why}")
+
+    def _damage(self, frame: int) -> str:
+        return "it is damaged or cut off, or depends on a frame that is"
 
     def close(self) -> None:
         self._close_decoder()

@@ -43,6 +43,9 @@ class FolderDecoder:
 class PictureFolderSource(FileSource):
     library, decoder = "av", FolderDecoder
 
+    def _damage(self, frame: int) -> str:
+        return f"{file_name(pictures_of(self._file())[frame])!r} is damaged or cut off"
+
 
 def _content(picture: Stamped) -> bytes:
     try:
