@@ -1,6 +1,8 @@
-"""Folders of pictures in datasets and loaders, against a lossless video of the same frames."""
+"""Folders of pictures in datasets and loaders, beside a video file."""
 
+import pickle
 import shutil
+from collections import OrderedDict
 
 import pytest
 import torch
@@ -10,6 +12,8 @@ from tests.datasets import box, marker, shown, visited
 from tests.picture_folders import write_pictures
 from tests.videos import draw_frame, write_video
 from vidlabel_data.cli import main
+from vidlabel_data.files import picture_lists
+from vidlabel_data.frames.held import HeldFrames
 
 pytestmark = pytest.mark.filterwarnings("error::vidlabel_data.VidlabelWarning")
 
@@ -47,17 +51,29 @@ def assert_right(batches, count):
     )
 
 
-def test_a_shuffled_epoch_decodes_each_picture_once_and_holds_none(data):
-    loader = vd.make_loader(frames_of(data, exclude=["s02"]), batch_size=4, shuffle=True, memory=1)
-    assert_right(batches := list(loader), 24)
-    assert sum(batch.costs.frames_decoded for batch in batches) == 24
-    assert all(batch.costs.frames_decoded == 4 for batch in batches)
+def test_a_shuffled_epoch_decodes_each_picture_once_and_holds_none(data, monkeypatch):
+    loader = vd.make_loader(frames_of(data, exclude=["s02"]), batch_size=4, shuffle=True)
+    monkeypatch.setattr(HeldFrames, "hold", lambda _, images: images and pytest.fail("a frame was held"))
+    assert_right(list(loader), 24)
+    assert loader.report()["measured"]["frames_decoded"] == 24
 
 
-@pytest.mark.parametrize("context", ["fork", "forkserver"])
-def test_workers(data, context):
-    loader = vd.make_loader(frames_of(data), batch_size=4, shuffle=True, num_workers=1, multiprocessing_context=context)
-    assert_right(list(loader), 36)
+def test_a_clip_decodes_none_of_the_pictures_that_it_steps_over(data):
+    clips = vd.ClipDataset(data.root, release="latest", videos=["s00"], frames="all", length=3, stride=2, step=6)
+    loader = vd.make_loader(clips, shuffle=True)
+    assert sorted([shown(x) for x in batch["video"][0]] for batch in loader) == [[0, 2, 4], [6, 8, 10], [7, 9, 11]]
+    assert loader.report()["measured"]["frames_decoded"] == 9
+
+
+def test_a_worker(data):
+    assert_right(list(vd.make_loader(frames_of(data), batch_size=4, shuffle=True, num_workers=1)), 36)
+
+
+def test_a_pickled_dataset_lists_its_folders_anew(data, monkeypatch):
+    """As in a spawned worker, which would take seconds to start."""
+    pickled = pickle.dumps(frames_of(data))
+    monkeypatch.setattr(picture_lists._kept, "_lists", OrderedDict())
+    assert [shown(pickle.loads(pickled)[at]["image"]) for at in (3, 20)] == [3, 108]
 
 
 @pytest.mark.decord
@@ -83,13 +99,13 @@ def test_a_folded_crop_shows_what_its_box_does(data):
 
 @pytest.mark.parametrize("cache_format", ["raw", "compact"])
 @pytest.mark.parametrize("verify", [True, False])
-def test_a_cache_never_takes_in_or_hides_a_changed_picture(tmp_path, cache_format, verify):
+def test_a_full_cache_does_not_hide_a_changed_picture_from_the_next_run(tmp_path, cache_format, verify):
     data, options = make(tmp_path, 1), {"cache": tmp_path / "cache", "cache_format": cache_format, "verify": verify}
     dataset = frames_of(data, **options)
     assert_right(list(vd.make_loader(dataset, batch_size=4)), 12)
     write_pictures(tmp_path / "all/s00/img1", [3], first=77)
-    assert_right(batches := list(vd.make_loader(dataset, batch_size=4)), 12)
-    assert sum(batch.costs.frames_decoded for batch in batches) == 0
+    assert_right(list(loader := vd.make_loader(dataset, batch_size=4)), 12)  # the pictures as they were labelled
+    assert loader.report()["measured"]["frames_decoded"] == 0
     if verify:
         with pytest.raises(vd.VideoError, match=r"'00003.png' was touched last"):
             frames_of(data, **options)[3]
@@ -97,7 +113,9 @@ def test_a_cache_never_takes_in_or_hides_a_changed_picture(tmp_path, cache_forma
         assert shown(frames_of(data, **options)[3]["image"]) == 77
 
 
-def test_a_damaged_picture_costs_only_its_own_sample(tmp_path):
+@pytest.mark.parametrize("cache_format", [None, "raw", "compact"])
+def test_a_damaged_picture_costs_only_its_own_sample(tmp_path, cache_format):
+    cache = {"cache": tmp_path / "cache", "cache_format": cache_format} if cache_format else {}
     folder = write_pictures(tmp_path / "s00", range(12))
     (folder / "00007.png").write_bytes((folder / "00007.png").read_bytes()[:500])
     (data := vd.Dataset.create(tmp_path / "dataset")).add_video(folder, fps=10)
@@ -105,12 +123,12 @@ def test_a_damaged_picture_costs_only_its_own_sample(tmp_path):
     data.add_annotations([box(0)], video_id="s00")
     data.build()
     with pytest.warns(vd.VidlabelWarning, match=r"00007.png"):
-        batches = list(vd.make_loader(frames_of(data), batch_size=4, on_error="skip"))
+        batches = list(vd.make_loader(frames_of(data, **cache), batch_size=4, on_error="skip"))
     assert {frame for *_, frame in visited(batches)} == set(range(12)) - {7}
 
 
 def test_a_lock_survives_a_move_and_a_corrected_rate(tmp_path):
-    data = make(tmp_path / "old", count=24, frames=4)  # more than are looked at on opening
+    data = make(tmp_path / "old", count=24, frames=3)  # more than are looked at on opening
     (tmp_path / "old/run.yaml").write_text(
         "dataset: dataset\nrelease: latest\nroots: [all]\nclip: {length: 2, fps: 5}\n"
     )
@@ -124,3 +142,21 @@ def test_a_lock_survives_a_move_and_a_corrected_rate(tmp_path):
     assert [[shown(x) for x in clip["video"]] for clip in clips] == [
         [x % 10 * 100, x % 10 * 100 + 2] for x in range(24)
     ]
+
+
+@pytest.mark.parametrize("cache_format", ["raw", "compact"])
+def test_a_picture_that_changes_after_opening_reaches_neither_a_batch_nor_the_cache(tmp_path, cache_format):
+    data, options = make(tmp_path, 1), {"cache": tmp_path / "cache", "cache_format": cache_format}
+    dataset = frames_of(data, **options)
+    write_pictures(tmp_path / "all/s00/img1", [3], first=77)
+    with pytest.raises(vd.VideoError, match="changed, added"):
+        list(vd.make_loader(dataset, batch_size=4))
+    write_pictures(tmp_path / "all/s00/img1", [3], first=3)
+    assert_right(list(vd.make_loader(frames_of(data, **options), batch_size=4)), 12)
+
+
+def test_a_lost_picture_is_noticed_even_without_verification(tmp_path):
+    data = make(tmp_path, 1)
+    (tmp_path / "all/s00/img1/00000.png").unlink()
+    with pytest.raises(vd.VideoError, match="it has 11 pictures, but 12 are recorded"):
+        frames_of(data, verify=False)[0]

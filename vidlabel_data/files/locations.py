@@ -6,7 +6,7 @@ import posixpath
 import stat
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any, BinaryIO, cast
 
 from vidlabel_data.errors import StorageError
@@ -14,8 +14,8 @@ from vidlabel_data.files.picture_names import in_natural_order, is_picture
 from vidlabel_data.files.ranges import fresh_info
 from vidlabel_data.files.remote import RemoteFile, T, request
 from vidlabel_data.files.stamps import LocalFile, Stamped, folder_stamp, local_stamp, remote_stamp, require_stamp
+from vidlabel_data.files.urls import file_name, is_web, shown, split_query
 from vidlabel_data.files.urls import is_url as is_url
-from vidlabel_data.files.urls import is_web, shown, split_query
 
 
 def local_path(path: str | os.PathLike[str]) -> Path:
@@ -154,6 +154,20 @@ def walk_files(location: str) -> Iterator[str]:
         with suppress(FileNotFoundError):
             yield from ask_afresh(location, _find)
         return
+    for folder, names in _walk(location):
+        yield from (join(folder, name) for name in sorted(names))
+
+
+def picture_folders_under(location: str) -> list[str]:
+    """The folders that hold a picture, this one too. Hidden ones are left out."""
+    if is_url(location):
+        found = list(dict.fromkeys(parent(file) for file in walk_files(location) if is_picture(file_name(file))))
+    else:
+        found = [folder for folder, names in _walk(location) if any(map(is_picture, names))]
+    return [x for x in found if not any(part.startswith(".") for part in PurePath(x.removeprefix(location)).parts)]
+
+
+def _walk(location: str) -> Iterator[tuple[str, list[str]]]:
     seen = set()
     for folder, folders, files in os.walk(location, followlinks=True):
         if (real := os.path.realpath(folder)) in seen:
@@ -161,7 +175,7 @@ def walk_files(location: str) -> Iterator[str]:
             continue
         seen.add(real)
         folders.sort()
-        yield from (join(folder, name) for name in sorted(files))
+        yield folder, files
 
 
 def _find(filesystem: Any, path: str) -> list[str]:

@@ -5,11 +5,18 @@ from collections.abc import Collection, Iterable
 from contextlib import suppress
 from pathlib import Path, PurePath
 
-from vidlabel_data.files.locations import as_location, ask_afresh, is_url, parent, picture_stamps, walk_files
-from vidlabel_data.files.picture_names import PICTURE_SUFFIXES, is_picture
+from vidlabel_data.files.locations import (
+    as_location,
+    ask_afresh,
+    is_url,
+    picture_folders_under,
+    picture_stamps,
+    walk_files,
+)
+from vidlabel_data.files.picture_names import PICTURE_SUFFIXES
 from vidlabel_data.files.ranges import fresh_info
 from vidlabel_data.files.remote import request
-from vidlabel_data.files.urls import file_name, shown
+from vidlabel_data.files.urls import shown
 
 
 def expand(arguments: Iterable[str], suffixes: Collection[str], passed_over: set[str] | None = None) -> list[str]:
@@ -61,12 +68,6 @@ def expand_to_picture_folders(arguments: Iterable[str]) -> list[str]:
             raise FileNotFoundError(f"{shown(argument)!r} gives no folder of {', '.join(PICTURE_SUFFIXES)} files.")
         found += folders
     return list(dict.fromkeys(found))
-
-
-def picture_folders_under(location: str) -> list[str]:
-    """The folders that hold a picture, this one too. Hidden ones are left out."""
-    folders = dict.fromkeys(parent(file) for file in walk_files(location) if is_picture(file_name(file)))
-    return [x for x in folders if not any(part.startswith(".") for part in PurePath(x.removeprefix(location)).parts)]
 
 
 def _matches(location: str) -> dict[str, bool]:

@@ -2,10 +2,9 @@
 
 import os
 import re
-import stat
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, islice, product, takewhile
 from pathlib import Path
@@ -14,12 +13,12 @@ from urllib.parse import unquote
 
 from vidlabel_data.errors import StorageError, VideoError, some
 from vidlabel_data.files.hashing import remembered_hash
-from vidlabel_data.files.locations import as_location, exists, is_url, join, stamped, walk_files
-from vidlabel_data.files.patterns import picture_folders_under
-from vidlabel_data.files.stamps import FileChangedError, Stamped, local_stamp
+from vidlabel_data.files.locations import as_location, exists, is_url, join, picture_folders_under, walk_files
+from vidlabel_data.files.stamps import FileChangedError, Stamped
 from vidlabel_data.files.urls import bucket_of, is_web, shown, split_query
 from vidlabel_data.spec.documents import VideoMetadata
 from vidlabel_data.spec.picture_folders import is_picture_folder
+from vidlabel_data.store.places import as_file, as_folder, distinct, path_parts, recorded_hints
 from vidlabel_data.store.verification import recorded_hash, recorded_size
 
 _TAIL_PARTS = 3  # the file's name and two folders: enough to tell cam1/day2/video.mp4 from its namesakes
@@ -62,7 +61,7 @@ class _Search:
     def __init__(
         self, dataset_root: str, roots: Sequence[str], allow_urls: Sequence[str] | bool, *, of_folders: bool
     ) -> None:
-        self._version, self._of_folders = _as_folder if of_folders else _as_file, of_folders
+        self._version, self._of_folders = as_folder if of_folders else as_file, of_folders
         self._dataset_root = dataset_root
         self._roots = [as_location(root) for root in _several(roots)]
         self._any_url = allow_urls is True
@@ -86,7 +85,7 @@ class _Search:
         return version
 
     def find_among_many(self, metadata: VideoMetadata, has_namesake: bool) -> Stamped:
-        size, hints = recorded_size(metadata), _hints(metadata)
+        size, hints = recorded_size(metadata), recorded_hints(metadata)
         if size is None or recorded_hash(metadata) is None or len(hints) != 1 or self._scans or self._silent_buckets:
             return self.find(metadata)
         with suppress(StorageError):
@@ -106,7 +105,7 @@ class _Search:
         """The file at an end of the recorded path. As many of its parts as served last time are tried first."""
         if is_web(folder):
             return None
-        parts = tuple(takewhile(lambda part: part not in ("", ".", "..") and ":" not in part, _parts(hint)[::-1]))
+        parts = tuple(takewhile(lambda part: part not in ("", ".", "..") and ":" not in part, path_parts(hint)[::-1]))
         for length in sorted(range(len(parts), 0, -1), key=lambda length: length != self._guessed_parts.get(folder)):
             if file := self._version(join(folder, *parts[:length][::-1])):
                 self._guessed_parts[folder] = length
@@ -115,7 +114,7 @@ class _Search:
 
     def locate(self, metadata: VideoMetadata) -> str:
         """If a store gives no answer, a copy elsewhere will do. Without one that is a `StorageError`."""
-        hints = _hints(metadata)
+        hints = recorded_hints(metadata)
         places = [place for hint in hints for place in self._places(hint)]
         files: dict[str, Stamped | None] = {}
         fault = None
@@ -143,10 +142,10 @@ class _Search:
         folders = self._roots
         if len(recorded) == 1 and not folders:
             return recorded[0]
-        candidates = _distinct(chain(recorded, *self._namesakes(folders, hints)), self._version)
+        candidates = distinct(chain(recorded, *self._namesakes(folders, hints)), self._version)
         if not (first := list(islice(candidates, 2))):
             folders = [self._dataset_root]
-            candidates = _distinct(chain(*self._namesakes(folders, hints)), self._version)
+            candidates = distinct(chain(*self._namesakes(folders, hints)), self._version)
             first = list(islice(candidates, 2))
         if len(first) == 1:
             return first[0]
@@ -165,7 +164,7 @@ class _Search:
     def _with_hash(self, wanted: str, folders: list[str], hints: list[str]) -> Iterator[str]:
         """The namesake that has this hash, if any. However many videos ask, each file is gone through once."""
         for length, hint, folder in product(range(_TAIL_PARTS, 0, -1), hints, folders):
-            files, key = self._scan(folder).get(tail := _parts(hint)[-length:], []), (folder, *tail)
+            files, key = self._scan(folder).get(tail := path_parts(hint)[-length:], []), (folder, *tail)
             while wanted not in self._by_hash and (done := self._hashed.get(key, 0)) < len(files):
                 if (file := files[done] if is_url(folder) else self._version(files[done])) and (
                     found := _hash_of(file)
@@ -179,7 +178,7 @@ class _Search:
         """With no hash, take a file only if its path ends more like the recorded one than any other."""
         for folders in (self._roots, [self._dataset_root]):
             for group in self._namesakes(folders, hints):
-                if len(found := list(_distinct(group, self._version))) > 1:
+                if len(found := list(distinct(group, self._version))) > 1:
                     raise VideoError(
                         f"The video {metadata.video_id!r} has no recorded hash, so it could be any of "
                         f"{some(map(shown, found))}. Narrow `roots` to the folder of the right one."
@@ -202,7 +201,7 @@ class _Search:
         if self._any_url:
             return True
         # "::" chains another URL on in fsspec, and ".." climbs out of a prefix.
-        if "::" in url or ".." in _parts(unquote(url)):
+        if "::" in url or ".." in path_parts(unquote(url)):
             return False
         if is_url(self._dataset_root) and bucket_of(url) == bucket_of(self._dataset_root):
             return True
@@ -213,7 +212,7 @@ class _Search:
         """Groups of files that have a hint's name: first those whose folders are named alike too."""
         scans = [self._scan(folder) for folder in folders]
         return [
-            chain(*(scan.get(_parts(hint)[-length:], ()) for hint in hints for scan in scans))
+            chain(*(scan.get(path_parts(hint)[-length:], ()) for hint in hints for scan in scans))
             for length in range(_TAIL_PARTS, 0, -1)
         ]
 
@@ -222,7 +221,7 @@ class _Search:
             if folder not in self._scans:
                 by_tail = defaultdict(list)
                 for file in picture_folders_under(folder) if self._of_folders else walk_files(folder):
-                    parts = _parts(file)
+                    parts = path_parts(file)
                     for length in range(1, _TAIL_PARTS + 1):
                         by_tail[parts[-length:]].append(file)
                 self._scans[folder] = dict(by_tail)
@@ -255,51 +254,3 @@ def _hash_of(location: str) -> str | None:
     with suppress(FileNotFoundError, FileChangedError):  # it went, or is being written
         return remembered_hash(location)
     return None
-
-
-def _hints(metadata: VideoMetadata) -> list[str]:
-    return list(dict.fromkeys(hint for source in metadata.sources for hint in _readings(source.uri)))
-
-
-def _readings(uri: str) -> list[str]:
-    """What a recorded source may mean. Writers differ on whether file:// is percent-encoded."""
-    if not uri.startswith("file://"):
-        return [uri]
-    path = re.sub(r"^file://(localhost)?(/(?=[A-Za-z]:))?", "", uri)
-    return [path, unquote(path)]
-
-
-def _parts(location: str) -> tuple[str, ...]:
-    return tuple(re.split(r"[/\\]", shown(location)))
-
-
-def _as_file(location: str) -> Stamped | None:
-    """The version that is there, if it is a regular file. A store that cannot say raises."""
-    if isinstance(location, Stamped):
-        return location
-    if is_url(location):
-        with suppress(FileNotFoundError):
-            return None if (version := stamped(location)).is_folder else version
-        return None
-    with suppress(OSError, ValueError):  # also a closed folder, or a name that cannot be one
-        if stat.S_ISREG((status := Path(location).stat()).st_mode):
-            return stamped(location, local_stamp(status))
-    return None
-
-
-def _as_folder(location: str) -> Stamped | None:
-    """The version that is there, if it is a folder that holds pictures."""
-    with suppress(FileNotFoundError) if is_url(location) else suppress(OSError, ValueError):
-        if (version := stamped(location)).is_folder and version.size:
-            return version
-    return None
-
-
-def _distinct(locations: Iterable[str], version: Callable[[str], Stamped | None]) -> Iterator[str]:
-    """Each file once, however many links lead to it. Broken links, pipes and devices are left out."""
-    seen = set()
-    for location in locations:
-        identity = location if is_url(location) else os.path.realpath(location)
-        if identity not in seen and (file := location if is_url(location) else version(location)):
-            seen.add(identity)
-            yield file

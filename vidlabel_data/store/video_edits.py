@@ -1,37 +1,25 @@
 """The part of a transaction that registers and indexes videos."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
 
 from vidlabel_data.errors import DatasetError, VideoError, warn
-from vidlabel_data.files.hashing import hash_bytes
-from vidlabel_data.files.locations import as_location, exists, is_url, read_bytes
+from vidlabel_data.files.locations import as_location
 from vidlabel_data.files.urls import shown
-from vidlabel_data.spec.documents import FrameIndex, VideoMetadata, VideoSource
+from vidlabel_data.spec.documents import FrameIndex, VideoMetadata
 from vidlabel_data.spec.picture_folders import is_picture_folder
-from vidlabel_data.store.commit import REMOVED
-from vidlabel_data.store.draft import Draft
-from vidlabel_data.store.folder import FRAME_INDEX, METADATA, TABLE, video_file
-from vidlabel_data.store.ingest import Ingested, Ingester, PathLike, Progress, in_parallel
-from vidlabel_data.store.ingest.held_pictures import examine_picture, suffix_for
+from vidlabel_data.store.folder import FRAME_INDEX, video_file
+from vidlabel_data.store.ingest import Ingester, PathLike, Progress, in_parallel
 from vidlabel_data.store.ingest.rates import FolderTiming, as_rate
 from vidlabel_data.store.locator import VideoLocator
-from vidlabel_data.store.verification import require_hash, verify_video, with_file_noted
+from vidlabel_data.store.verification import require_hash, verify_video
 from vidlabel_data.store.video_ids import as_named_file, check_new_id, default_id, id_choices, plain_id_choices
+from vidlabel_data.store.video_staging import Documents, VideoStaging
 
 _FAILURES_SHOWN = 10
-_TIMING = ("fps", "timebase", "duration_s", "is_vfr")
 
 
-class _Documents(NamedTuple):
-    """A video's files, as JSON."""
-
-    metadata: bytes
-    frame_index: bytes  # `REMOVED` if it has none
-
-
-class VideoEdits(Draft):
+class VideoEdits(VideoStaging):
     def add_video(self, path: PathLike, video_id: str | None = None, *, fps: float | None = None) -> VideoMetadata:
         """Register a video under `video_id`, by default its file name without the suffix.
 
@@ -83,25 +71,6 @@ class VideoEdits(Draft):
         """`register_videos` for an import, which knows more about its folders than their rate."""
         return [video_id for video_id, _ in self._add_videos(folders, video_ids, None, progress, False, timing)]
 
-    def keep_picture(self, content: bytes, name: str) -> str:
-        """Write a picture file into the dataset as a video of one frame, and return its id.
-
-        That is `name`, with a hash added if that stands for another picture.
-        """
-        listed, content_hash = self._listing("videos"), hash_bytes(content)
-        for choice in (name, f"{name}_{content_hash[-8:]}"):
-            if (holder := listed.namesake(choice)) is None:
-                check_new_id(choice, "video")
-                found, index = examine_picture(content, choice)
-                found.sources = [VideoSource(uri=video_file(choice, choice + suffix_for(found)))]
-                self._stage_videos({choice: self._new_video(choice, found, index.to_json() if index else REMOVED)})
-                self._stage(found.sources[0].uri, content)
-                listed.add(choice)
-                return choice
-            if self.metadata(holder).content_hash == content_hash:
-                return holder
-        raise DatasetError(f"The video ids {name!r} and {choice!r} already stand for other files. Remove one.")
-
     def index_videos(
         self,
         video_ids: Iterable[str] | None = None,
@@ -120,7 +89,7 @@ class VideoEdits(Draft):
         stored = [self.metadata(video_id) for video_id in video_ids]  # copies, which `reread` corrects
         locator = VideoLocator(self.root, roots)
 
-        def reread(metadata: VideoMetadata) -> _Documents:
+        def reread(metadata: VideoMetadata) -> Documents:
             verify_video(location := locator.locate(metadata), metadata)
             timing = (
                 FolderTiming(as_rate(float(metadata.fps)), metadata.is_vfr) if is_picture_folder(metadata) else None
@@ -130,7 +99,7 @@ class VideoEdits(Draft):
             require_hash(location, metadata, found.content_hash)  # of a remote file it is known only now
             metadata.extra.pop("frame_count_estimated", None)
             metadata.frame_count, metadata.extra = found.frame_count, metadata.extra | found.extra
-            return _Documents(metadata.to_json(), ingested.findings.frame_index)
+            return Documents(metadata.to_json(), ingested.findings.frame_index)
 
         with Ingester(len(stored), workers) as ingester:
             results = in_parallel(reread, stored, workers, progress)
@@ -142,7 +111,7 @@ class VideoEdits(Draft):
                     f"The video {metadata.video_id!r} really has {metadata.frame_count} frames, but "
                     f"{late} of its rows reach up to frame {ends.max()}. Correct or delete them first."
                 )
-        self._stage_videos({x.video_id: y for x, y in zip(stored, results, strict=True) if isinstance(y, _Documents)})
+        self._stage_videos({x.video_id: y for x, y in zip(stored, results, strict=True) if isinstance(y, Documents)})
         return {metadata.video_id: self.frame_index(metadata.video_id) for metadata in stored}
 
     def _add_videos(
@@ -169,7 +138,7 @@ class VideoEdits(Draft):
         _report_failures(results, skip=skip_unreadable)
 
         listed, namesakes = self._listing("videos"), Counter(name.lower() for name in names)
-        videos: dict[str, _Documents] = {}
+        videos: dict[str, Documents] = {}
         taken: dict[str, str] = {}  # the ids of `videos`, by their lower case
 
         def holder(name: str) -> VideoMetadata | None:
@@ -216,51 +185,6 @@ class VideoEdits(Draft):
         if index is None or len(index.pts) != metadata.frame_count:
             return False
         return metadata.content_hash is None or index.content_hash in (None, metadata.content_hash)
-
-    def _known_again(
-        self, known: VideoMetadata, found: VideoMetadata, ingested: Ingested, timing: FolderTiming | None
-    ) -> _Documents:
-        places = [source for source in found.sources if source.uri not in (x.uri for x in known.sources)]
-        metadata = known.model_copy(update={"sources": [*known.sources, *places]})
-        if is_url(ingested.file):
-            metadata = with_file_noted(metadata, ingested.file, is_hashed=True)
-        is_timed_alike = timing is None or all(getattr(known, name) == getattr(found, name) for name in _TIMING)
-        if timing and timing.corrects_rate and not is_timed_alike:
-            warn(
-                f"The video {known.video_id!r} had {float(known.fps):g} frames a second, and now has "
-                f"{float(found.fps):g}. Its rows keep their frames."
-            )
-            metadata, is_timed_alike = metadata.model_copy(update={x: getattr(found, x) for x in _TIMING}), True
-        if known.frame_count == found.frame_count and is_timed_alike:
-            return _Documents(metadata.to_json(), ingested.findings.frame_index)
-        index = self.frame_index(known.video_id)
-        return _Documents(metadata.to_json(), index.to_json() if index else REMOVED)
-
-    def _new_video(self, video_id: str, found: VideoMetadata, frame_index: bytes) -> _Documents:
-        if exists(rows := self.location(video_file(video_id, TABLE))):
-            raise DatasetError(
-                f"{rows} holds the rows of a video that the manifest does not list. "
-                "List it again, move its folder away, or choose another video_id."
-            )
-        found.video_id = video_id
-        return _Documents(found.to_json(), frame_index)
-
-    def _stage_videos(self, videos: Mapping[str, _Documents]) -> None:
-        self._check_open()
-        for video_id, documents in videos.items():
-            is_new = not self.lists([video_id])
-            for name, content in zip((METADATA, FRAME_INDEX), documents, strict=True):
-                # A file that is written again counts as edited, and then releases no longer speak for its video.
-                if is_new or not self._holds(video_file(video_id, name), content):
-                    self._stage(video_file(video_id, name), content)
-
-    def _holds(self, name: str, content: bytes) -> bool:
-        if name in self._documents:
-            return self._documents[name] == content
-        try:
-            return read_bytes(self.location(name)) == content != REMOVED
-        except OSError as error:
-            return isinstance(error, FileNotFoundError) and content == REMOVED
 
 
 def _timing(fps: float | None) -> FolderTiming | None:

@@ -15,7 +15,7 @@ from vidlabel_data.spec.base import is_id
 
 PathLike = str | os.PathLike[str]
 _DIGITS = 8  # of a hash in an id
-_GENERIC_FOLDER = re.compile(r"(img|image|frame|picture|rgb|color|jpegimage|jpg|png|data)s?1?", re.IGNORECASE)
+_GENERIC_FOLDER = re.compile(r"img1|(img|image|frame|picture|rgb|color|jpegimage|jpg|png|data)s?", re.IGNORECASE)
 _LONE_GREEK = re.compile(r"(?<![\u0370-\u03ff])[\u0370-\u03ff](?![\u0370-\u03ff])")
 
 

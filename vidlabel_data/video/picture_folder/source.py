@@ -8,6 +8,7 @@ from vidlabel_data.files.stamps import FileChangedError, Stamped
 from vidlabel_data.files.urls import file_name, shown
 from vidlabel_data.video.faults import UnreadableError
 from vidlabel_data.video.file_source import FileSource
+from vidlabel_data.video.picture_folder.timing import counted_pictures
 from vidlabel_data.video.pyav.picture import Picture
 from vidlabel_data.video.pyav.stills import decode_still
 from vidlabel_data.video.timeline import Timeline
@@ -17,12 +18,7 @@ class FolderDecoder:
     def __init__(self, location: Stamped, timeline: Timeline, content_hash: str | None) -> None:
         self.timeline, self.packets_decoded = timeline, 0
         self.surprises: list[str] = []
-        self._pictures = pictures_of(location)
-        if len(self._pictures) != len(timeline):
-            raise UnreadableError(
-                f"it has {len(self._pictures)} pictures, but {len(timeline)} are recorded, so its labels could land "
-                "on the wrong frames. Restore the folder that was labelled."
-            )
+        self._pictures = counted_pictures(location, len(timeline))
 
     def decode(self, frames: Sequence[int]) -> Iterator[Picture | None]:
         for frame in frames:
@@ -50,6 +46,8 @@ class PictureFolderSource(FileSource):
 def _content(picture: Stamped) -> bytes:
     try:
         with open_binary(picture) as file:
-            return file.read()
+            return file.read(picture.size)  # with the size, a store is asked once
     except FileNotFoundError:
         raise FileChangedError(f"{shown(picture)} is gone. Put it back.") from None
+    except PermissionError:
+        raise UnreadableError(f"{file_name(picture)!r} may not be read. Check its permissions.") from None

@@ -5,7 +5,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from vidlabel_data.files.picture_lists import pictures_of
+from vidlabel_data.files.picture_lists import PictureList, pictures_of
 from vidlabel_data.files.picture_names import numbers_in, require_even_steps, usual_step
 from vidlabel_data.files.stamps import Stamped
 from vidlabel_data.spec.documents import FrameIndex, Rational, VideoMetadata
@@ -43,14 +43,25 @@ def timed(metadata: VideoMetadata, numbers: Sequence[int], rate: Fraction) -> tu
     return metadata.model_copy(update=timing), index
 
 
+def counted_pictures(folder: Stamped, count: int) -> PictureList:
+    """Even where hashes go unchecked, a picture that came or went would move all later labels."""
+    if len(pictures := pictures_of(folder)) != count:
+        raise UnreadableError(
+            f"it has {len(pictures)} pictures, but {count} are recorded, so its labels could land on the wrong frames. "
+            "Restore the folder that was labelled."
+        )
+    return pictures
+
+
 def recorded_timeline(folder: Stamped, metadata: VideoMetadata, index: FrameIndex | None) -> Timeline:
     """The rate is the metadata's, which a lock keeps. Only uneven steps need the index, or else the names."""
     rate = Fraction(metadata.fps.num, metadata.fps.den)
-    if rate <= 0 or not metadata.frame_count:
-        raise UnreadableError("its metadata gives no rate or no length. Add it again, with --fps.")
-    pts, step = list(range(metadata.frame_count)), 1
+    if rate <= 0:
+        raise UnreadableError("its metadata gives no frame rate. Add it again, with --fps.")
+    pictures = counted_pictures(folder, metadata.frame_count)
+    pts, step = list(range(len(pictures))), 1
     if metadata.is_vfr:
-        pts, step = ticks_of(index.pts if index else numbers_in(pictures_of(folder).names))
+        pts, step = ticks_of(index.pts if index else numbers_in(pictures.names))
     return _timeline(pts, 1 / (rate * step), (metadata.width, metadata.height), metadata.rotation)
 
 
