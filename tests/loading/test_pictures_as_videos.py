@@ -2,6 +2,7 @@
 
 import pickle
 import shutil
+import sys
 from collections import OrderedDict
 
 import pytest
@@ -79,6 +80,12 @@ def test_a_pickled_dataset_lists_its_folders_anew(data, monkeypatch):
 @pytest.mark.decord
 def test_decord_reads_the_files_and_leaves_the_folders(data):
     assert_right(list(vd.make_loader(frames_of(data, backend="decord"), batch_size=6)), 36)
+
+
+def test_a_missing_backend_is_named_at_once_though_the_first_video_needs_none(data, monkeypatch):
+    monkeypatch.setitem(sys.modules, "decord", None)
+    with pytest.raises(ImportError, match="decord"):
+        frames_of(data, backend="decord")
 
 
 def test_a_clip_of_a_view_by_time_and_without_sound(data):

@@ -62,6 +62,7 @@ KINDS = {
     "cmyk.jpg": ("CMYK", {}),
     "turned.jpg": ("RGB", turned(6)),
     "turned.png": ("RGB", turned(8)),
+    "bad_exif.jpg": ("RGB", {"exif": b"Exif\0\0not a table"}),
     "misnamed.jpg": ("RGB", {"format": "png"}),
     "gray.png": ("L", {}),
     "palette.png": ("P", {}),

@@ -14,8 +14,7 @@ from vidlabel_data.files.user_cache import user_cache_path
 def hash_file(location: str) -> str:
     """`sha256:<hex>` of the whole file. Of a folder it is that of its pictures' `<hex>`, a line each and in order."""
     if isinstance(location, Stamped) and location.is_folder:
-        pictures = pictures_of(location)
-        lines = (hash_file(pictures[frame]).removeprefix("sha256:") + "\n" for frame in range(len(pictures)))
+        lines = (hash_file(picture).removeprefix("sha256:") + "\n" for picture in pictures_of(location))
         return hash_bytes("".join(lines).encode())
     digest = hashlib.sha256()
     with open_binary(location) as file:

@@ -3,6 +3,7 @@
 import os
 import threading
 from collections import OrderedDict
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from vidlabel_data.files.urls import file_name, is_url
 _PICTURES_KEPT = 2_000_000  # at about 60 bytes each
 
 
-class PictureList:
+class PictureList(Sequence[Stamped]):
     """In arrays, which take a third of the memory of strings, and which a forked worker does not copy."""
 
     def __init__(self, folder: Stamped) -> None:
@@ -26,7 +27,7 @@ class PictureList:
     def __len__(self) -> int:
         return len(self._names)
 
-    def __getitem__(self, frame: int) -> Stamped:
+    def __getitem__(self, frame: int) -> Stamped:  # type: ignore[override]  # nobody slices it
         """The picture in the version that it had in this version of the folder."""
         return stamped(join(self._folder, os.fsdecode(self._names[frame])), self._stamps[frame].decode())
 
@@ -69,5 +70,5 @@ def written_last(version: Stamped) -> str:
     """A sentence on where to look in a local folder that has changed. Nothing for any other location."""
     if not version.is_folder or is_url(version) or not len(pictures := pictures_of(version)):
         return ""
-    last = max(range(len(pictures)), key=lambda frame: int(pictures[frame].stamp.rpartition("-")[2]))
-    return f" Of its {len(pictures)} pictures, {file_name(pictures[last])!r} was touched last."
+    last = max(pictures, key=lambda picture: int(picture.stamp.rpartition("-")[2]))
+    return f" Of its {len(pictures)} pictures, {file_name(last)!r} was touched last."

@@ -49,8 +49,8 @@ def register_pictures(
     if new:
         timing = FolderTiming(as_rate(rate or _USUAL_FPS), may_have_gaps=listed is not None, corrects_rate=False)
         wanted = None if video_ids is None else dict(zip(folders, video_ids, strict=True))
-        names = None if wanted is None else [wanted[folder] for folder in new]
-        added = add_to(videos, lambda change, progress: change.register_picture_folders(new, names, timing, progress))
+        chosen = None if wanted is None else [wanted[folder] for folder in new]
+        added = add_to(videos, lambda change, progress: change.register_picture_folders(new, chosen, timing, progress))
         ids |= dict(zip(new, added, strict=True))
         if not rate:
             _warn_of_usual_rate(reading)

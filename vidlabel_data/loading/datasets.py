@@ -39,7 +39,7 @@ from vidlabel_data.selection.choice import choose
 from vidlabel_data.selection.selection import Selection, digest
 from vidlabel_data.spec.keypoints import Skeleton, track_names
 from vidlabel_data.store import Dataset
-from vidlabel_data.video.sources import source_for
+from vidlabel_data.video.sources import SOURCES
 
 Folder = str | os.PathLike[str] | Dataset
 _TOO_LARGE = (
@@ -93,7 +93,7 @@ class VideoDataset(torch.utils.data.Dataset[Sample]):
         self._released = released and Shared(released)
         cache = None if options.cache is None else cache_folder(options)
         self._readers = Readers(self._tables, clip is not None, cache, self._released)
-        source_for(selection.videos[0], options.backend).version()  # a missing library is named now, not in a worker
+        SOURCES[options.backend].version()  # a missing library is named now, not in a worker
         self.sample_bytes = sample_bytes(selection, self.samples, clip is not None)
         check_fits_in_memory(self.sample_bytes, *_TOO_LARGE[options.together is not None])
         self._augment: Transform | None = None

@@ -1,8 +1,10 @@
 """The facts that a dataset records about a folder of pictures. Only the first is decoded; of the others, the header."""
 
+import struct
+from contextlib import suppress
 from typing import NamedTuple
 
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 from vidlabel_data.errors import StorageError, warn
 from vidlabel_data.files.locations import open_binary
@@ -56,13 +58,14 @@ def _header(name: str, picture: Stamped) -> _Header:
         with open_binary(picture) as file, Image.open(file, formats=_FORMATS) as image:
             # Not `getexif`, which decodes a PNG, and also heeds XMP, as FFmpeg does not.
             exif = Image.Exif()
-            exif.load(image.info.get("exif", b""))
+            with suppress(SyntaxError, struct.error):  # FFmpeg too passes over EXIF that it cannot read
+                exif.load(image.info.get("exif", b""))
             orientation = getattr(image, "tag_v2", exif).get(ExifTags.Base.Orientation) or 1
             bits = 16 if image.mode.startswith("I") else 8
             return _Header(
                 "is {}x{}".format(*image.size), f"has the EXIF orientation {orientation}", f"has {bits}-bit values"
             )
-    except (Image.UnidentifiedImageError, Image.DecompressionBombError, SyntaxError, ValueError):
+    except (UnidentifiedImageError, Image.DecompressionBombError, SyntaxError, ValueError):
         raise UnreadableError(f"{name!r} is no picture, or its header is damaged. Copy or export it again.") from None
     except OSError as error:
         if isinstance(error, StorageError):
