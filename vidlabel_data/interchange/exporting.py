@@ -110,7 +110,7 @@ def export_labels(
     count, frame_count = sum(1 for _ in export.items), sum(len(video.frames) for video in export.videos)
     if not (count or frame_count or (incomplete and export.videos)):
         raise _nothing_to_export(export, writer)
-    export.id = id_of(export, writer)
+    export.id = id_of(export, writer, chosen)
     try:
         written = writer.write(export)
     except OSError as error:

@@ -19,6 +19,7 @@ from vidlabel_data.spec.objects import object_heads
 from vidlabel_data.spec.table import BOX_COLUMNS, EXTRA_KEY
 
 Point = tuple[float, float, int]
+_IN_THE_ROW = {"track_id", "ignored", "origin", "alias", "alias_id", "bbox_source"}
 
 
 @dataclass(slots=True)
@@ -54,8 +55,9 @@ class Item:
 
     @property
     def attributes(self) -> dict[str, Any]:
-        """What an editor's file said of it, by name."""
-        return kept if isinstance(kept := self.ours.get("attributes"), dict) else {}
+        """What an editor's file said of it, less what the row now says itself."""
+        kept = self.ours.get("attributes")
+        return {name: kept[name] for name in kept if name not in _IN_THE_ROW} if isinstance(kept, dict) else {}
 
     @property
     def row_count(self) -> int:
@@ -104,7 +106,8 @@ class VideoItems:
 def items_of(rows: pa.Table, skeletons: Mapping[str, Skeleton]) -> list[Item]:
     """One video's rows, joined into objects, in an order that does not depend on their random ids."""
     heads, listed, boxes = object_heads(rows).tolist(), rows.to_pylist(), _shortest(rows, *BOX_COLUMNS)
-    confidences, unshifted = _shortest(rows, "confidence"), is_unshifted(rows).tolist()
+    confidences = _shortest(rows, "confidence")
+    unshifted = is_unshifted(rows).tolist() if skeletons else [False] * len(rows)
     items = {}
     for at, row in enumerate(listed):
         if heads[at] == at:

@@ -7,28 +7,33 @@ import pyarrow as pa
 
 from vidlabel_data.errors import StorageError
 from vidlabel_data.interchange.export.filters import FrameChoice
+from vidlabel_data.interchange.export.items import VideoItems
 from vidlabel_data.interchange.export.record import SENT_SCHEMA, ExportRecord, SentVideo, save_record
 from vidlabel_data.interchange.export.writer import Export, Writer, Written
-from vidlabel_data.spec.labelled import as_ranges
+from vidlabel_data.spec.labelled import Ranges, as_ranges
 
 
-def id_of(export: Export, writer: Writer) -> str:
+def id_of(export: Export, writer: Writer, chosen: FrameChoice) -> str:
     """The same for the same rows and frames under the same name."""
-    about = writer.name, export.target.name, export.cm_per_pixel, [label.name for label in export.labels]
+    about = writer.name, export.target.name, export.cm_per_pixel, export.labels
     digest = hashlib.blake2b(repr(about).encode(), digest_size=5)
     for video in export.videos:
         items = [(x.id, x.mask_id, x.frame, x.label, x.file_track, x.box) for x in video.items]
-        digest.update(repr((video.id, video.frames, items)).encode())
+        digest.update(repr((video.id, _frames(video, writer, chosen), items)).encode())
     return digest.hexdigest()
+
+
+def _frames(video: VideoItems, writer: Writer, chosen: FrameChoice) -> Ranges:
+    if writer.sort == "markers":
+        return chosen.ranges(video.metadata.frame_count)
+    return as_ranges((frame, frame) for frame in video.frames)
 
 
 def keep_record(export: Export, writer: Writer, written: Written, chosen: FrameChoice) -> bool:
     """False, with a note, if the dataset cannot be written to."""
     videos = {
         video.id: SentVideo(
-            frames=chosen.ranges(video.metadata.frame_count)
-            if writer.sort == "markers"
-            else as_ranges(zip(video.frames, video.frames, strict=True)),
+            frames=_frames(video, writer, chosen),
             partial=as_ranges((frame, frame) for frame in video.partial),
             file=written.files.get(video.id),
         )

@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from itertools import count
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from vidlabel_data.interchange.export.items import Item
 from vidlabel_data.spec.keypoints import read_field
@@ -14,12 +13,13 @@ Track = tuple[str | None, int | None]  # each view numbers its tracks by itself
 
 def set_tracks(items: Sequence[Item], rows: pa.Table) -> None:
     """`rows` are all of the video's, so that the numbers agree between exports with other filters or formats."""
-    tracked = rows.select(["view_id", "track_id", "extra"]).filter(pc.field("track_id").is_valid())
+    if all(item.track_id is None for item in items):
+        return
+    tracked = rows.select(["view_id", "track_id", "extra"]).filter(rows["track_id"].is_valid())
     named = tracked.set_column(2, "name", read_field(tracked["extra"], "name", pa.string()))
     names: dict[Track, str | None] = {}
-    for row in named.group_by(named.column_names, use_threads=False).aggregate([]).to_pylist():
-        track = row["view_id"], row["track_id"]
-        names[track] = names.get(track) or row["name"]
+    for view_id, track_id, name in dict.fromkeys(zip(*named.to_pydict().values(), strict=True)):
+        names[view_id, track_id] = names.get((view_id, track_id)) or name
     free, taken = count(max((track_id or 0 for _, track_id in names), default=0) + 1), set()
     numbers: dict[Track, int | None] = {}
     for track in sorted(names, key=lambda track: (track[0] or "", track[1])):

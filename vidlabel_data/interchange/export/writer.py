@@ -41,6 +41,15 @@ class Export:
         if count:
             self.notes.append(text.replace("{}", f"{count:,}", 1))
 
+    def check_keypoint_names(self) -> None:
+        """For formats that know a keypoint by its name alone."""
+        for label in self.labels:
+            if (skeleton := self.source.skeletons.get(label.name)) and len(set(skeleton.names)) < len(skeleton.names):
+                raise LabelFileError(
+                    f"The label {label.name!r} has several keypoints of one name, which this format cannot tell apart. "
+                    "Name them with `Dataset.set_label`, or export as COCO."
+                )
+
     def note_made_up_tracks(self, count: int) -> None:
         self.note(count, "Objects put on a made-up track, since the format needs one: {}.")
 

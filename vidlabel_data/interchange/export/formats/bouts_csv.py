@@ -4,7 +4,7 @@ import csv
 import io
 
 from vidlabel_data.files.atomic import write_atomically
-from vidlabel_data.interchange.export.writer import Export, Writer, Written, refuse_existing
+from vidlabel_data.interchange.export.writer import Export, Writer, Written, refuse_existing, refuse_ignored
 from vidlabel_data.interchange.formats.events.bout_columns import COLUMNS
 from vidlabel_data.interchange.formats.events.spreadsheet_text import escaped
 from vidlabel_data.interchange.frame_times import frame_edges_s
@@ -41,4 +41,4 @@ def write(export: Export) -> Written:
     return Written(export.target, {"label", "track", "name", "confidence"})
 
 
-BOUTS_CSV = Writer("bouts_csv", write, (".csv",), sort="markers")
+BOUTS_CSV = Writer("bouts_csv", write, (".csv",), sort="markers", refuses=refuse_ignored)

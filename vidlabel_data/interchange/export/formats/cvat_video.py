@@ -29,6 +29,7 @@ def write(export: Export) -> Written:
     export.note_made_up_tracks(
         sum(give_all_a_track(x.items, kind=lambda item: bool(item.points)) for x in export.videos)
     )
+    export.check_keypoint_names()
     target, specs = export.target, label_specs(export)
     if target.suffix.lower() in CVAT_VIDEO.suffixes:
         folder, listing = target.parent, f"{target.stem}.labels.json"
@@ -99,6 +100,7 @@ def _tracks(export: Export, video: VideoItems) -> Iterator[Element]:
         # An attribute keeps its value until a later shape gives another, so each shape states all of them.
         defaults = {name: "" for item in items if not is_mask(item) for name in attributes_of(item)}
         defaults |= {IGNORED: "false"} if IGNORED in defaults else {}
+        defaults |= {"track_id": str(number)} if any(map(is_mask, items)) else {}  # CVAT numbers tracks anew
         names = export.source.skeletons[label].names if items[0].points else ()
         about = {"label": label, "source": "auto" if all(item.is_predicted for item in items) else "manual"}
         if drawn := [item for item in items if not is_mask(item)]:

@@ -1,5 +1,6 @@
 """A run in a mosaic dataset: a folder with a file for each video, and their rows in the index beside it."""
 
+import shutil
 from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
@@ -40,6 +41,8 @@ def save_run(
         columns, listed = read_index(index, ())
         if run.is_dir() and any(row.get("run_id") == run.name for row in listed):
             return Written(run, holds, is_new=False, files=files)
+        if run.is_dir():  # an export was stopped before it had listed this
+            shutil.rmtree(run)
         now, rows = datetime.now(UTC).isoformat(), []
         with staged(run) as scratch:
             scratch.mkdir()

@@ -44,6 +44,8 @@ def write(export: Export) -> Written:
         write_files(target, files | {name: texts[video_id] for video_id, name in names.items()})
     holds: set[Part] = {"box", "track", "ignore" if is_truth else "confidence"}
     export.notes.append("Written as ground truth." if is_truth else "Written as a tracker's results, with scores.")
+    unknown = sum(max(x.metadata.frame_count - len(x.frames), 0) for x in export.videos)
+    export.note(unknown * is_truth, "Frames with no labels in the file, which MOT's readers take for empty: {}.")
     return Written(target, holds | {"label"} if has_classes else holds, files=names)
 
 

@@ -25,6 +25,10 @@ def refuses(item: Item) -> str | None:
 def write(export: Export) -> Written:
     refuse_existing(export.target)
     sio = require("sleap_io", "import")
+    # SLEAP is made for one skeleton a project, so those that the file does not use are left out.
+    used = {item.label for item in export.items}
+    export.labels = [label for label in export.labels if label.name in used] or export.labels
+    export.check_keypoint_names()
     skeletons = {x.name: _skeleton(sio, x.name, export.source.skeletons[x.name]) for x in export.labels}
     tracks = [sio.Track(name) for name in _name_tracks(export.videos)]
     videos, frames, suggestions = [], [], []
