@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from vidlabel_data.errors import LabelFileError, VideoError
-from vidlabel_data.interchange.picture_folders import add_to
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.limits import check_fits_in_memory
 from vidlabel_data.store import Transaction
@@ -47,7 +46,7 @@ def register_packed_pictures(
                 ) from None
         return list(found.values())
 
-    add_to(reading.videos, register)
+    reading.videos.add(register)
     for frame, video_id in found.items():
         reading.cover(video_id)
         reading.attributes.setdefault(video_id, {}).update(source_video=file_name, source_frame=frame)

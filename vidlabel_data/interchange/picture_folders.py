@@ -1,15 +1,13 @@
 """Registering the folders of numbered pictures that a label file is about."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from vidlabel_data.errors import LabelFileError, some, warn
 from vidlabel_data.files.locations import picture_stamps
 from vidlabel_data.interchange.reading import Reading
-from vidlabel_data.interchange.videos import Videos
-from vidlabel_data.store import Transaction, verify_video
-from vidlabel_data.store.ingest import Progress
+from vidlabel_data.store import verify_video
 from vidlabel_data.store.ingest.rates import FolderTiming, as_rate
 
 _USUAL_FPS = 30
@@ -50,22 +48,13 @@ def register_pictures(
         timing = FolderTiming(as_rate(rate or _USUAL_FPS), may_have_gaps=listed is not None, corrects_rate=False)
         wanted = None if video_ids is None else dict(zip(folders, video_ids, strict=True))
         chosen = None if wanted is None else [wanted[folder] for folder in new]
-        added = add_to(videos, lambda change, progress: change.register_picture_folders(new, chosen, timing, progress))
+        added = videos.add(lambda change, progress: change.register_picture_folders(new, chosen, timing, progress))
         ids |= dict(zip(new, added, strict=True))
         if not rate:
             _warn_of_usual_rate(reading)
     for video_id in ids.values():
         reading.cover(str(video_id), fps=rate)
     return [str(ids[folder]) for folder in folders]
-
-
-def add_to(videos: Videos, register: Callable[[Transaction, Progress | None], list[str]]) -> list[str]:
-    """Register videos in the import's transaction, and let it find them by name."""
-    added = register(videos._change, videos._progress)
-    videos.metadata.cache_clear()
-    for video_id in added:
-        videos._names.add(videos.metadata(video_id))
-    return added
 
 
 def _warn_of_usual_rate(reading: Reading) -> None:
