@@ -15,6 +15,7 @@ from tests.store.test_nothing_is_lost import killed_copies
 from vidlabel_data.cli import main
 from vidlabel_data.spec.documents import Label
 from vidlabel_data.spec.keypoints import Skeleton
+from vidlabel_data.spec.labelled import Labelled
 from vidlabel_data.spec.view import View
 
 
@@ -61,6 +62,15 @@ def test_after_a_merge_a_true_negative_was_searched_for_both(full, keep, frames)
     assert (done.renumbered, full.vocab.names, labels_of(full)) == (["bus"], ["bus"], ["bus"] * 4)
     with warnings.catch_warnings(action="ignore"):
         assert [x[1] for x in served(full, full.build().release_id, views=["a.labelled"])] == frames
+
+
+def test_a_search_for_objects_alone_stays_one(ds):
+    labelled = Labelled()
+    labelled.mark(["car"], [(0, 4)], "objects", "file.csv")
+    ds.add_view(labelled.as_view("a"))
+    ds.rename_label("car", "auto")
+    [mark] = Labelled.of(ds.find_view("a.labelled")).marked
+    assert (mark.labels, mark.sort, mark.file) == (["auto"], "objects", "file.csv")
 
 
 def test_a_merge_into_a_descendant_makes_no_cycle(ds):

@@ -25,7 +25,7 @@ from vidlabel_data.interchange.track_ids import (
 )
 from vidlabel_data.intervals import Ints
 from vidlabel_data.spec.keypoints import Skeleton, read_field
-from vidlabel_data.spec.table import BOX_COLUMNS, EXTRA_KEY
+from vidlabel_data.spec.table import BOX_COLUMNS, EXTRA_KEY, KINDS
 from vidlabel_data.store.held_rows import as_rows, give_back_memory, in_long_chunks
 from vidlabel_data.store.transaction import Transaction
 from vidlabel_data.store.validation.rows import group_positions
@@ -69,7 +69,8 @@ class Merger:
     def _delete_replaced(self) -> int:
         replaced, self._replaced = self._replaced, {}
         ids = [each for of_video in replaced.values() for each in of_video]
-        return self._change.delete_annotations(video_id=list(replaced), annotation_id=ids) if ids else 0
+        # With `kind`, another tool's mask on the same track is not taken along.
+        return self._change.delete_annotations(video_id=list(replaced), annotation_id=ids, kind=KINDS) if ids else 0
 
     def _merge_labels(self, reading: Reading) -> None:
         known = {label.name: label for label in self._change.vocab.labels}
@@ -231,11 +232,11 @@ def _count_present(draft: pa.Table, stored: pa.Table) -> int:
 def _digest(draft: pa.Table) -> str:
     """Of the rows, not of the file, so that saving it in another way changes nothing."""
     digest = xxhash.xxh3_64()
-    # Rows that were imported without this default must still be recognised.
-    members = pc.replace_substring_regex(draft["members"], r'(^|,)"occluded":false$', "")
-    draft = draft.set_column(draft.column_names.index("members"), "members", members)
-    for batch in draft.drop_columns("mask").to_batches(1 << 16):
-        pyarrow.csv.write_csv(batch, text := pa.BufferOutputStream(), pyarrow.csv.WriteOptions(include_header=False))
+    for batch in draft.drop_columns("mask").to_batches(_ROWS_AT_ONCE):
+        # Rows that were imported without this default must still be recognised.
+        members = pc.replace_substring_regex(batch["members"], r'(^|,)"occluded":false$', "")
+        rows = batch.set_column(batch.schema.get_field_index("members"), "members", members)
+        pyarrow.csv.write_csv(rows, text := pa.BufferOutputStream(), pyarrow.csv.WriteOptions(include_header=False))
         digest.update(text.getvalue())
     for mask in draft["mask"].drop_null().to_pylist():
         digest.update(mask)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
-from typing import BinaryIO
+from typing import BinaryIO, get_args
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -13,7 +13,7 @@ from vidlabel_data.files.locations import writable_path
 from vidlabel_data.intervals import Intervals, Ints
 from vidlabel_data.spec.documents import Label, Vocabulary
 from vidlabel_data.spec.keypoints import Skeleton
-from vidlabel_data.spec.labelled import Labelled, Mark, Search, as_intervals, ranges_of
+from vidlabel_data.spec.labelled import Labelled, Mark, Sort, as_intervals, ranges_of
 from vidlabel_data.spec.view import View
 from vidlabel_data.store.commit import Content, commit, writing
 from vidlabel_data.store.folder import TABLE, VOCAB, Folder, video_file, view_file
@@ -140,23 +140,26 @@ def _renamed_view(view: View, old: str, new: str, needs_both: bool) -> tuple[Vie
     labelled.searched_for = {file: sorted(renamed(names)) for file, names in labelled.searched_for.items()}
     marks, labelled.marked = labelled.marked, []
     for mark in marks:
-        labelled.mark(renamed(mark.labels), mark.frames)
+        labelled.mark(renamed(mark.labels), mark.frames, mark.sort, mark.file)
     return view if labelled == before else labelled.on(view), has_lost
 
 
 def _require_both(labelled: Labelled, old: str, new: str) -> bool:
     """Strike each of the two from the searches that lack the other, and return whether any frame lost by that."""
 
-    def frames(searches: Iterable[Search], *names: str) -> Intervals[Ints]:
+    def frames(sort: Sort, *names: str, imported: bool = True) -> Intervals[Ints]:
+        searches = labelled.searches(sort, imported=imported)
         return as_intervals(each for x in searches if set(names) & set(x.labels or ()) for each in x.frames)
 
-    searched, marks = frames(labelled.searches("objects"), old, new), list(labelled.searches("markers"))
-    in_two_marks = ranges_of(frames(marks, old).intersection(frames(marks, new)))
     lists = [*labelled.searched_for.values(), *(mark.labels for mark in labelled.marked)]
     if not (halves := [names for names in lists if (old in names) != (new in names)]):
         return False
+    sorts: tuple[Sort, ...] = get_args(Sort)
+    searched = {x: frames(x, old, new) for x in sorts}
+    in_two_marks = {x: frames(x, old, imported=False).intersection(frames(x, new, imported=False)) for x in sorts}
     for names in halves:
         names.remove(old if old in names else new)
-    if in_two_marks:
-        labelled.marked.append(Mark(labels=[new], frames=in_two_marks))
-    return bool(len(searched.without(frames(labelled.searches("objects"), new))))
+    labelled.marked += [
+        Mark(labels=[new], frames=ranges_of(x), sort=sort) for sort, x in in_two_marks.items() if len(x)
+    ]
+    return any(len(searched[x].without(frames(x, new))) for x in sorts)
