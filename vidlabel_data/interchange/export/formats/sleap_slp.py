@@ -112,7 +112,8 @@ def _files(export: Export) -> list[str | list[str]]:
         files.append(pictures or ([shown(location)] if is_still(metadata) else shown(location)))
     save_pictures(export, to_save, export.target.parent)
     export.note(len(missing), f"Videos that are missing or changed, so find them in SLEAP: {{}} ({some(missing)}).")
-    export.note(len(turned), f"Videos stored turned: {{}} ({some(turned)}). The points fit the upright picture.")
+    advice = "The points fit the upright picture, which SLEAP shows with its opencv or FFMPEG backend, but not pyav."
+    export.note(len(turned), f"Videos stored turned: {{}} ({some(turned)}). {advice}")
     return files
 
 
