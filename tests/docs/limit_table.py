@@ -1,11 +1,11 @@
-"""The table of `docs/limits.md`, from the limits' own definitions. Run this module to rewrite it."""
+"""The table of `docs/reference/limits.md`, from the limits' definitions. Run this module to rewrite it."""
 
 import re
 from pathlib import Path
 
 from vidlabel_data import limits
 
-PAGE = Path(__file__).parents[2] / "docs/limits.md"
+PAGE = Path(__file__).parents[2] / "docs/reference/limits.md"
 
 
 def figure(limit):

@@ -1,4 +1,4 @@
-"""The tables of `docs/options.md`, from the definitions of options and fields. Run this module to rewrite them."""
+"""The tables of `docs/reference/options.md`, from the options and fields. Run this module to rewrite them."""
 
 import json
 import re
@@ -10,7 +10,7 @@ from pydantic import ByteSize
 from vidlabel_data.batches.fields import FIELDS
 from vidlabel_data.config import options
 
-PAGE = Path(__file__).parents[2] / "docs/options.md"
+PAGE = Path(__file__).parents[2] / "docs/reference/options.md"
 
 
 def default_of(field):
@@ -40,8 +40,13 @@ def table(match):
     return f"<!-- {match[1]} -->\n\n| Option | Default | Meaning |\n|---|---|---|\n{rows}\n<!-- end -->"
 
 
+def linked_table(match):
+    """Docstrings name a guide without its folder."""
+    return table(match).replace("](", "](../guides/")
+
+
 def current_page():
-    return re.sub(r"<!-- (\w+) -->.*?<!-- end -->", table, PAGE.read_text(), flags=re.DOTALL)
+    return re.sub(r"<!-- (\w+) -->.*?<!-- end -->", linked_table, PAGE.read_text(), flags=re.DOTALL)
 
 
 if __name__ == "__main__":

@@ -17,8 +17,8 @@ from tests.docs.option_tables import PAGE, current_page
 from vidlabel_data.cli import main
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-FOLLOWED = {"getting-started", "pinning", "loading", "caching", "checking", "tutorial-flies"}
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+FOLLOWED = {"first-batch", "configs", "speed", "cache", "checking", "pose"}
 
 
 def blocks(page):
@@ -29,12 +29,12 @@ def blocks(page):
 
 
 def marked(page):
-    return pytest.param(page, id=page.stem, marks=[pytest.mark.h5py] * (page.stem == "tutorial-flies"))
+    return pytest.param(page, id=page.stem, marks=[pytest.mark.h5py] * (page.stem == "pose"))
 
 
-@pytest.mark.parametrize("page", [marked(page) for page in PAGES if blocks(page)])
+@pytest.mark.parametrize("page", [marked(page) for page in PAGES if blocks(page) and page.stem != "tutorial"])
 def test_examples_run(page, beside_demo, request):
-    if page.stem == "tutorial-flies":
+    if page.stem == "pose":
         for path in (request.getfixturevalue("shared") / "samples/labels/sleap_slp").glob("centered_pair_*"):
             shutil.copy(path, beside_demo)
     namespace = {"__name__": "__main__"}

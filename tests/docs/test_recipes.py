@@ -16,7 +16,7 @@ NAMES = sorted(path.name for path in (ROOT / "configs/recipes").glob("*.yaml"))
 
 
 def test_the_page_links_to_each():
-    linked = re.findall(r"configs/recipes/(\w+\.yaml)\)", (ROOT / "docs/recipes.md").read_text())
+    linked = re.findall(r"configs/recipes/(\w+\.yaml)\)", (ROOT / "docs/recipes/index.md").read_text())
     assert sorted(linked) == [name for name in NAMES if not name.startswith("mix_")]
 
 

@@ -24,7 +24,7 @@ Name = Annotated[str, Field(min_length=1)]
 
 
 class ImportOptions(BaseModel):
-    """docs/importing.md explains each option."""
+    """`vidlabel-data import --help` explains each option."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 

@@ -303,7 +303,7 @@ class FrameDataset(VideoDataset):
     """Single frames of a release, with their labels: `FrameDataset("traffic", release="latest")`.
 
     A sample is a dict with `image`, uint8 (3, H, W), and `boxes` (N, 4) in that image's pixels.
-    The options are those of `DatasetOptions`; `docs/options.md` lists them and every key of a sample.
+    The options are those of `DatasetOptions`; `docs/reference/options.md` lists them and a sample's keys.
     """
 
     def __init__(self, dataset: Folder, *, transform: Transform | None = None, **options: Any) -> None:
@@ -319,7 +319,7 @@ class ClipDataset(VideoDataset):
 
     A sample has `video`, uint8 (T, 3, H, W). Its objects are one flat table, in which `clip_position` gives
     each one's frame. Length 16 with stride 4 covers 61 frames, all in one time window of one view.
-    The options are those of `Clip` and `DatasetOptions`; `docs/options.md` lists them.
+    The options are those of `Clip` and `DatasetOptions`; `docs/reference/options.md` lists them.
     """
 
     def __init__(self, dataset: Folder, *, transform: Transform | None = None, **options: Any) -> None:

@@ -39,7 +39,7 @@ def make_loader(
     """A `DataLoader` whose shuffled epoch costs little more than decoding the footage once.
 
     `make_loader(clips, batch_size=8, num_workers=4, shuffle=True, seed=0)`. The options are those of
-    `LoaderOptions`; `docs/options.md` lists them. Under `torchrun` each rank gets its own share, unless
+    `LoaderOptions`; `docs/reference/options.md` lists them. Under `torchrun` each rank gets its own share, unless
     `rank` and `world_size` say otherwise.
     """
     per_sample = take_sample_weights(options)
