@@ -1,6 +1,5 @@
 """Renaming a label, or merging it into another, in the vocabulary, the live rows and the views."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
 from typing import BinaryIO, get_args
