@@ -132,6 +132,14 @@ def test_images_without_their_video_become_stills(tmp_path, dataset):
     assert np.allclose(points(dataset), POSE + 0.5)
 
 
+def test_images_whose_folder_is_the_video_go_by_their_place_in_it(tmp_path, dataset):
+    path = collected(tmp_path, "walk", size=(48, 32))
+    Image.new("RGB", (48, 32)).save(path.with_name("img06.png"))
+    dataset.add_video(path.parent, fps=10)
+    import_labels(dataset, path)
+    assert pick(rows_of(dataset), "video_id", "start_frame") == [("walk", 1)]
+
+
 def test_coordinates_other_than_x_and_y(tmp_path, dataset):
     sheet(SCORED, ("x", "y", "z")).to_csv(path := tmp_path / "trial.csv")
     with pytest.raises(LabelFileError, match="triangulated"):

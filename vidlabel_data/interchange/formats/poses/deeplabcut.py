@@ -17,6 +17,7 @@ from vidlabel_data.interchange.formats.poses.deeplabcut_project import check_ana
 from vidlabel_data.interchange.formats.poses.deeplabcut_sheet import Column, Sheet, open_sheet
 from vidlabel_data.interchange.hdf5 import HDF5_SUFFIXES, holds_data_frame
 from vidlabel_data.interchange.mosaic.track_tables import add_tracks, track_table
+from vidlabel_data.interchange.picture_folders import picture_names
 from vidlabel_data.interchange.reading import DEFAULT_LABEL, Reading
 from vidlabel_data.interchange.text import TEXT_SUFFIXES
 from vidlabel_data.interchange.videos import frame_in_name
@@ -125,14 +126,20 @@ def _labelled_images(reading: Reading, names: list[str]) -> _Places:
             places.video_ids += reading.register([str(x and x.absolute()) for x in files], [reading.path.parent])
     for rows, video_id in zip(rows_of.values(), reading.several_videos([[name] for name in rows_of]), strict=True):
         if video_id is not None:
-            places.frames[rows] = _frames_in_names(reading, [images[row].name for row in rows])
+            places.frames[rows] = _frames_of(reading, video_id, [images[row] for row in rows])
             check_images(reading, video_id, [names[row] for row in rows])
         places.videos[rows] = len(places.video_ids)
         places.video_ids.append(video_id)
     return places
 
 
-def _frames_in_names(reading: Reading, names: list[str]) -> list[int | None]:
+def _frames_of(reading: Reading, video_id: str, images: list[PureWindowsPath]) -> list[int]:
+    names, first = [image.name for image in images], image_file(reading, str(images[0]))
+    if first and reading.videos.at(first.parent) == video_id:  # the video is this very folder
+        frame_of = {name: at for at, name in enumerate(picture_names(first.parent))}
+        if missing := [name for name in names if name not in frame_of]:
+            raise reading.error(f"it labels {some(missing, 3)}, which {first.parent} lacks.")
+        return [frame_of[name] for name in names]
     if cut := [name for name in names if re.fullmatch(r"img\d+c\d+\.\w+", name)]:
         raise reading.error(
             f"{some(cut, 3)} are random crops, and DeepLabCut did not keep where it cut them. "
@@ -140,7 +147,7 @@ def _frames_in_names(reading: Reading, names: list[str]) -> list[int | None]:
         )
     if unnumbered := [name for name in names if frame_in_name(name) is None]:
         raise reading.error(f"an image's name must end in its frame number, but {some(unnumbered)} does not.")
-    return [frame_in_name(name) for name in names]
+    return [frame_in_name(name) or 0 for name in names]
 
 
 def _kinds(reading: Reading, columns: list[Column]) -> list[_Kind]:

@@ -22,6 +22,7 @@ from vidlabel_data.interchange.reading import DEFAULT_LABEL, Reading
 from vidlabel_data.interchange.rows import NO_TRACK, Objects, Shape, mask_row, members
 from vidlabel_data.spec.keypoints import Skeleton
 from vidlabel_data.spec.masks import read_mask_header
+from vidlabel_data.store.validation.rows import group_positions
 
 _TABLES = Fields(
     "tables",
@@ -58,9 +59,11 @@ class _Project:
         reading.check_rows(int(self.tables.counts.sum()))
         self.labels = _labels(reading, skeletons, self.tables.used_skeletons)
         self.videos = _video_positions(videos, self.tables.videos)  # of each row of the table of frames
+        if ((self.videos < 0) | (self.videos >= len(videos))).any():
+            raise reading.error("its frames refer to videos that it does not list.")
         self.shapes = read_shapes(reading, file, slp, videos)
         self.linked: dict[int, list[Drawn]] = defaultdict(list)  # by the row of their pose
-        frames = {int(at): [self.tables.numbers[self.videos == at]] for at in np.unique(self.videos)}
+        frames = {at: [self.tables.numbers[x]] for at, x in enumerate(group_positions(self.videos)) if len(x)}
         for drawn in self.shapes:
             frames.setdefault(drawn.video, []).append(np.array([drawn.frame]))
             self.linked[-1 if drawn.instance is None else drawn.instance].append(drawn)
@@ -75,7 +78,6 @@ class _Project:
         for poses in self.tables.pieces():
             self.reading.leave_out("prediction that a person corrected", poses.is_corrected.sum())
             objects, videos = self._objects(poses), self.videos[poses.frames]
-            # Each stretch of one video in turn, so that the order of the rows does not depend on the pieces.
             for rows in np.split(np.arange(len(videos)), np.flatnonzero(np.diff(videos)) + 1):
                 self._add_objects(int(videos[rows[0]]), objects, rows[~poses.is_corrected[rows]])
         self._add_lone_shapes()
@@ -187,13 +189,12 @@ class _Project:
 
 
 def _taken(objects: Objects, rows: Ints) -> Objects:
-    columns = {name: column for name, column in vars(objects).items() if column is not None}
-    return Objects(
-        **{
-            name: x[rows] if isinstance(x, np.ndarray) else [x[at] for at in rows.tolist()]
-            for name, x in columns.items()
-        }
-    )
+    columns: dict[str, Any] = {
+        name: column[rows] if isinstance(column, np.ndarray) else [column[at] for at in rows.tolist()]
+        for name, column in vars(objects).items()
+        if column is not None
+    }
+    return Objects(**columns)
 
 
 def _video_positions(videos: Sequence[Any], ids: Ints) -> Ints:

@@ -58,8 +58,9 @@ class PoseTables:
             self._has_confidences &= are_confidences(instances["score"][instances["instance_type"] == _PREDICTED])
 
     def pieces(self) -> Iterator[Poses]:
-        """Whole frames, in the file's order."""
-        frames = np.flatnonzero(self.counts)
+        """Whole frames, video by video."""
+        frames = np.argsort(self.videos, kind="stable")
+        frames = frames[self.counts[frames] > 0]
         piece_of = np.cumsum(self.counts[frames]) // rows_at_once(3 * int(self._node_counts.max(initial=0)))
         for part in np.split(frames, np.flatnonzero(np.diff(piece_of)) + 1) if len(frames) else []:
             yield self._poses(part)
@@ -98,7 +99,7 @@ def _ranges(starts: Ints, counts: Ints) -> Ints:
 
 
 def _take(data_set: Any, rows: Ints) -> dict[str, NDArray[Any]]:
-    """Every writer keeps these rows together, so one read spans them."""
+    """One read spans them. In a long file, which a tracker wrote, they lie together."""
     first, end = int(rows.min()), int(rows.max()) + 1
     if first < 0 or end > len(data_set):
         raise ValueError(f"it refers to rows that {data_set.name} does not have")
