@@ -119,6 +119,7 @@ def test_a_replaced_file_takes_back_its_true_negatives(tmp_path):
     [
         (f"a,1,{LEFT},12,0\na,2,10,10,50,50,12,0", "line 2: the box .* is not in fractions"),
         (f"a,1,{LEFT},12,0\na,2,{LEFT},sit,0", "line 2: expected a video"),
+        (f"a,1,NaN,0,1,1,12,0\na,2,{LEFT},12,0", "line 1: expected a video"),
         (f"video,t,x,y,w,h,action,id\na,1,{LEFT},12,0", "its header has"),
         (f"a,1,{LEFT},12,0.5\na,1,{RIGHT},12,3", "neither people's ids"),
         ("a,1\na,2", "no box"),
@@ -134,3 +135,12 @@ def test_a_list_without_numbers_is_not_counted_from_zero(tmp_path):
     file, names = write(tmp_path / "x.csv", f"a,1,{LEFT},1,0"), write(tmp_path / "names.txt", "sit\nstand")
     with pytest.raises(vd.LabelFileError, match=r"'sit' of names.txt as action 0, or as action 1"):
         vd.import_labels(dataset_of(tmp_path, "a"), file, classes=names)
+
+
+def test_an_excerpt_gives_no_true_negatives(tmp_path):
+    dataset = dataset_of(tmp_path, "a")
+    write(tmp_path / "included_timestamps.txt", "1\n2\n3")
+    write(tmp_path / "excluded_timestamps.csv", "")
+    with pytest.warns(vd.VidlabelWarning, match="seems an excerpt"):
+        vd.import_labels(dataset, write(tmp_path / "x.csv", f"a,1,{LEFT},12,0"))
+    assert dataset.views()["a.labelled"].frame_ranges == [(25, 25)]

@@ -47,6 +47,8 @@ def _load(reading: Reading) -> tuple[dict[str, Entry], list[Node]]:
         taxonomy = file.taxonomy
     else:
         entries, taxonomy = read_document(reading.path, Entries, "ActivityNet file").root, []
+    if not entries:
+        raise reading.error("it lists no video.")
     reading.check_fields(VIDEO_FIELDS, {name for entry in entries.values() for name in entry.model_extra or ()})
     segments = (segment for entry in entries.values() for segment in entry.annotations)
     reading.check_fields(SEGMENT_FIELDS, {name for segment in segments for name in segment.model_extra or ()})

@@ -2,7 +2,16 @@
 
 from typing import Annotated, Any, Self
 
-from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, RootModel, model_validator
+from pydantic import (
+    AliasChoices,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    RootModel,
+    field_validator,
+    model_validator,
+)
 
 from vidlabel_data.interchange.fields import Fields
 
@@ -45,8 +54,17 @@ class Entry(_Record):
     fps: _Stated = None
     resolution: Any = None
 
+    @field_validator("annotations", mode="before")
+    @classmethod
+    def _is_not_of_kinetics(cls, annotations: Any) -> Any:
+        if isinstance(annotations, dict):
+            raise ValueError("it is Kinetics' JSON, whose videos are cut already. Import the CSV that comes with it")
+        return annotations
+
     @model_validator(mode="after")
     def _sentences_become_segments(self) -> Self:
+        if not self.model_fields_set & {"annotations", "timestamps", "subset", "duration"}:
+            raise ValueError("a video needs `annotations`, or `timestamps` and `sentences`")
         if len(self.timestamps) != len(self.sentences):
             raise ValueError(f"it has {len(self.timestamps)} timestamps, but {len(self.sentences)} sentences")
         self.annotations += [

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from vidlabel_data.interchange.boxes import Floats
-from vidlabel_data.interchange.format import Format
+from vidlabel_data.interchange.format import Format, LabelFile
 from vidlabel_data.interchange.formats.events.ava_lists import (
     AVA_CSV_NAME,
     action_labels,
@@ -37,15 +37,18 @@ def read(reading: Reading) -> None:
     used = {int(action) for rows in file.by_video.values() for action in rows[:, ACTION].tolist() if action >= 0}
     labels = action_labels(reading, used)
     person = reading.label(reading.options.label or "person")
-    excluded, included = excluded_times(reading), set() if file.has_scores else included_times(reading, seconds)
-    is_of_films, is_of_kinetics = min(seconds) >= _CUT_START_S, not all(x.is_integer() for x in seconds)
+    excluded, included = excluded_times(reading), set[float]()
+    if not file.has_scores:
+        included = included_times(reading, [set(rows[:, SECOND].tolist()) for rows in file.by_video.values()])
+    is_of_films = min(seconds) >= _CUT_START_S
+    is_of_kinetics = "kinetics" in reading.source.lower() or not all(second.is_integer() for second in seconds)
 
     empty = 0
     for name, video_ids in find_named(reading, file.by_video, clips=True).items():
         rows = file.by_video[name]
         is_excluded = np.isin(rows[:, SECOND], list(excluded[name]))
         reading.leave_out("at an excluded time", is_excluded.sum())
-        rows, placed = rows[~is_excluded], set()
+        rows, placed = rows[~is_excluded], set[float]()
         times = {*rows[:, SECOND].tolist(), *included} - excluded[name]
         for video_id in video_ids:
             set_split(reading, video_id, split_of(reading))
@@ -144,5 +147,10 @@ def _add_people(
     reading.add_rows(video_id, markers)
 
 
+def _is_kinetics_test_list(file: LabelFile) -> bool:
+    """It has no box to know it by, and the reader says why it cannot be imported."""
+    return file.path.name.lower().startswith("kinetics_test_v") and file.has_suffix(".csv")
+
+
 _OPTIONS = ("label", "root", "classes", "skip_unreadable", "fps", "time_offset", "split")
-AVA_CSV = Format(AVA_CSV_NAME, "ava", recognises, read, _OPTIONS)
+AVA_CSV = Format(AVA_CSV_NAME, "ava", recognises, read, _OPTIONS, resembles=_is_kinetics_test_list)

@@ -95,15 +95,22 @@ def excluded_times(reading: Reading) -> dict[str, set[float]]:
     return by_video
 
 
-def included_times(reading: Reading, used: set[float]) -> set[float]:
+def included_times(reading: Reading, used_by_video: list[set[float]]) -> set[float]:
     """The seconds that were labelled in every video. None count if they are not the file's, as for AVA-Kinetics."""
     paths = _companions(reading, _is_included)
     if paths and not _companions(reading, _is_excluded):
         reading.summary.note(f"{paths[0].name} gives no true negatives without the list of excluded times.")
         return set()
     included = {second for _, second in _rows(reading, paths, 1, "one second on each line")}
-    if included and not used <= included:
+    if included and not all(used <= included for used in used_by_video):
         reading.summary.note(f"{paths[0].name} lacks times of {reading.source}, so it gives that no true negatives.")
+        return set()
+    if 2 * sum(map(len, used_by_video)) < len(included) * len(used_by_video):  # most of AVA's key frames have people
+        reading.doubt(
+            "excerpts",
+            f"it has under half of the times in {paths[0].name}, and seems an excerpt. So the others are not taken for "
+            "true negatives. To state one, add a line with only its video and second.",
+        )
         return set()
     return included
 

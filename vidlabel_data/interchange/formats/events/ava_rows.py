@@ -40,6 +40,11 @@ def _is_row(cells: list[str]) -> bool:
     )
 
 
+def _starts_rows(cells: list[str]) -> bool:
+    """A first row with a bad cell is no header."""
+    return _is_row(cells) or (len(cells) >= _WIDTH and bool(_NUMBER.fullmatch(cells[1])))
+
+
 def _has_box(cells: list[str]) -> bool:
     if len(cells) < _WIDTH or len(_filled(cells)) == 2 or not _is_row(cells):
         return False
@@ -60,7 +65,7 @@ def recognises(file: LabelFile) -> bool:
 
 
 def read_rows(path: Path) -> AvaRows:
-    table = TextTable(path, _is_row, f"rows of {_EXPECTED}")
+    table = TextTable(path, _starts_rows, f"rows of {_EXPECTED}")
     header = next((cells for cells in table.above() if len(_filled(cells)) >= _WIDTH - 1), None)
     if header and not re.fullmatch(r"(x ?(0|1|min)|left) .*(x ?(1|2|max)|right) .*", " ".join(map(plain, header[2:6]))):
         raise LabelFileError(f"{path}: its header has {some(header, 8)}, but AVA's columns are {_EXPECTED}.")
