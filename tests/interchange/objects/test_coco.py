@@ -162,9 +162,10 @@ def test_another_recording_stays_off_the_video(tmp_path, data, ids):
     assert (pick(rows_of(data), "start_frame"), summary.left_out) == ([(2,)], {"of another video": 1})
 
 
-def test_folders_become_videos_only_with_fps(tmp_path):
+@pytest.mark.parametrize("field", ["frame_id", "frame_num"])
+def test_folders_become_videos_only_with_fps(tmp_path, field):
     save_pictures(tmp_path / "train" / "clip", (0, 5, 10, 15))
-    images = [image(n, f"clip/{n:06}.jpg", video_id=1, frame_id=at) for at, n in enumerate((10, 15))]
+    images = [image(n, f"clip/{n:06}.jpg", video_id=1, **{field: at}) for at, n in enumerate((10, 15))]
     path = coco(tmp_path / "annotations", [box(15)], images, name="train.json", videos=CLIP)
     assert import_labels(dataset_of(tmp_path / "stills"), path).videos == ["000010", "000015"]
     import_labels(data := dataset_of(tmp_path), path, fps=6)

@@ -60,6 +60,7 @@ def test_tables_saved_by_numpy_and_pandas(tmp_path, data, save):
     [
         ("clip.csv", text(0, 1, header="class"), [("class_0", None, None), ("class_1", None, None)]),
         ("clip.csv", text("car,.5", "B2,1", header="label,score"), [("car", 0.5, None), ("B2", 1, None)]),
+        ("clip.csv", text(1, 0, header="cls\n-,-,px,px,px,px,-"), [("class_1", None, None), ("class_0", None, None)]),
         ("clip.txt", text(".5,car", ".25,dog"), [("car", 0.5, None), ("dog", 0.25, None)]),
         ("clip.txt", text("1,0,.5", "1,2,.25"), [("class_0", 0.5, None), ("class_2", 0.25, None)]),  # BoxMOT
         ("clip.txt", text("1,2,.5", "1,2,.25"), [("class_2", 0.5, None), ("class_2", 0.25, None)]),

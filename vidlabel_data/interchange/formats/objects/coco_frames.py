@@ -11,6 +11,7 @@ from vidlabel_data.interchange.pictures import LabelledImage, place_pictures
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.splits import split_named
 from vidlabel_data.interchange.videos import frame_in_name
+from vidlabel_data.spec.picture_folders import is_picture_folder
 
 _MOT_PICTURES = "img1"
 
@@ -26,9 +27,11 @@ def place_images(reading: Reading, coco: Coco, *, is_labelled: bool) -> list[tup
         images = [coco.images[at] for at in places]
         stated = videos.get(str(images[0].video_id))
         video_id = reading.videos.find(name or "") if name or len(groups) > 1 else reading.options.video
-        if video_id is None and reading.options.fps and not reading.options.video:
-            video_id = _registered(reading, images, folders, stated)
-        frames = _frames(reading, images, video_id or (reading.options.video if len(groups) == 1 else None), coco)
+        is_file = video_id is not None and not is_picture_folder(reading.videos.metadata(video_id))
+        if reading.options.fps and not reading.options.video and not is_file:
+            video_id = _registered(reading, images, folders, stated) or video_id
+        target = video_id or (reading.options.video if len(groups) == 1 else None)
+        frames = _frames(reading, images, target, folders, is_ours=coco.is_ours)
         if video_id is None and name and images[0].frame_id is not None and not reading.options.video:
             reading.summary.note("Each image became a video of one frame. To make a video of each folder, pass --fps.")
         for at, image, frame in zip(places, images, frames, strict=True):
@@ -84,16 +87,22 @@ def _registered(reading: Reading, images: Sequence[Image], bases: Sequence[Path]
     return register_pictures(reading, [first.parent], fps=fps, listed=[[path.name for path in paths]])[0]
 
 
-def _frames(reading: Reading, images: Sequence[Image], video_id: str | None, coco: Coco) -> Sequence[int | None]:
+def _frames(
+    reading: Reading, images: Sequence[Image], video_id: str | None, bases: Sequence[Path], *, is_ours: bool
+) -> Sequence[int | None]:
     """Of one recording's images. None leaves it to the image's name."""
     given = [_stated_frame(image) for image in images]
-    if video_id is None or coco.is_ours or any(image.frame_num is not None for image in images):
+    if video_id is None:
         return given
-    if reading.options.frame_offset:  # the user has looked at the numbers as they are written
-        return given
+    # With an offset, the user has looked at the numbers as they are written.
+    is_settled = is_ours or reading.options.frame_offset or any(image.frame_num is not None for image in images)
     frame_of = {name: at for at, name in enumerate(pictures_of(reading, video_id))}
     if frame_of and None not in (by_name := [frame_of.get(PureWindowsPath(x.file_name).name) for x in images]):
-        return by_name
+        folder = PureWindowsPath(images[0].file_name).parent.as_posix()
+        if not is_settled or any(reading.videos.at(base / folder) == video_id for base in bases):
+            return by_name
+    if is_settled:
+        return given
     if all(image.frame_index is not None for image in images):
         return [image.frame_index for image in images]
     if all(image.mot_frame_id is not None for image in images):

@@ -87,7 +87,9 @@ def _read_header(reading: Reading, table: TextTable) -> tuple[list[int | None], 
 
     Any table of six numbers looks like MOT, and a header may show that its columns mean something else.
     """
-    cells = next(reversed(table.above()), [])
+    above = table.above()[::-1]  # a row of units may lie between the header and the numbers
+    headers = (cells for cells in above if len(cells) >= 6 and any("frame" in plain(cell) for cell in cells))
+    cells = next(headers, above[0] if above else [])
     names = [plain(cell.lstrip("#")) for cell in cells if cell != "#"]
     # pandas puts its index first, without a name. Each time that it reads the file again, it adds one.
     start = next((at for at, name in enumerate(names) if not re.fullmatch(r"|unnamed: [\d.]+|index", name)), 0)
