@@ -10,8 +10,11 @@ from typing import Any
 from vidlabel_data.errors import LabelFileError, brief, some
 from vidlabel_data.interchange.text import plain, read_text, read_yaml
 
-_NUMBER = re.compile(r"-?\d{1,9}")
-_NUMBER_KEYS = ("id", "label id", "class id", "action id", "category id", "index", "idx", "number", "label", "")
+_NUMBER = re.compile(r"-?\d{1,9}(\.0*)?")
+_NUMBER_KEYS = (
+    *("id", "label id", "class id", "action id", "category id"),
+    *("index", "idx", "class index", "class idx", "label index", "number", "label", ""),
+)
 _NAME_KEYS = ("display name", "name", "label name", "class name", "action name", "label", "class", "action", "category")
 _ONE_COLUMN = ("name", "label", "class", "class name")  # a header, which would shift every class by one
 _PBTXT_FIELD = re.compile(r"""(\w+)\s*:\s*(?:"((?:[^"\\]|\\.)*)"|'((?:[^'\\]|\\.)*)'|([\w-]+))""")
@@ -39,7 +42,7 @@ def read_classes(given: Path | int) -> dict[int, str]:
     lines = [line.strip() for line in text.splitlines() if line.strip(" \t,;")]
     if given.suffix.lower() == ".csv" and lines and plain(lines[0].strip('"')) in _ONE_COLUMN:
         return _checked([(at, row[0]) for at, row in enumerate(csv.reader(lines[1:]))], given)
-    return _checked(_in_lines(lines), given)
+    return _checked(_in_lines(lines, given), given)
 
 
 def classes_in(document: Any, path: Path) -> dict[int, str]:
@@ -74,7 +77,7 @@ def _in_pbtxt(text: str) -> _Pairs:
     return [_in_record({key: re.sub(r"\\(.)", r"\1", "".join(forms)) for key, *forms in x}, None) for x in fields]
 
 
-def _in_lines(lines: list[str]) -> _Pairs:
+def _in_lines(lines: list[str], path: Path) -> _Pairs:
     """A table with a header; or a number on every line, before or after the name; or else names only."""
     for delimiter in "\t;,":
         rows = [[x.strip() for x in row] for row in csv.reader(lines, delimiter=delimiter, skipinitialspace=True)]
@@ -83,6 +86,11 @@ def _in_lines(lines: list[str]) -> _Pairs:
                 records = [dict(zip(header, row, strict=False)) for row in rows[at + 1 :]]
                 if records and not any(map(_is_number, header)):
                     is_numbered = _in_record(records[0], None)[0] is not None
+                    if not is_numbered and (unknown := [key for key, x in records[0].items() if _is_number(x)]):
+                        raise LabelFileError(
+                            f"{path}: its column {unknown[0]!r} may or may not number the classes. "
+                            "Name it 'id', or remove it."
+                        )
                     return [_in_record(x, None if is_numbered else place) for place, x in enumerate(records)]
         if all(len(row) == 2 for row in rows):
             if all(_is_number(row[0]) for row in rows):
@@ -101,6 +109,6 @@ def _checked(pairs: _Pairs, path: Path) -> dict[int, str]:
     for number, name in pairs:
         if not _is_number(number) or not isinstance(name, str | int | float) or not str(name).strip():
             raise LabelFileError(f"{path}: expected a class's number and name, not {brief(number)} and {brief(name)}.")
-    if twice := [number for number, count in Counter(int(number) for number, _ in pairs).items() if count > 1]:
+    if twice := [number for number, count in Counter(int(float(number)) for number, _ in pairs).items() if count > 1]:
         raise LabelFileError(f"{path} gives the numbers {some(twice)} to several classes. Give each its own.")
-    return dict(sorted((int(number), str(name).strip()) for number, name in pairs))
+    return dict(sorted((int(float(number)), str(name).strip()) for number, name in pairs))

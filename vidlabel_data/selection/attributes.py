@@ -22,7 +22,7 @@ def with_attributes(whole: "Choice", numbers: Ints, options: DatasetOptions) -> 
         return numbers
     wanted = [(key, set(values)) for key, values in options.videos_with.items()]
     is_kept = (all(values & _texts(extra, key) for key, values in wanted) for extra in _extras(whole, numbers))
-    return numbers[np.fromiter(is_kept, bool, len(numbers))]
+    return np.compress(np.fromiter(is_kept, bool, len(numbers)), numbers)
 
 
 def why_none(whole: "Choice", numbers: Ints, options: DatasetOptions) -> str:

@@ -22,6 +22,7 @@ FROM_0, FROM_1 = {0: "run, fast", 1: "sit"}, {1: "run, fast", 3: "sit"}
         ("a.csv", '"run, fast",1\nsit,3', FROM_1),
         ("a.csv", 'name,colour\n"run, fast",red\nsit,blue', FROM_0),
         ("a.csv", 'name\n"run, fast"\nsit', FROM_0),
+        ("a.csv", 'id,name\n1.0,"run, fast"\n3.0,sit', FROM_1),
         ("a.json", '["run, fast", "sit"]', FROM_0),
         ("a.json", '{"sit": "3", "run, fast": "1"}', FROM_1),
         ("a.json", '{"id2label": {"1": "run, fast", "3": "sit"}}', FROM_1),
@@ -40,7 +41,12 @@ def test_every_usual_list_of_classes(tmp_path, name, text, expected):
 
 @pytest.mark.parametrize(
     ("name", "text", "said"),
-    [("a.txt", "\n", "no classes"), ("a.txt", "1 a\n1 b", "numbers 1 to several"), ("a.json", '{"a": [1]}', "number")],
+    [
+        ("a.csv", "name,n\na,5\nb,2", "'n' may or may not"),
+        ("a.txt", "\n", "no classes"),
+        ("a.txt", "1 a\n1 b", "numbers 1 to several"),
+        ("a.json", '{"a": [1]}', "number"),
+    ],
 )
 def test_a_bad_list_of_classes_is_refused(tmp_path, name, text, said):
     with pytest.raises(vd.LabelFileError, match=said):

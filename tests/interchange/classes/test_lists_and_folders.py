@@ -32,6 +32,11 @@ def test_every_row_of_a_list_is_read(data, put, load, text, expected):
     assert labels(data) == expected
 
 
+def test_a_row_above_the_list_is_counted(put, load):
+    put("b.mp4")
+    assert load("My list\nversion,2\nb.mp4,run").left_out == {"line above the list": 1}
+
+
 def test_a_first_row_without_a_class_is_counted(data, put, load):
     put("a.mp4", "b.mp4")
     with pytest.warns(vd.VidlabelWarning, match="no class to 'a'"):

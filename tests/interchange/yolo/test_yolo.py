@@ -112,6 +112,7 @@ def test_poses(data, unpack, numbers, points, expected):
         ("0 20 20 10 10", YAML, "not fractions"),
         (f"0 {BOX}\ncat {BOX}", YAML, "line 2"),
         (f"0 {BOX} 0.5 0.5 2", YAML + "kpt_shape: [2, 3]", "poses of 2 keypoints"),
+        (f"0 {BOX} 0\n1 {BOX} 1", YAML, r"a\.txt has a line of 6 numbers"),  # tracks, which are no scores
         (f"0 {BOX}", YAML + "nc: 3", "nc is 3"),
         (f"0 {BOX}", "train: other\nnc: 1", "no pictures at 'other'"),
     ],
@@ -189,6 +190,13 @@ def test_predicted_polygons(predicted, ends, expected):
     rows = predicted({6: f"0 {SQUARE} {ends[0]}\n0 {TRIANGLE} {ends[1]}"})
     assert pick(rows, "kind", "box")[:3] == [("box", CORNERS), ("mask", CORNERS), ("box", [40, 20, 80, 40])]
     assert pick(rows, "confidence", "track_id")[0] == expected
+
+
+def test_poses_with_another_models_description_warn(predicted, tmp_path):
+    with pytest.warns(vd.VidlabelWarning, match="equally many corners"):
+        predicted(
+            dict.fromkeys(range(1, 7), f"0 {BOX}" + " 0.25 0.5 0.75" * 4), classes=write(tmp_path / "a.yaml", YAML)
+        )
 
 
 def test_predicted_poses_keep_their_scores(predicted, tmp_path):

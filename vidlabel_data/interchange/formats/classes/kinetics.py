@@ -16,7 +16,7 @@ from vidlabel_data.interchange.format import Format, LabelFile
 from vidlabel_data.interchange.formats.classes.kinetics_files import Found, Row, find_videos
 from vidlabel_data.interchange.formats.classes.labelling import Clip, add_clips, check_folders, labels_for
 from vidlabel_data.interchange.reading import Reading
-from vidlabel_data.interchange.splits import split_of
+from vidlabel_data.interchange.splits import split_named, split_of
 from vidlabel_data.interchange.text import TEXT_SUFFIXES, TextTable, plain
 
 _NEEDED = ("youtube id", "time start", "time end")
@@ -38,7 +38,8 @@ def _is_list(path: Path) -> bool:
 def _lists(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
-    return [each for folder in (path, path / "annotations") for each in children(folder) if _is_list(each)]
+    lists = [each for folder in (path, path / "annotations") for each in children(folder) if _is_list(each)]
+    return sorted(lists, key=lambda each: split_named(each.name) != "train")  # which has all classes, to order them
 
 
 def recognises(file: LabelFile) -> bool:

@@ -34,8 +34,9 @@ def bare(name: str) -> str:
 def labels_for(reading: Reading, texts: Iterable[str], own: Mapping[int, str] | None = None) -> dict[str, str | None]:
     """Declare the classes, and return the label for each name or number. `own` is the dataset's own list of them."""
     distinct = sorted(set(texts))
-    if (classes := reading.classes) is None and (classes := own):
-        reading.declare_classes(classes.values())
+    classes = reading.classes or own
+    if own and not reading.classes:
+        reading.declare_classes(own.values())
     if classes:
         names = _names_in(reading, distinct, classes)
         return {text: name and reading.label(name) for text, name in names.items()}

@@ -1,6 +1,8 @@
 """The lines of a list of videos: each has a name, and then what the list says of it."""
 
 import re
+from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
 from vidlabel_data.errors import LabelFileError, some
@@ -43,10 +45,11 @@ class _Header(NamedTuple):
 
 
 def read_lines(reading: Reading) -> list[Line]:
-    try:
-        table = TextTable(reading.path, lambda cells: _is_header(cells) or _is_entry(cells), "a path and a label")
-    except LabelFileError:  # spaces part the cells, or the text is at fault, which reading it so says again
+    if (table := _table(reading.path)) is None:
         return _spaced_lines(reading)
+    # A title has one cell. A longer row may be a video's, so it is counted.
+    if not _is_header(next(iter(table))):
+        reading.leave_out("line above the list", sum(sum(map(bool, cells)) > 1 for cells in table.above()))
     lines, header, first_name = [], None, ""
     for cells in table:
         if (header is None or plain(cells[0]) == first_name) and (found := _header(reading, cells)):
@@ -74,11 +77,23 @@ def _is_header(cells: list[str]) -> bool:
     return not names.isdisjoint(_PATH) and not names.isdisjoint(_LABEL)
 
 
-def _is_entry(cells: list[str]) -> bool:
-    """Whether a row is no title: one of its cells but the last ends as a file does, or the others are numbers."""
-    if any(_ANY_FILE.search(cell[-7:]) or cell.lower().endswith(MEDIA_SUFFIXES) for cell in cells[:-1]):
-        return not MEDIA_NAME.search(cells[0].rpartition(" ")[0]) or cells[0].lower().endswith(MEDIA_SUFFIXES)
+def _names_file(cells: list[str]) -> bool:
+    """A first cell that goes on after the file's name is of a list parted by spaces, with a comma in a label."""
+    if MEDIA_NAME.search(cells[0].rpartition(" ")[0]) and not cells[0].lower().endswith(MEDIA_SUFFIXES):
+        return False
+    return any(_ANY_FILE.search(cell[-7:]) or cell.lower().endswith(MEDIA_SUFFIXES) for cell in cells[:-1])
+
+
+def _has_numbers(cells: list[str]) -> bool:
     return len(cells) > 1 and not MEDIA_NAME.search(cells[0]) and None not in map(class_number, cells[1:])
+
+
+def _table(path: Path) -> TextTable | None:
+    """None if spaces part the cells. A fault of the text is met again in reading it so."""
+    for starts in (lambda cells: _is_header(cells) or _names_file(cells), _has_numbers):
+        with suppress(LabelFileError):
+            return TextTable(path, starts, "a path and a label")
+    return None
 
 
 def _header(reading: Reading, cells: list[str]) -> _Header | None:

@@ -45,7 +45,9 @@ def _is_other_list(file: LabelFile) -> bool:
         return bool(_ID_ONLY.match(file.head))
     lines = [line.strip() for line in file.head.strip().splitlines()[:20] if line.strip(" ;,\t")]
     is_test = split_named(file.path.name) == "test"
-    return bool(lines) and (all(map(_LINE.fullmatch, lines)) or (is_test and all(map(str.isdecimal, lines))))
+    if lines and is_test and all(map(str.isdecimal, lines)):
+        return True
+    return 2 * sum(bool(_LINE.fullmatch(line.rstrip(";,"))) for line in lines) > len(lines)
 
 
 def _lists(path: Path) -> list[Path]:
@@ -91,7 +93,7 @@ def read(reading: Reading) -> None:
     else:
         videos = _in_csv(reading)
     listed = _class_file(reading.path)
-    own = listed and {number: _class_of(name) for number, name in read_classes(listed).items()}
+    own = {number: _class_of(name) for number, name in read_classes(listed).items()} if listed else None
     label_of = labels_for(reading, (_class_of(video.template) for video in videos if video.template), own)
     if label_of and not own and not reading.classes:
         reading.summary.note("There is no labels file beside the list, so classes are sorted by name. See --classes.")
@@ -126,6 +128,7 @@ def _class_of(template: str) -> str:
 def _in_csv(reading: Reading) -> list[Video]:
     table = TextTable(reading.path, lambda cells: cells[0].isdecimal(), "lines of a video's number and class", ";\t,")
     videos = []
+    reading.leave_out("line above the list", len(table.above()))
     for cells in table:
         if not cells[0].isdecimal() or any(cells[2:]):
             raise table.error(f"expected a video's number and its class, such as 34870;Thumb Up, not {cells!r:.200}.")

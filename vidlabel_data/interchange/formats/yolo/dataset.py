@@ -18,7 +18,7 @@ from vidlabel_data.interchange.formats.yolo.description import (
     class_file,
     listed_classes,
 )
-from vidlabel_data.interchange.formats.yolo.lines import Line, check_lines, has_lines, layout_of, read_numbers
+from vidlabel_data.interchange.formats.yolo.lines import Line, checked_lines, has_lines, layout_of, read_numbers
 from vidlabel_data.interchange.formats.yolo.pictures import Picture, described_pictures, found_pictures, is_label_file
 from vidlabel_data.interchange.formats.yolo.shapes import add_lines, declare_labels
 from vidlabel_data.interchange.pictures import LabelledImage, place_pictures
@@ -82,8 +82,7 @@ def read(reading: Reading) -> None:
     lines: dict[Path | None, list[Line]] = {None: []}
     for file, rows in numbers.items():
         try:
-            check_lines(file, checked := list(filter(None, map(layout.line, rows))), layout, classes)
-            lines[file] = checked
+            lines[file] = checked_lines(file, rows, layout, classes)
         except LabelFileError as error:
             _skip(reading, file, error)
     pictures = [picture for picture in pictures if picture.labels in lines]

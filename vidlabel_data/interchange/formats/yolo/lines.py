@@ -5,13 +5,13 @@ Nothing in a file says which, so every reading is tried against all lines.
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from vidlabel_data.errors import LabelFileError
+from vidlabel_data.errors import LabelFileError, some
 from vidlabel_data.interchange.boxes import Floats
 from vidlabel_data.interchange.formats.yolo.description import Description
 from vidlabel_data.interchange.reading import Reading
@@ -19,6 +19,9 @@ from vidlabel_data.interchange.text import read_text
 
 _START = re.compile(r"\s*\d+(\.0*)?([ \t]+(-?[01]|-?[01]?\.\d+|[\d.]+e[-+]\d+)){4}(\s|$)")
 _BOX = 5  # numbers on a line, with the class
+_ROTATED_BOX = 11  # at most: four corners, a score and a track
+_MANY = 5  # lines, of which a model's outlines would not all have one length
+_FOR_POSES = "Poses need kpt_shape in data.yaml, which --classes can name."
 _OVERHANG = 0.01  # what Ultralytics allows
 _FARTHEST = 2.0  # a model's rotated boxes and keypoints may reach well past the picture
 
@@ -116,8 +119,10 @@ def layout_of(
         )
     else:
         shape = Layout(has_polygons=True)
-    endings = [(score, track) for score in (False, True) for track in (False, True)[: 1 + is_prediction]]
-    layouts = [Layout(shape.pose, shape.has_polygons, *ending) for ending in endings]
+    if not is_prediction:  # each file is checked by itself, so that a bad one is named
+        scored = replace(shape, has_score=True)
+        return scored if any(row[-1] % 1 for row in rows) and scored.fits(files) else shape
+    layouts = [replace(shape, has_score=x, has_track=y) for x in (False, True) for y in (False, True)]
     if rows and (chosen := reading.options.last_column):
         layouts = [x for x in layouts if (x.has_track if chosen == "track" else x.has_score and not x.has_track)]
     fitting = [layout for layout in layouts if layout.fits(files)] if rows else layouts[:1]
@@ -125,10 +130,11 @@ def layout_of(
         raise reading.ambiguous(str(fitting[0]), str(fitting[1]), "Pass --last-column score or --last-column track.")
     if not fitting:
         raise reading.error(
-            f"its lines have {', '.join(map(str, sorted(widths)[:6]))} numbers, which do not fit if "
-            f"{shape}. After those may come a score from 0 to 1{' and a track from 1' * is_prediction}, on every "
-            "line. Poses need kpt_shape in data.yaml, which --classes can name."
+            f"its lines have {some(sorted(widths))} numbers, which do not fit if {shape}, then perhaps a score "
+            f"from 0 to 1, and a track from 1. {_FOR_POSES}"
         )
+    if fitting[0].has_polygons and len(rows) >= _MANY and max(widths) - min(widths) <= 1 and min(widths) > _ROTATED_BOX:
+        reading.doubt("polygons that may be poses", f"all its polygons have equally many corners. {_FOR_POSES}")
     return fitting[0]
 
 
@@ -138,9 +144,13 @@ def _has_visibility_flags(rows: Floats) -> bool:
     return (rows.shape[1] - _BOX) % 3 == 0 and bool(np.isin(flags, (0, 1, 2)).all() and (flags == 2).any())
 
 
-def check_lines(path: Path, lines: Sequence[Line], layout: Layout, classes: dict[int, str] | None) -> None:
+def checked_lines(path: Path, rows: Sequence[Floats], layout: Layout, classes: dict[int, str] | None) -> list[Line]:
     """Refuse what Ultralytics calls a corrupt label."""
-    for line in lines:
+    lines = []
+    for row in rows:
+        if (line := layout.line(row)) is None:
+            raise LabelFileError(f"{path} has a line of {len(row)} numbers, but {layout}. {_FOR_POSES}")
+        lines.append(line)
         if classes and line.number not in classes:
             raise LabelFileError(
                 f"{path} has the class {line.number}, but the classes are numbered {min(classes)} to {max(classes)}. "
@@ -154,3 +164,4 @@ def check_lines(path: Path, lines: Sequence[Line], layout: Layout, classes: dict
                 f"{path} has positions from {line.shape.min():g} to {line.shape.max():g}, which are not fractions of "
                 "the picture. Divide pixels by its width and height."
             )
+    return lines

@@ -96,7 +96,7 @@ def found_pictures(reading: Reading, folder: Path) -> list[Picture]:
     else:
         _count_unused(reading, unpictured)
     lists = [path for path in children(folder) if path.suffix == ".txt" and usual_split(path.stem)]
-    listed: dict[Path, list[str]] = defaultdict(list)
+    listed: dict[Path, list[str | None]] = defaultdict(list)
     for each in lists:
         for path in filter(None, (_located(name, [folder]) for name in _names_in(each))):
             listed[path].append(each.stem)

@@ -8,7 +8,7 @@ from pathlib import Path
 from vidlabel_data.interchange.folder_walk import children, full_path
 from vidlabel_data.interchange.format import Format, LabelFile
 from vidlabel_data.interchange.formats.yolo.description import Description, class_file
-from vidlabel_data.interchange.formats.yolo.lines import check_lines, has_lines, layout_of, read_numbers
+from vidlabel_data.interchange.formats.yolo.lines import checked_lines, has_lines, layout_of, read_numbers
 from vidlabel_data.interchange.formats.yolo.pictures import is_picture
 from vidlabel_data.interchange.formats.yolo.shapes import add_lines, declare_labels
 from vidlabel_data.interchange.reading import Reading
@@ -63,9 +63,7 @@ def read(reading: Reading) -> None:
     numbers = {path: read_numbers(path) for of_video in chosen.values() for path in of_video.values()}
     classes, description = reading.classes, Description.from_option(reading)
     layout = layout_of(reading, list(numbers.values()), description, is_prediction=True)
-    lines = {path: list(filter(None, map(layout.line, numbers.pop(path)))) for path in list(numbers)}
-    for path, of_file in lines.items():
-        check_lines(path, of_file, layout, classes)
+    lines = {path: checked_lines(path, rows, layout, classes) for path, rows in numbers.items()}
     reading.summary.note(f"In {reading.source}, {layout}.")
     label_of = declare_labels(reading, classes, (x for each in lines.values() for x in each), layout, description)
     for video_id, of_video in chosen.items():
