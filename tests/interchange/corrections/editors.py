@@ -105,7 +105,7 @@ def mot(things, path):
 def sleap_slp(things, path, frames=range(FRAMES)):
     import sleap_io as sio
 
-    skeletons, video = {x: sio.Skeleton(POINTS, name=x) for x in LABELS}, sio.Video("v.mp4", open_backend=False)
+    skeletons, video = {x: sio.Skeleton([*POINTS], name=x) for x in LABELS}, sio.Video("v.mp4", open_backend=False)
     tracks = {number: sio.Track(f"animal {number}") for number in sorted({x.track for x in things} - {None})}
 
     def instance(x):

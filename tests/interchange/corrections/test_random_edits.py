@@ -20,7 +20,8 @@ TRIPS = [
     pytest.param("coco", "out.json", editors.coco, "box points mask track", id="coco"),
     pytest.param("coco", "out.json", editors.coco, "box", id="coco without tracks"),
     pytest.param("cvat_video", "out.xml", editors.cvat_video, "box track", id="cvat"),
-    pytest.param("cvat_video", "out.xml", editors.coco, "box mask track", id="cvat as coco"),
+    pytest.param("cvat_video", "out.xml", editors.coco, "mask track", id="cvat as coco"),
+    pytest.param("cvat_video", "out.xml", editors.coco, "points track", id="skeletons as coco"),
     pytest.param("mot", "out.txt", editors.mot, "box track", id="mot"),
     pytest.param("mot", "out.zip", editors.cvat_video, "box track", id="mot as cvat"),
     pytest.param("sleap_slp", "out.slp", editors.sleap_slp, "points track", id="slp", marks=H5),
@@ -70,7 +71,7 @@ def renumbered(chance, things):
 
 def assert_serves(dataset, things, parts):
     dataset.build()
-    options = {"masks": "mask" in parts, "keypoints": "points" in parts, "classes": "all", "labels": LABELS}
+    options = {"masks": "mask" in parts, "keypoints": "points" in parts, "labels": LABELS}
     samples, tracks = list(vd.FrameDataset(dataset, release="latest", pixels="none", reviewed=True, **options)), set()
     assert [int(x["frame_index"]) for x in samples if x["annotated"]] == list(range(FRAMES))
     for frame, sample in enumerate(samples):
@@ -79,9 +80,9 @@ def assert_serves(dataset, things, parts):
         for x in own:
             errors = [abs(sample["boxes"].numpy() - x.box).max(axis=1)] if "box" in parts else []
             errors += [abs(sample["keypoints"].numpy()[..., :2] - x.points).max(axis=(1, 2))] if x.points else []
+            errors += [np.array([(mask != x.pixels()).any() for mask in sample["masks"].numpy()])] if x.mask else []
             (at,) = np.flatnonzero(np.max(errors, axis=0) < 0.02)
             assert LABELS[sample["labels"][at]] == x.label
-            assert not x.mask or np.array_equal(sample["masks"][at], x.pixels())
             tracks.add((x.track, int(sample["track_ids"][at])))
     assert len(tracks) == len({x for x, _ in tracks}) == len({x for _, x in tracks})
     assert all((x is None) == (stored < 0) for x, stored in tracks)
@@ -114,7 +115,9 @@ def test_objects(tmp_path, format, name, editor, parts, seed):
     if name != "out.zip":
         trial = vd.import_labels(dataset, untouched, corrects=True, dry_run=True, **video)
         assert +trial.corrections == {"approved": len(things)}
-    trial = vd.import_labels(dataset, editor(renumbered(chance, things), tmp_path / "same"), corrects=True, dry_run=True)
+    trial = vd.import_labels(
+        dataset, editor(renumbered(chance, things), tmp_path / "same"), corrects=True, dry_run=True
+    )
     assert +trial.corrections == {"approved": len(things)}
 
     first = edited(chance, parts, things, 3)

@@ -45,18 +45,19 @@ class Comparison:
             [x for x in items if listed is None or x.first in listed] for items in (history.sent, history.earlier)
         )
         self._likeness = returned.likeness(history.record, self._items, self._sent)
-        self._earlier_matches = matched(candidates(self._earlier, self._items, self._likeness))
+        self._earlier_pairs = candidates(self._earlier, self._items, self._likeness)
         self._seen = as_intervals(history.frames)
         if listed is not None:
             self._seen = self._seen.intersection(_as_frames(listed))
 
     def verdict(self) -> Verdict:
         matches = self._matches()
+        as_earlier = {pair.new for pair in self._earlier_pairs if pair.is_in_place}
         kept, wanted = set[Item](), dict[Item, Item | None]()
         for at, item in enumerate(self._items):
             old, is_in_place = (pair.old, pair.is_in_place) if (pair := matches.get(item)) else (None, False)
             new = self._likeness.completed(item, old, is_in_place)
-            if is_in_place or ((earlier := self._earlier_matches.get(item)) and earlier.is_in_place):
+            if is_in_place or item in as_earlier:
                 self._verdict.recognised.add(at)
             if old and self._history.has_successor(old):
                 self._verdict.counts["superseded"] += 1
@@ -90,7 +91,7 @@ class Comparison:
             numbers = numbers_sent(self._history.sent, items, matched(found).values()) if "track" in held else {}
             matches = matched([*found, *on_the_same_tracks(sent, items, numbers)], numbers)
             self._tracks = Tracks(numbers, self._history.sent, items, self._history.track_numbers)
-            self._tracks.recall(self._earlier_matches.values())
+            self._tracks.recall(self._earlier_pairs)
             for item in items:
                 item.track = self._tracks.of(item.file_track if "track" in held else None)
         for item, pair in matches.items():
@@ -134,8 +135,7 @@ class Comparison:
                 new.track, new.notes[TIE] = Track(new.track.view_id, self._tracks.unused()), True
             new.notes |= {CORRECTS: self._history.digest} | ({REPLACES: list(map(str, old.ids))} if old else {})
             verdict.add.append(new)
-            lost = old and [part for part in ("mask", "keypoints") if getattr(old, part) and not getattr(new, part)]
-            verdict.counts["without its other parts"] += any(part not in self._likeness.held for part in lost or ())
+            verdict.counts["without its other parts"] += bool(old and self._likeness.loses_a_part(old, new))
         if not stored or stored.is_rejected or (old and not old.is_rejected):
             verdict.counts["replaced" if old else "added"] += 1
 

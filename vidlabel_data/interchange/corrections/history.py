@@ -30,15 +30,15 @@ class History:
         is_of_sort = np.asarray(pc.equal(rows["kind"], "marker")) == (record.sort == "markers")
         items = stored_items(rows.filter(is_of_sort), sent)
 
-        columns = sent.select(["annotation_id", "label", "file_track"]).to_pydict().values()
-        written = {number: (label, track) for number, label, track in zip(*columns, strict=True)}
+        columns = sent.select(["annotation_id", "label", "file_track", "lacks"]).to_pydict().values()
+        written = {number: rest for number, *rest in zip(*columns, strict=True)}
         self.sent: list[Item] = []
         self.earlier: list[Item] = []  # from another copy of this export
         self.withheld: list[Item] = []  # all others that are not rejected
         self._labels: dict[str, str] = {}
         for item in items:
             if item.ids[0] in written:
-                label, item.file_track = written[item.ids[0]]
+                label, item.file_track, item.lacks = written[item.ids[0]]
                 self._labels[label] = item.label
                 self.sent.append(item)
             elif item.notes.get(CORRECTS) == self.digest:

@@ -1,7 +1,7 @@
 """An object or a bout as one value, whether it is stored or comes from a file."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -37,6 +37,7 @@ class Item:
     notes: dict[str, Any]  # the rest of our part of `extra`
     extra: dict[str, Any]  # the user's part
     file_track: int | None = None  # its track's number in the file, where it may be made up
+    lacks: Collection[str] = ()  # its parts that did not go out with it
     ids: tuple[int, ...] = ()  # of its stored rows: the box or marker, then the mask
     statuses: tuple[str, ...] = ()
     is_unshifted: bool = False

@@ -9,7 +9,7 @@ from vidlabel_data.interchange.corrections.items import Box, Item, Points
 from vidlabel_data.interchange.export.record import Part
 from vidlabel_data.interchange.pixel_centres import HALF_PIXEL, SHIFTED
 from vidlabel_data.spec.ignored import IGNORE
-from vidlabel_data.spec.masks import decode_mask_crop
+from vidlabel_data.spec.masks import decode_mask_crop, read_mask_header
 
 _FLOAT_ERROR = 2e-3  # px: rows are float32, and a width is added to a corner on the way in
 _AROUND_POINTS = 8.0  # px, so that a lone point has an area to overlap by
@@ -24,12 +24,16 @@ class Likeness:
     poses_have_boxes: bool = True
     shifts_old_points: bool = False  # the reader added half a pixel that the writer did not take from such rows
 
+    def holds(self, old: Item, part: Part) -> bool:
+        return part in self.held and part not in old.lacks
+
     def place(self, item: Item) -> Box:
         """A box to match by. A bout's is its span of time."""
         if item.box is None:
             return item.first, 0, item.last + 1, 1
-        if self.poses_have_boxes or "keypoints" not in self.held or not item.keypoints:
-            return item.box
+        if self.poses_have_boxes or not item.keypoints or not self.holds(item, "keypoints"):
+            went_as_mask = "box" in item.lacks and self.holds(item, "mask")
+            return read_mask_header(item.mask).box if item.mask and went_as_mask else item.box
         xs, ys = ([point[axis] for point in item.keypoints if point[2]] for axis in (0, 1))
         return min(xs) - _AROUND_POINTS, min(ys) - _AROUND_POINTS, max(xs) + _AROUND_POINTS, max(ys) + _AROUND_POINTS
 
@@ -39,14 +43,22 @@ class Likeness:
             return False
         if old.box is None or new.box is None:
             return old.box == new.box
-        if (new.keypoints or "keypoints" in self.held) and not self._same_points(old, new.keypoints):
+        if (new.keypoints or self.holds(old, "keypoints")) and not self._same_points(old, new.keypoints):
             return False
-        if (new.mask or "mask" in self.held) and not _same_mask(old.mask, new.mask):
+        if (new.mask or self.holds(old, "mask")) and not _same_mask(old.mask, new.mask):
             return False
-        if new.keypoints and not self.poses_have_boxes:  # the reader made one up
-            return True
+        if (new.keypoints and not self.poses_have_boxes) or (new.mask and "box" in old.lacks):
+            return True  # the reader made its box up
         # Editors cut boxes to the picture.
         return self._near(old.box, new.box) or self._near(self._cut(old.box), self._cut(new.box))
+
+    def loses_a_part(self, old: Item, new: Item) -> bool:
+        """Whether a `completed` replacement lacks something that the person never saw."""
+        pairs: dict[Part, tuple[object, object]] = {
+            "mask": (old.mask, new.mask),
+            "keypoints": (old.keypoints, new.keypoints),
+        }
+        return any(then and not now and not self.holds(old, part) for part, (then, now) in pairs.items())
 
     def is_unchanged(self, old: Item, new: Item) -> bool:
         """Of a `new` that is in place and `completed`."""

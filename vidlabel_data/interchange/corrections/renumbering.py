@@ -7,7 +7,7 @@ from itertools import count
 from vidlabel_data.interchange.corrections.items import Item, Track
 from vidlabel_data.interchange.corrections.matching import Candidate
 
-_WEIGHT_OF_A_SURE_MATCH = 1000
+_SURE = 1000  # the weight of a sure match, in votes
 
 
 def numbers_sent(sent: Sequence[Item], returned: Sequence[Item], pairs: Iterable[Candidate]) -> dict[int, int]:
@@ -16,7 +16,7 @@ def numbers_sent(sent: Sequence[Item], returned: Sequence[Item], pairs: Iterable
     for pair in pairs:
         if pair.new.file_track is not None and pair.old.file_track is not None:
             is_sure = pair.has_id or pair.is_in_place
-            votes[pair.new.file_track, pair.old.file_track] += _WEIGHT_OF_A_SURE_MATCH if is_sure else 1
+            votes[pair.new.file_track, pair.old.file_track] += _SURE if is_sure else 1
     then, now = ({x.file_track for x in items if x.file_track is not None} for items in (sent, returned))
     names = _by_name(sent)
     numbers = {number: names[name] for name, number in _by_name(returned).items() if name in names}
@@ -57,7 +57,10 @@ class Tracks:
     def recall(self, pairs: Iterable[Candidate]) -> None:
         """A track that the person made keeps the number that it got from an earlier copy of the file."""
         taken = set(self._of.values())
-        votes = Counter((x.new.file_track, x.old.track) for x in pairs if x.old.track.number is not None)
+        votes = Counter[tuple[int | None, Track]]()
+        for pair in pairs:
+            if pair.old.track.number is not None:
+                votes[pair.new.file_track, pair.old.track] += _SURE ** (pair.is_in_place + (not pair.old.is_rejected))
         for (number, track), _ in votes.most_common():
             if number not in self._of and track not in taken:
                 self._of[number] = track
