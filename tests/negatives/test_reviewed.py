@@ -6,6 +6,7 @@ import pytest
 import vidlabel_data as vd
 from tests.interchange.helpers import pick, rows_of
 from tests.negatives.helpers import LEFT, RIGHT, frames_of, labelled, negatives
+from vidlabel_data.errors import ConfigError
 
 MODEL = {"origin": "model"}
 
@@ -124,3 +125,14 @@ def test_reviewed_holds_for_markers_and_followed_animals(tmp_path):
     followed = frames_of(dataset, follow=True, output_size=(8, 8), **options)
     frames = [[int(x["frame_index"]) for x in followed if x["track_id"] == track] for track in (0, 1)]
     assert frames == [list(range(8)), [0, 1, 2, 6, 7]]
+
+
+def test_reviewed_is_set_in_yaml_and_locked(tmp_path):
+    labelled(tmp_path, [box(0), box(1, **MODEL)]).build()
+    text = "dataset: dataset\nrelease: latest\npixels: none\nreviewed: true\n"
+    (path := tmp_path / "run.yaml").write_text(text)
+    vd.pin(path)
+    assert len(vd.load_config(path).dataset()) == 1
+    path.write_text(text.replace("true", "false"))
+    with pytest.raises(ConfigError, match="reviewed"):
+        vd.load_config(path).dataset()

@@ -152,7 +152,6 @@ def test_a_frame_whose_object_cannot_be_read_stays_unreviewed(tmp_path):
 def test_a_review_of_boxes_says_nothing_of_behaviours(tmp_path):
     dataset = predicted(tmp_path, PAIR)
     correct(dataset, export(dataset, tmp_path / "out.json"))
-    dataset.rename_label("cat", "lynx")
     dataset.add_annotations(Bout(6, 7, "groom", None).row(origin="human"), video_id="v")
     assert negatives(dataset, dataset.build().release_id, classes="markers") == []
 

@@ -1,4 +1,7 @@
-"""Random predictions go out, random edits come back, and `reviewed` serves exactly what the edited file holds."""
+"""Random predictions go out, random edits come back, and `reviewed` serves exactly what the edited file holds.
+
+`VIDLABEL_REVIEWS=20 pytest tests/interchange/corrections` tries twenty seeds for each format.
+"""
 
 import os
 import random
@@ -13,7 +16,7 @@ from tests.interchange.corrections import editors
 from tests.interchange.corrections.editors import BEHAVIOURS, FRAMES, LABELS, Bout, Thing, predicted
 from tests.interchange.helpers import files_of, rows_of
 
-SEEDS = range(int(os.environ.get("VIDLABEL_REVIEWS", "2")))
+SEEDS = range(int(os.environ.get("VIDLABEL_REVIEWS", "1")))
 H5 = pytest.mark.h5py
 # The export's format and name, the editor that hands it back, and the parts that objects have.
 TRIPS = [

@@ -48,10 +48,10 @@ def best_export(returned: Returned, verdicts: Sequence[tuple[ExportRecord, Verdi
     reading, video_id = returned.reading, returned.video_id
     left = [(x, verdict) for x, verdict in verdicts if not any(verdict.recognised < y.recognised for _, y in verdicts)]
     listed = None if returned.listed is None else as_ranges((frame, frame) for frame in returned.listed)
-    names = {_stem(part) for part in (reading.source, *reading.path.absolute().parts[-3:])}
+    names, folders = {_stem(reading.source), _stem(reading.path.name)}, reading.path.absolute().parts[-4:]
     signs: list[Callable[[ExportRecord], bool]] = [
         lambda x: x.videos.keys() >= reading.drafts.keys(),
-        lambda x: _stem(x.file_name) in names,
+        lambda x: _stem(x.file_name) in names or x.file_name in folders,
         lambda x: x.videos[video_id].frames == listed,
         lambda x: x.format == reading.format.name,
     ]
