@@ -2,10 +2,13 @@
 
 import numpy as np
 import pytest
+from typer.testing import CliRunner
 
 import vidlabel_data as vd
+from tests.datasets import make_dataset
 from tests.interchange.helpers import pick, rows_of
 from tests.negatives.helpers import LEFT, RIGHT, frames_of, labelled, negatives
+from vidlabel_data.cli import app
 from vidlabel_data.errors import ConfigError
 
 MODEL = {"origin": "model"}
@@ -128,10 +131,11 @@ def test_reviewed_holds_for_markers_and_followed_animals(tmp_path):
 
 
 def test_reviewed_is_set_in_yaml_and_locked(tmp_path):
-    labelled(tmp_path, [box(0), box(1, **MODEL)]).build()
-    text = "dataset: dataset\nrelease: latest\npixels: none\nreviewed: true\n"
+    dataset = make_dataset(tmp_path, {"v": [box(0), box(1, **MODEL)]}, frames=2)
+    dataset.build()
+    text = f"dataset: {dataset.root}\nrelease: latest\nreviewed: true\n"
     (path := tmp_path / "run.yaml").write_text(text)
-    vd.pin(path)
+    assert CliRunner().invoke(app, ["pin", str(path)]).exit_code == 0
     assert len(vd.load_config(path).dataset()) == 1
     path.write_text(text.replace("true", "false"))
     with pytest.raises(ConfigError, match="reviewed"):

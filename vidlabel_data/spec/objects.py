@@ -5,7 +5,7 @@ share their video, view, frame, track and label, and touch. The box row speaks f
 """
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +16,7 @@ from vidlabel_data.intervals import Bools, Ints, group_starts
 from vidlabel_data.spec.keypoints import read_field
 from vidlabel_data.spec.table import BOX_COLUMNS
 
-Table = pa.Table | pa.RecordBatch
+Table: TypeAlias = pa.Table | pa.RecordBatch
 _PLACE = ("video_id", "view_id", "start_frame", "track_id", "label")
 _MAKER = ("origin", "tool")
 OWN_STATUS = "own_status"  # in our part of a row's `extra`: a review of its other row was not meant for it

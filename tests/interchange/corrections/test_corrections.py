@@ -111,6 +111,14 @@ def test_an_untracked_box_and_its_new_mask_stay_one_object(tmp_path):
     assert (sample["boxes"].tolist(), int(sample["masks"].sum())) == ([[*LEFT]], 64)
 
 
+@pytest.mark.parametrize("name", ["out.json", "out.xml"])
+def test_masks_without_a_box_or_a_track_come_back_unchanged(tmp_path, name):
+    dataset = predicted(tmp_path, PAIR[:2])
+    masks = [Thing(n, "cat", track, BELOW, mask=BELOW).row()[1] for n, track in enumerate([None, None, 5, 5])]
+    dataset.add_annotations(masks, video_id="v")
+    assert correct(dataset, export(dataset, tmp_path / name)) == {"approved": 6}
+
+
 def test_frames_that_the_file_lacks_stay_and_those_that_it_gains_count(tmp_path):
     dataset = predicted(tmp_path, PAIR)
     export(dataset, tmp_path / "out.json")
@@ -152,6 +160,7 @@ def test_a_frame_whose_object_cannot_be_read_stays_unreviewed(tmp_path):
 def test_a_review_of_boxes_says_nothing_of_behaviours(tmp_path):
     dataset = predicted(tmp_path, PAIR)
     correct(dataset, export(dataset, tmp_path / "out.json"))
+    dataset.rename_label("cat", "lynx")
     dataset.add_annotations(Bout(6, 7, "groom", None).row(origin="human"), video_id="v")
     assert negatives(dataset, dataset.build().release_id, classes="markers") == []
 

@@ -92,8 +92,12 @@ class Comparison:
             matches = matched([*found, *on_the_same_tracks(sent, items, numbers)], numbers)
             self._tracks = Tracks(numbers, self._history.sent, items, self._history.track_numbers)
             self._tracks.recall(self._earlier_pairs)
+            lengths = Counter(item.file_track for item in items)
             for item in items:
-                item.track = self._tracks.of(item.file_track if "track" in held else None)
+                # The reader ties a mask to its box by a track, also where the file has none.
+                is_tie = item.mask and lengths[item.file_track] == 1 and item in matches
+                has_none = "track" not in held or (is_tie and matches[item].old.file_track is None)
+                item.track = self._tracks.of(None if has_none else item.file_track)
         for item, pair in matches.items():
             if "track" not in held or (item.track.number is None and pair.old.track.number is None):
                 item.track = pair.old.track

@@ -54,7 +54,7 @@ class History:
 
     def label_today(self, name: str, vocabulary: Sequence[str]) -> str:
         """What a label of the file is called now. A renamed label's rows keep their ids, so they tell best."""
-        if name in self._labels or name not in self.record.labels or name in vocabulary:
+        if name in self._labels or name in vocabulary:
             return self._labels.get(name, name)
         for old, new in self._renames:
             name = new if name == old else name

@@ -91,7 +91,7 @@ def file_items(draft: pa.Table, frame_offset: int) -> list[Item]:
     kinds, tracks = draft["kind"].to_numpy(), draft["track_id"].fill_null(-1).to_numpy()
     tracked = np.flatnonzero((tracks >= 0) & (kinds != "marker"))
     box, mask = side_by_side(tracked, kinds == "mask", [tracks, draft["start_frame"].to_numpy()])
-    extras = [{EXTRA_KEY: json.loads(f"{{{text or ''}}}")} for text in draft["members"].to_pylist()]
+    extras: list[dict[str, Any]] = [{EXTRA_KEY: json.loads(f"{{{text or ''}}}")} for text in draft["members"].to_pylist()]
     mask_of = dict(zip(box.tolist(), mask.tolist(), strict=True))
     items = [item for _, item in _items(draft, extras, [None] * len(draft), mask_of)]
     for item in items:

@@ -59,7 +59,8 @@ def on_the_same_tracks(olds: Sequence[Item], news: Sequence[Item], numbers: Mapp
     """Objects of one frame and track, however far apart."""
     at = {(old.first, old.file_track): old for old in olds if old.box and old.track.number is not None}
     for new in news:
-        if new.file_track in numbers and (old := at.get((new.first, numbers[new.file_track]))):
+        number = None if new.file_track is None else numbers.get(new.file_track)
+        if number is not None and (old := at.get((new.first, number))):
             yield Candidate(old, new, False, False, 0.0)
 
 
@@ -69,7 +70,7 @@ def _overlapping(olds: Sequence[Item], news: Sequence[Item], likeness: Likeness)
     olds = sorted(olds, key=lambda old: old.first)
     (first, last), (new_first, new_last) = (np.array([(x.first, x.last) for x in items]).T for items in (olds, news))
     old_boxes, new_boxes = (np.array([likeness.place(x) for x in items], np.float64) for items in (olds, news))
-    begin = np.searchsorted(np.maximum.accumulate(last), new_first)
+    begin = np.asarray(np.searchsorted(np.maximum.accumulate(last), new_first))
     counts = np.maximum(np.searchsorted(first, new_last, side="right") - begin, 0)
     found = {}
     for part in slices(len(news), _PAIRS_AT_ONCE // max(int(counts.max()), 1)):
