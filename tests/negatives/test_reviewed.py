@@ -131,8 +131,7 @@ def test_reviewed_holds_for_markers_and_followed_animals(tmp_path):
 
 
 def test_reviewed_is_set_in_yaml_and_locked(tmp_path):
-    dataset = make_dataset(tmp_path, {"v": [box(0), box(1, **MODEL)]}, frames=2)
-    dataset.build()
+    dataset = make_dataset(tmp_path, {"v": [box(0), box(1, **MODEL)]}, labels=["cat"], frames=2)
     text = f"dataset: {dataset.root}\nrelease: latest\nreviewed: true\n"
     (path := tmp_path / "run.yaml").write_text(text)
     assert CliRunner().invoke(app, ["pin", str(path)]).exit_code == 0

@@ -79,7 +79,7 @@ def settled(rows: Table) -> Table:
 def awaits_review(rows: Table) -> Bools:
     """A model's rows that nobody has approved. Among imported rows, a confidence gives a model's away."""
     is_scored = _is(rows, "origin", "imported") & np.asarray(rows["confidence"].is_valid())
-    return (_is(rows, "origin", "model") | is_scored) & ~_is(rows, "status", "approved")
+    return np.asarray((_is(rows, "origin", "model") | is_scored) & ~_is(rows, "status", "approved"))
 
 
 def side_by_side(rows: Ints, is_mask: Bools, columns: Sequence[NDArray[Any]]) -> tuple[Ints, Ints]:

@@ -128,6 +128,21 @@ def test_frames_that_the_file_lacks_stay_and_those_that_it_gains_count(tmp_path)
     assert annotated(dataset) == [0, 1, 6, 7]
 
 
+def test_a_file_of_pictures_that_lists_none_rejects_nothing(tmp_path):
+    dataset = predicted(tmp_path, PAIR)
+    export(dataset, tmp_path / "out.json")
+    assert correct(dataset, editors.coco([], tmp_path / "a", []), video="v", format="coco") == {}
+    assert annotated(dataset) == []
+
+
+def test_a_table_without_bouts_rejects_those_of_the_named_video(tmp_path):
+    dataset = predicted(tmp_path, [Bout(0, 1, "groom", None)])
+    path = write(tmp_path / "back.csv", export(dataset, tmp_path / "out.csv").read_text().splitlines()[0])
+    with pytest.raises(LabelFileError, match="--video"):
+        correct(dataset, path)
+    assert correct(dataset, path, video="v") == {"rejected": 1}
+
+
 def test_only_the_frames_that_went_out_to_cvat_are_marked(tmp_path):
     dataset = predicted(tmp_path, PAIR)
     export(dataset, tmp_path / "out.xml", frames=range(2))

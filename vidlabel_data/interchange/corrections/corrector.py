@@ -46,6 +46,8 @@ class Corrector:
     def correct(self, reading: Reading) -> None:
         records, counts, used = named_exports(reading, self._records), Counter[str](), dict[str, ExportRecord]()
         chosen: dict[str, tuple[ExportRecord, Verdict]] = {}
+        if reading.options.video:  # whose last object may have been deleted
+            reading.cover(reading.options.video)
         for video_id in reading.drafts:
             returned = Returned.of(reading, video_id)
             if possible := possible_exports(returned, records):

@@ -77,7 +77,7 @@ def stored_items(rows: pa.Table, sent: pa.Table) -> list[Item]:
     for box, mask in zip(*(x.tolist() for x in boxes_with_masks(rows)), strict=True):
         if ids[box] not in gone_out and ids[mask] not in gone_out:
             mask_of[box] = mask
-    extras = [json.loads(text) if text else {} for text in rows["extra"].to_pylist()]
+    extras: list[dict[str, Any]] = [json.loads(text) if text else {} for text in rows["extra"].to_pylist()]
     statuses, unshifted, items = rows["status"].to_pylist(), is_unshifted(rows).tolist(), []
     for at, item in _items(rows, extras, rows["view_id"].to_pylist(), mask_of):
         own = [at, mask_of[at]] if at in mask_of else [at]
@@ -91,7 +91,9 @@ def file_items(draft: pa.Table, frame_offset: int) -> list[Item]:
     kinds, tracks = draft["kind"].to_numpy(), draft["track_id"].fill_null(-1).to_numpy()
     tracked = np.flatnonzero((tracks >= 0) & (kinds != "marker"))
     box, mask = side_by_side(tracked, kinds == "mask", [tracks, draft["start_frame"].to_numpy()])
-    extras: list[dict[str, Any]] = [{EXTRA_KEY: json.loads(f"{{{text or ''}}}")} for text in draft["members"].to_pylist()]
+    extras: list[dict[str, Any]] = [
+        {EXTRA_KEY: json.loads(f"{{{text or ''}}}")} for text in draft["members"].to_pylist()
+    ]
     mask_of = dict(zip(box.tolist(), mask.tolist(), strict=True))
     items = [item for _, item in _items(draft, extras, [None] * len(draft), mask_of)]
     for item in items:

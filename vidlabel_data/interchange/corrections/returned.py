@@ -44,8 +44,11 @@ class Returned:
             for frames in (reading.inspected, reading.listed, reading.lost_objects)
         )
         # MOT's reader infers its frames from the rows, and the first or last may have been deleted.
-        lists_frames = reading.format.name != "mot" and (video_id in reading.inspected or video_id in reading.listed)
-        listed = vouched | named | lost | {x.first for x in items} if lists_frames else None
+        name = reading.format.name
+        is_of_all_frames = name in ("mot", "mosaic_tracks") or (
+            name == "cvat_video" and video_id not in reading.inspected
+        )
+        listed = None if is_of_all_frames else vouched | named | lost | {x.first for x in items}
         return cls(reading, video_id, items, listed, vouched, lost)
 
     def likeness(self, record: ExportRecord, items: Sequence[Item], sent: Sequence[Item]) -> Likeness:
