@@ -33,7 +33,7 @@ def test_import_prints_rows_added_and_left_out(run, dataset):
     policy = "oriented,head_index=0,tail_index=1"
     _, out, _ = run("import", "a.csv", "--box-policy", policy, "--rename", "animal=rat", "--json")
     assert json.loads(out)["rows_added"] == 1
-    assert pick(rows_of(dataset), "label", "box") == [("rat", [57, 59, 203, 221])]
+    assert pick(rows_of(dataset), "label", "box") == [("rat", [57.5, 59.5, 203.5, 221.5])]
 
 
 def test_subjects_take_track_ids(run, dataset, tmp_path):
