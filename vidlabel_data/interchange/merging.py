@@ -30,7 +30,7 @@ from vidlabel_data.store.held_rows import as_rows, give_back_memory, in_long_chu
 from vidlabel_data.store.transaction import Transaction
 from vidlabel_data.store.validation.rows import group_positions
 
-_VIDEOS_AT_ONCE, _ROWS_AT_ONCE = 200, 1 << 15
+_VIDEOS_AT_ONCE, _ROWS_AT_ONCE = 200, 1 << 13
 
 _Source = tuple[str, str]  # a file's name, and the digest of its rows
 

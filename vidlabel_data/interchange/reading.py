@@ -24,7 +24,7 @@ from vidlabel_data.spec.keypoints import Skeleton
 from vidlabel_data.store.held_rows import give_back_memory, hold
 
 DEFAULT_LABEL = "animal"
-_OBJECTS_AT_ONCE = 1 << 14  # writing keypoints as text takes several times their size
+_OBJECTS_AT_ONCE = 1 << 13  # writing keypoints as text takes several times their size
 _BYTES_PER_ROW = 500  # the least that a row takes on its way in
 
 

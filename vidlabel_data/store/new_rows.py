@@ -84,7 +84,8 @@ def with_defaults(table: pa.Table) -> pa.Table:
         "status": "unreviewed",
     }
     for name, default in defaults.items():
-        columns[name] = pc.coalesce(table[name], default)
+        if table[name].null_count:
+            columns[name] = pc.coalesce(table[name], default)
     if table["mask"].null_count < len(table):
         bounds = _mask_bounds(table["mask"])
         for name, values in zip(BOX_COLUMNS, bounds.T, strict=True):

@@ -38,7 +38,7 @@ class RowEdits(Draft):
     def __init__(self, root: str) -> None:
         super().__init__(root)
         self._locator = VideoLocator(root)  # one for all videos, since it may scan the dataset's folder
-        self._was_given_ids = False
+        self._was_given_ids, self._warnings = False, 0
         self._used_ids: UsedIds | None = None
         self._grouped: tuple[str, pa.Table, dict[str, Integers]] | None = None  # a video, its rows, those of each view
 
@@ -76,10 +76,7 @@ class RowEdits(Draft):
                 merged[each_video] = hold(self._with_stored(each_video, new))
         # Drawn ids have 63 random bits, so only the caller's own can collide.
         self._check_ids_are_free(table["annotation_id"].drop_null().to_numpy())
-        for message in warnings[:_MOST_WARNINGS]:
-            warn(f"The {message}")
-        if len(warnings) > _MOST_WARNINGS:
-            warn(f"There are {len(warnings) - _MOST_WARNINGS} more warnings. `vidlabel-data validate` lists them all.")
+        self._warn_of(warnings)
         self._stage_rows(merged)
         if self._used_ids is not None:
             for each_video, positions in _groups(table["video_id"]):
@@ -118,6 +115,16 @@ class RowEdits(Draft):
                 self._check_again(video_id, table, _TRACK_RULES, "No status was changed")
         self._stage_rows(changed)
         return count
+
+    def _warn_of(self, messages: list[str]) -> None:
+        """A transaction shows only its first few, however many calls add rows."""
+        if (room := _MOST_WARNINGS - self._warnings) < 0:
+            return
+        self._warnings += len(messages)
+        for message in messages[:room]:
+            warn(f"The {message}")
+        if len(messages) > room:
+            warn(f"There are at least {len(messages) - room} more warnings. `vidlabel-data validate` lists them all.")
 
     def _checked(
         self, table: pa.Table, counts: Mapping[str, int], views: Mapping[str, View], coords: Coords
