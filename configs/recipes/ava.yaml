@@ -4,7 +4,7 @@
 dataset: ../../data/classify_behaviour/dataset
 release: latest
 
-anchor: frame                       # one clip for each frame with boxes, which it holds alone
+anchor: frame                       # one clip for each labelled frame, with that frame's boxes alone
 clip: {length: 8, stride: 2}        # the key frame is at position 4; `at` moves it
 track_labels: true                  # (N, C): each person's actions at the key frame, for a loss with sigmoids
 classes: markers                    # C counts the actions. A person is no class, and has -1 in `labels`

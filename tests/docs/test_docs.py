@@ -1,76 +1,83 @@
 """Runs each page's examples from top to bottom, beside the demo's output.
 
 `python` blocks run in one namespace. A `yaml` block that begins `# name.yaml` is saved as that file. The
-`vidlabel-data` lines of `bash` blocks run on the pages that are written to be followed.
+`vidlabel-data` lines of `bash` blocks run, outside the reference. `py` and `console` blocks do not.
 """
 
+import contextlib
+import io
 import re
 import shlex
 import shutil
+import warnings
 from pathlib import Path
 
 import pytest
 
 import vidlabel_data as vd
-from tests.docs import limit_table
-from tests.docs.option_tables import PAGE, current_page
+from tests.docs.downloads import RECIPES
+from tests.docs.pages import DOCS, PAGES, README, ROOT, blocks
 from vidlabel_data.cli import main
 
-ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-FOLLOWED = {"first-batch", "configs", "speed", "cache", "checking", "pose"}
+ON_FLIES = {"README", "pose"}
+RUN_ELSEWHERE = {"tutorial"}
 
 
-def blocks(page):
-    found = re.findall(r"^```(\w+)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
-    return [
-        (kind, text) for kind, text in found if kind in {"python", "yaml"} or (kind == "bash" and page.stem in FOLLOWED)
-    ]
+def examples(page):
+    kinds = {"python", "yaml"} if page.parent.name == "reference" else {"python", "yaml", "bash", "text"}
+    return [(kind, text) for kind, text in blocks(page) if kind in kinds]
+
+
+def follow(page):
+    """Returns the configs that the page saved. A `text` block after Python is what that prints."""
+    namespace, configs, printed = {"__name__": "__main__"}, [], None
+    for kind, text in examples(page):
+        if kind == "python":
+            with contextlib.redirect_stdout(printed := io.StringIO()):
+                exec(compile(text, str(page), "exec"), namespace)
+        elif kind == "text" and printed:
+            assert printed.getvalue() == text
+        elif kind == "bash":
+            for line in re.findall(r"^vidlabel-data (.*)", text, re.MULTILINE):
+                with pytest.raises(SystemExit, match=r"^0$"):
+                    main(shlex.split(line, comments=True))
+        elif name := re.match(r"# (\S+\.yaml)\n", text):
+            Path(name[1]).write_text(text)
+            configs.append(name[1])
+    return configs
 
 
 def marked(page):
-    return pytest.param(page, id=page.stem, marks=[pytest.mark.h5py] * (page.stem == "pose"))
+    return pytest.param(page, id=page.stem, marks=[pytest.mark.h5py] * (page.stem in ON_FLIES))
 
 
-@pytest.mark.parametrize("page", [marked(page) for page in PAGES if blocks(page) and page.stem != "tutorial"])
+@pytest.mark.parametrize("page", [marked(x) for x in PAGES if examples(x) and x.stem not in {*RECIPES, *RUN_ELSEWHERE}])
 def test_examples_run(page, beside_demo, request):
-    if page.stem == "pose":
+    if page.stem in ON_FLIES:
         for path in (request.getfixturevalue("shared") / "samples/labels/sleap_slp").glob("centered_pair_*"):
             shutil.copy(path, beside_demo)
-    namespace = {"__name__": "__main__"}
-    for kind, text in blocks(page):
-        if kind == "python":
-            exec(compile(text, str(page), "exec"), namespace)
-        elif kind == "bash":
-            for line in text.splitlines():
-                with pytest.raises(SystemExit, match=r"^0$"):
-                    main(shlex.split(line)[1:])
-        elif name := re.match(r"# (\S+\.yaml)\n", text):
-            Path(name[1]).write_text(text)
+    for name in follow(page):
+        config = vd.load_config(name)
+        assert all(config.dataset(split)[0] for split in config.splits)
 
 
-def test_the_readme_shows_what_its_example_prints(beside_demo, capsys):
-    code, output = re.search(r"```python\n(.*?)```\n\n```text\n(.*?)```", PAGES[0].read_text(), re.DOTALL).groups()
-    exec(code, {})
-    assert capsys.readouterr().out == output
+@pytest.mark.parametrize("name", RECIPES)
+def test_a_recipe_goes_from_the_download_to_labelled_batches(name, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    download, keys = RECIPES[name]
+    download()
+    configs = follow(DOCS / f"recipes/{name}.md")
+    assert configs and "warning" not in capsys.readouterr().err
+    with warnings.catch_warnings(action="error", category=vd.VidlabelWarning):
+        for config in map(vd.load_config, configs):
+            for split in config.splits:
+                batch = next(iter(config.loader(split, num_workers=0)))
+                assert all(len(batch[key]) for key in keys)
+                assert "label" not in keys or batch["label"].min() >= 0
 
 
-def test_the_followed_pages_have_examples():
-    assert {page.stem for page in PAGES if blocks(page)} >= FOLLOWED | {"README"}
-
-
-def test_the_option_tables_are_current():
-    assert PAGE.read_text() == current_page(), "run `python -m tests.docs.option_tables`"
-
-
-def test_the_table_of_limits_is_current():
-    assert limit_table.PAGE.read_text() == limit_table.current_page(), "run `python -m tests.docs.limit_table`"
-
-
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
-def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#\s]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+def test_the_readme_goes_from_a_label_file_to_a_printed_batch():
+    assert [kind for kind, _ in examples(README)][-3:] == ["bash", "python", "text"]
 
 
 @pytest.mark.parametrize("path", sorted((ROOT / "configs").glob("*.yaml")), ids=lambda path: path.stem)

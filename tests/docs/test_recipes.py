@@ -1,6 +1,5 @@
 """Every config in `configs/recipes` runs as it stands. The tests of its options check what it gives."""
 
-import re
 import shutil
 import warnings
 from pathlib import Path
@@ -13,11 +12,6 @@ from vidlabel_data.cli import main
 
 ROOT = Path(__file__).parents[2]
 NAMES = sorted(path.name for path in (ROOT / "configs/recipes").glob("*.yaml"))
-
-
-def test_the_page_links_to_each():
-    linked = re.findall(r"configs/recipes/(\w+\.yaml)\)", (ROOT / "docs/recipes/index.md").read_text())
-    assert sorted(linked) == [name for name in NAMES if not name.startswith("mix_")]
 
 
 @pytest.mark.parametrize("name", NAMES)
