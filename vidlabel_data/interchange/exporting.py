@@ -7,7 +7,7 @@ from pathlib import Path
 
 from vidlabel_data.errors import LabelFileError
 from vidlabel_data.files.locations import local_path
-from vidlabel_data.interchange.export.choosing import choose
+from vidlabel_data.interchange.export.choosing import SPOILT, choose
 from vidlabel_data.interchange.export.filters import FrameChoice, RowChoice, matching_videos
 from vidlabel_data.interchange.export.record import Part
 from vidlabel_data.interchange.export.recording import id_of, keep_record
@@ -138,4 +138,5 @@ def _nothing_to_export(export: Export, writer: Writer) -> LabelFileError:
     return LabelFileError(
         f"{export.source.folder.root} has no {wanted} to export as {writer.name}."
         + (f" Rows left out: {reasons}. Check the format and the filters." if reasons else "")
+        + (" To export such frames all the same, pass --incomplete." if export.left_out[SPOILT] else "")
     )

@@ -7,7 +7,11 @@ import pyarrow as pa
 
 from vidlabel_data.config.options import DatasetOptions
 from vidlabel_data.intervals import group_starts
+from vidlabel_data.selection.choice import Choice
+from vidlabel_data.spec.labelled import SUFFIX
+from vidlabel_data.spec.overruled import Reviews
 from vidlabel_data.spec.table import KINDS, ORIGINS, STATUSES
+from vidlabel_data.spec.view import View
 from vidlabel_data.store import Compiled
 from vidlabel_data.store.parquet import open_parquet
 
@@ -42,6 +46,12 @@ def in_whole_frames(groups: Iterable[Group]) -> Iterator[Group]:
         held = first_row + last, rows.slice(last)
     if held:
         yield held
+
+
+def reviews_of(choice: Choice) -> Reviews:
+    """As they were when the release was built."""
+    views = choice.stored.views(choice.rows) if choice.stored and choice.stored.has_marks else {}
+    return Reviews(View.model_validate_json(text) for view_id, text in views.items() if view_id.endswith(SUFFIX))
 
 
 def kinds_left_unreviewed(release: Compiled, options: DatasetOptions) -> set[str]:

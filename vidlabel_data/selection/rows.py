@@ -5,6 +5,7 @@ from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, fields, replace
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,12 @@ from vidlabel_data.files.locations import open_binary
 from vidlabel_data.frame_keys import VideoKeys, video_key
 from vidlabel_data.intervals import Bools, Ints, narrowed
 from vidlabel_data.selection.choice import Choice
-from vidlabel_data.selection.row_filters import filters_may_part_objects, in_whole_frames, kinds_left_unreviewed
+from vidlabel_data.selection.row_filters import (
+    filters_may_part_objects,
+    in_whole_frames,
+    kinds_left_unreviewed,
+    reviews_of,
+)
 from vidlabel_data.selection.texts import Texts
 from vidlabel_data.spec.ignored import read_ignored
 from vidlabel_data.spec.keypoints import read_keypoints
@@ -65,7 +71,7 @@ class ReleaseRows:
     copies: Ints  # (n, 3): id, original's id and view code of each row copied into a view
     tagged_views: set[int]  # the codes of the views that have rows, before any row filter
     removed: Counter[str]  # rows that each filter took away
-    lost: Rows  # those and the build's, without keypoints. Not a rejected one, which says that nothing is there
+    lost: Rows  # those and the build's, without keypoints. Not a rejected or overruled one: nothing is there
     unreviewed: Rows  # those of the lost that make their frames unannotated under `reviewed`
     is_corrected: bool  # whether a row shared the fate of its object's other row, and not the one it had at first
 
@@ -91,6 +97,7 @@ def read_rows(
     unreviewed, is_corrected = [np.zeros(0, bool)], False
     settles = not as_released and filters_may_part_objects(choice.release, options)
     groups = row_groups(choice, with_extra=keypoint_count > 0 or settles)
+    reviews = cache(partial(reviews_of, choice))
 
     for first_row, stored in in_whole_frames(groups) if settles else groups:
         table = settled(stored) if settles else stored
@@ -107,11 +114,15 @@ def read_rows(
             keep &= passes
         is_lost = (video >= 0) & ~keep & (_codes(table["status"], {"rejected": 0}) != 0)
         if not lost or is_lost.any():
-            gone = _as_rows(table.filter(is_lost), labels, video[is_lost], view[is_lost], np.flatnonzero(is_lost))
+            row, left_out = np.flatnonzero(is_lost), table.filter(is_lost)
+            if awaits_review(left_out).any():
+                standing, left_out = reviews().standing(left_out)
+                row = row[standing]
+            gone = _as_rows(left_out, labels, video[row], view[row], row)
             _extend(lost, gone.take(gone.label >= 0))
             # What is too unsure to count, or of a kind that is not wanted, needs no review.
             is_due = ~filters.get("reviewed", np.ones_like(keep)) & filters.get("min_confidence", True)
-            unreviewed.append((is_due & filters.get("kinds", True))[is_lost][gone.label >= 0])
+            unreviewed.append((is_due & filters.get("kinds", True))[row][gone.label >= 0])
         row = np.flatnonzero(keep)
         table, view = (table if keep.all() else table.take(row)), view[row]
 

@@ -31,6 +31,7 @@ class Mark(BaseModel):
     frames: Ranges
     sort: Sort | None = None  # where only one was looked for: a review of boxes says nothing of behaviours
     file: str | None = None  # the imported one that says so, and that may take it back
+    is_review: bool = False  # a person has judged a model's rows there
 
 
 class Labelled(BaseModel):
@@ -59,11 +60,21 @@ class Labelled(BaseModel):
         if imported and sort == "objects":
             yield from (Search(self.searched_for.get(name), frames) for name, frames in self.labelled_by.items())
 
-    def mark(self, labels: Iterable[str], frames: Ranges, sort: Sort | None = None, file: str | None = None) -> None:
-        """Each set of labels has one mark of each sort and file."""
-        marks, names = {(tuple(x.labels), x.sort or "", x.file or ""): x for x in self.marked}, sorted(set(labels))
-        earlier = marks[key].frames if (key := (tuple(names), sort or "", file or "")) in marks else []
-        marks[key] = Mark(labels=names, frames=as_ranges([*earlier, *frames]), sort=sort, file=file)
+    def mark(
+        self,
+        labels: Iterable[str],
+        frames: Ranges,
+        sort: Sort | None = None,
+        file: str | None = None,
+        is_review: bool = False,
+    ) -> None:
+        """Marks that differ only in their frames become one."""
+        marks = {(tuple(x.labels), x.sort or "", x.file or "", x.is_review): x for x in self.marked}
+        names = sorted(set(labels))
+        earlier = marks[key].frames if (key := (tuple(names), sort or "", file or "", is_review)) in marks else []
+        marks[key] = Mark(
+            labels=names, frames=as_ranges([*earlier, *frames]), sort=sort, file=file, is_review=is_review
+        )
         self.marked = [marks[each] for each in sorted(marks)]
 
     def on(self, view: View) -> View:

@@ -17,8 +17,9 @@ from vidlabel_data.files.locations import writable_path
 from vidlabel_data.spec.base import SPEC_VERSION
 from vidlabel_data.spec.documents import FrameIndex, ReleaseInfo, VideoMetadata, Vocabulary
 from vidlabel_data.spec.ignored import mentions_ignore
-from vidlabel_data.spec.labelled import has_marks
+from vidlabel_data.spec.labelled import SUFFIX, has_marks
 from vidlabel_data.spec.objects import settled
+from vidlabel_data.spec.overruled import Reviews
 from vidlabel_data.spec.table import ANNOTATION_SCHEMA
 from vidlabel_data.store.commit import STAGED, writing
 from vidlabel_data.store.compiled import LATEST, RELEASE, Compiled, release_id_of
@@ -63,9 +64,10 @@ def build(folder: Folder, selector: RowSelector, row_group_size: int) -> Compile
                 stored.append(len(table))
                 rows, removed = _divided(conform(table, video_id), selector)
                 if len(removed) and video_id in chosen:
-                    videos.add_left_out(video_id, beside(rows, removed))
                     if video_id in validation.videos_with_labelled_frames:
+                        _, removed = Reviews([folder.find_view(video_id + SUFFIX)]).standing(removed)
                         left_out[video_id] = frames_of(removed)
+                    videos.add_left_out(video_id, beside(rows, removed))
                 if len(rows):
                     counts.append(len(rows))
                     yield in_frame_order(rows)

@@ -155,11 +155,10 @@ def test_unsure_rows_that_stayed_behind_are_untouched(tmp_path):
     (unsure,) = dataset.add_annotations(PAIR[3].row(confidence=0.1), video_id="v")
     export(dataset, tmp_path / "out.xml", min_confidence=0.5)
     path = editors.cvat_video([*PAIR[:3], PAIR[3]._replace(box=(102, 10, 130, 40))], tmp_path / "a")
-    with pytest.warns(vd.VidlabelWarning) as warned:
+    with pytest.warns(vd.VidlabelWarning, match="kept without one"):
         assert correct(dataset, path) == {"approved": 3, "added": 1}
-    assert ["kept without one" in str(x.message) for x in warned] == [True, False]
     assert pick(rows_of(dataset, annotation_id=unsure), "status") == [("unreviewed",)]
-    assert (annotated(dataset), annotated(dataset, min_confidence=0.5)) == ([0], [0, 1])
+    assert annotated(dataset) == annotated(dataset, min_confidence=0.5) == [0, 1]
     dataset.set_status("rejected", annotation_id=unsure)
     correct(dataset, path)
     assert live(dataset)[2:] == [(1, 0, 10), (1, 1, 102)] and annotated(dataset) == [0, 1]

@@ -36,9 +36,11 @@ def test_a_filter_never_makes_a_frame_look_empty_or_complete(tmp_path):
     dataset = scene(tmp_path, [*rows, box(4, status="approved"), box(4, **guess)])
     dataset.mark_labelled("v", range(6))
     summary, coco, counts = as_coco(dataset, tmp_path, statuses="approved")
-    assert (counts, incomplete(coco)) == ({0: 1, 1: 1, 3: 0, 4: 1, 5: 0}, [1])
-    assert summary.left_out == {"of another status": 3, "rejected": 1}
-    assert "not fit to train on: 1." in str(summary)
+    assert (counts, incomplete(coco)) == ({0: 1, 3: 0, 4: 1, 5: 0}, [])
+    assert summary.left_out == {"of another status": 3, "rejected": 1, "in a frame that lost an object": 1}
+    summary, coco, counts = as_coco(dataset, tmp_path, statuses="approved", frames="0-2", incomplete=True)
+    assert (counts, incomplete(coco)) == ({0: 1, 1: 1, 2: 0}, [1, 2])
+    assert "not fit to train on: 2." in str(summary)
     assert incomplete(as_coco(dataset, tmp_path, origins=["model"])[1]) == [4]
 
 
@@ -131,7 +133,7 @@ def test_an_export_is_recorded_and_changes_nothing_else(tmp_path):
     summary = vd.export_labels(dataset, tmp_path / "v.txt", origins="model")
     (found,) = export_records(dataset)
     assert (found.export_id, found.format, found.file_name) == (summary.record, "mot", "v.txt")
-    assert (found.videos["v"].frames, found.videos["v"].partial, "mask" in found.holds) == ([(2, 3)], [(2, 2)], False)
+    assert (found.videos["v"].frames, found.videos["v"].shown, "mask" in found.holds) == ([(2, 3)], [(0, 11)], False)
     boxes, masks = (dataset.annotations(origin="model", kind=x)["annotation_id"].to_pylist() for x in ("box", "mask"))
     sent = sent_rows(dataset, found).to_pydict()
     assert (sent["annotation_id"], sent["mask_id"]) == (boxes, [*masks, None])

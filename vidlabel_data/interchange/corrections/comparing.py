@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from vidlabel_data.interchange.corrections.history import CORRECTS, REPLACES, TIE, History, places_of
 from vidlabel_data.interchange.corrections.items import Item, Track
 from vidlabel_data.interchange.corrections.matching import Matches, candidates, matched, on_the_same_tracks
@@ -65,7 +67,8 @@ class Comparison:
                 kept.add(old)
             else:
                 wanted[new] = old
-        for new in self._equal_among(self._history.withheld, list(wanted)):  # as from another review of the frame
+        reviewed = [item for item in self._history.withheld if not item.awaits_review]
+        for new in self._equal_among(reviewed, list(wanted)):  # as from another review of the frame
             del wanted[new]
         self._give_room(kept, list(wanted))
         again = self._equal_among(self._earlier, list(wanted))
@@ -73,7 +76,8 @@ class Comparison:
             self._put(new, old, again.get(new), kept)
         self._settle(kept, {old for old in wanted.values() if old})
         self._choose_frames()
-        near = candidates(self._history.withheld, self._verdict.add, self._likeness)
+        passed = [item for item in self._sent if item in kept and item.awaits_review]
+        near = candidates(reviewed, [*self._verdict.add, *passed], self._likeness)
         doubled = {x.new for x in near if x.overlap >= _SAME_OBJECT and x.old.label == x.new.label and x.new.box}
         self._verdict.counts["on other rows"] = len(doubled)
         return self._verdict
@@ -159,16 +163,17 @@ class Comparison:
                 verdict.counts["rejected"] += bool(ids) and not has_heir
 
     def _choose_frames(self) -> None:
-        """A frame with a row that the person never saw is not vouched for: they may have known of it."""
         verdict, returned, record = self._verdict, self._returned, self._history.record
         verdict.labels = sorted({*map(self._today, record.labels), *(item.label for item in self._items)})
         frames = self._seen
         verdict.counts["frames not returned"] = int(as_intervals(self._history.frames).without(frames).sizes.sum())
         if returned.reading.format.name == record.format and record.format in _FORMATS_THAT_LIST_FRAMES:
             frames = frames.union_with(_as_frames(returned.vouched))
-        unseen = as_intervals((x.first, x.last) for x in self._history.withheld if x.label in verdict.labels)
-        verdict.counts["frames with other rows"] = int(frames.intersection(unseen).sizes.sum())
-        verdict.frames = ranges_of(frames.without(unseen).without(_as_frames(returned.lost)))
+        elif shown := as_intervals(record.videos[returned.video_id].shown):
+            frames = frames.union_with(shown.intersection(_as_frames({item.first for item in self._items})))
+        verdict.frames = ranges_of(frames := frames.without(_as_frames(returned.lost)))
+        guesses = [x.first for x in self._history.withheld if x.awaits_review and x.label in verdict.labels]
+        verdict.counts["overruled"] = int(frames.contains(np.array(guesses, np.int64)).sum())
 
     def _today(self, label: str) -> str:
         return self._history.label_today(label, self._vocabulary)

@@ -22,14 +22,14 @@ from vidlabel_data.store.upkeep.kept import read_kept
 
 _NOTES = {
     "frames not returned": "Frames that went out and are not in the file, so stay as they were: {:,}.",
-    "frames with other rows": "Frames with rows that did not go out, so are not marked as labelled: {:,}. While a "
-    "prediction among those is unreviewed, `reviewed` leaves its frame out, unless min_confidence drops it.",
+    "overruled": "Predictions in the reviewed frames that did not go out: {:,}. They stay as they are, and `reviewed` "
+    "leaves them out.",
 }
 _DOUBTS = {
     "superseded": "{:,} of its objects or bouts were replaced in another review since, and are left as that has them.",
     "without a track": "{:,} of its objects are on a track that has another in that frame, and are kept without one. "
     "If that other did not go out and is wrong, reject it with set_status and import the file again.",
-    "on other rows": "{:,} of its new objects lie on rows that did not go out, and may double them.",
+    "on other rows": "{:,} of its objects lie on reviewed rows that did not go out, and may double them.",
     "without its other parts": "{:,} objects that were moved had a mask or keypoints, which the file does not hold. "
     "Their replacements have none.",
 }
@@ -105,7 +105,7 @@ class Corrector:
         if (old := self._change.find_view(video_id + SUFFIX)) and not old.is_fully_labelled:
             raise reading.error(f"the view {old.view_id!r} has the id under which labelled frames are kept. Rename it.")
         labelled = Labelled.of(old) if old else Labelled()
-        labelled.mark(labels, verdict.frames, record.sort)
+        labelled.mark(labels, verdict.frames, record.sort, is_review=True)
         if (view := labelled.as_view(video_id)) and view != old:
             self._change.add_view(view, replace=True)
 

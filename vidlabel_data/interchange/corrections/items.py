@@ -11,7 +11,7 @@ import pyarrow as pa
 from vidlabel_data.interchange.pixel_centres import is_unshifted
 from vidlabel_data.spec.ignored import IGNORE
 from vidlabel_data.spec.masks import read_mask_header
-from vidlabel_data.spec.objects import boxes_with_masks, side_by_side
+from vidlabel_data.spec.objects import awaits_review, boxes_with_masks, side_by_side
 from vidlabel_data.spec.table import BOX_COLUMNS, EXTRA_KEY
 
 Box = tuple[float, ...]
@@ -41,6 +41,7 @@ class Item:
     ids: tuple[int, ...] = ()  # of its stored rows: the box or marker, then the mask
     statuses: tuple[str, ...] = ()
     is_unshifted: bool = False
+    awaits_review: bool = False
 
     @property
     def is_rejected(self) -> bool:
@@ -78,11 +79,12 @@ def stored_items(rows: pa.Table, sent: pa.Table) -> list[Item]:
         if ids[box] not in gone_out and ids[mask] not in gone_out:
             mask_of[box] = mask
     extras: list[dict[str, Any]] = [json.loads(text) if text else {} for text in rows["extra"].to_pylist()]
-    statuses, unshifted, items = rows["status"].to_pylist(), is_unshifted(rows).tolist(), []
+    statuses, items = rows["status"].to_pylist(), []
+    unshifted, awaits = is_unshifted(rows).tolist(), awaits_review(rows).tolist()
     for at, item in _items(rows, extras, rows["view_id"].to_pylist(), mask_of):
         own = [at, mask_of[at]] if at in mask_of else [at]
         item.ids, item.statuses = tuple(ids[x] for x in own), tuple(statuses[x] for x in own)
-        item.is_unshifted = unshifted[at]
+        item.is_unshifted, item.awaits_review = unshifted[at], awaits[at]
         items.append(item)
     return items
 

@@ -13,6 +13,9 @@ from vidlabel_data.interchange.export.tracks import set_tracks
 from vidlabel_data.interchange.export.writer import Export, Writer
 from vidlabel_data.intervals import Bools
 from vidlabel_data.spec.objects import awaits_review, settled
+from vidlabel_data.spec.overruled import Reviews
+
+SPOILT = "in a frame that lost an object"
 
 
 @dataclass
@@ -39,17 +42,20 @@ def choose(export: Export, writer: Writer, video_ids: list[str], choice: RowChoi
         with_items = {item.frame for item in video.items}
         known = with_items | choice.frames.among(negatives - behind.any)
         spoilt = (behind.refused | lost_on_import) & with_items
+        # Trainers ignore the mark of an incomplete frame, so only one that shows itself to be no ground truth gets it.
+        spoilt |= (behind.filtered & with_items) - {item.frame for item in video.items if item.awaits_review}
         frames = known | choice.frames.listed(video.metadata.frame_count) if incomplete else known
         if writer.lists_frames and not incomplete:
             frames, dropped = frames - spoilt, dropped + len(spoilt)
-            export.left_out["in a frame that lost an object"] += sum(
-                item.row_count for item in video.items if item.frame in spoilt
-            )
+            export.left_out[SPOILT] += sum(item.row_count for item in video.items if item.frame in spoilt)
             video.items = [item for item in video.items if item.frame in frames]
-        video.frames, video.partial = sorted(frames), frames & behind.any
+        video.frames = sorted(frames)
         video.incomplete = frames & (spoilt | behind.filtered) | (frames - known)
         export.videos += [video] if frames else []
-    export.note(dropped, "Frames left out because they lost an object, here or on import: {}. See --incomplete.")
+    export.note(
+        dropped,
+        "Frames left out because they lost an object, to a filter, to the format or on import: {}. See --incomplete.",
+    )
     export.note(
         sum(len(video.incomplete) for video in export.videos),
         "Frames that went out but may lack an object, so are not fit to train on: {}.",
@@ -77,7 +83,10 @@ def _video(export: Export, writer: Writer, video_id: str, choice: RowChoice) -> 
     set_tracks(items, all_rows)
 
     is_real = stays & ~reasons[COPY] & np.asarray(pc.not_equal(rows["status"], "rejected"))
-    is_guess, is_filtered = awaits_review(rows), is_real & ~reasons[UNSURE]
+    is_guess = awaits_review(rows)
+    if (is_real & is_guess).any():
+        is_real &= np.isin(np.arange(len(rows)), Reviews([export.source.labelled_view(video_id)]).standing(rows)[0])
+    is_filtered = is_real & ~reasons[UNSURE]
     # Where a person has labelled a frame, a model's guesses in it are no further objects.
     by_hand = {item.frame for item in items if not item.is_predicted}
     behind = _Behind(

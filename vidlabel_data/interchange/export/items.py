@@ -54,6 +54,10 @@ class Item:
         return self.origin == "model" or (self.origin == "imported" and self.confidence is not None)
 
     @property
+    def awaits_review(self) -> bool:
+        return self.is_predicted and self.status != "approved"
+
+    @property
     def attributes(self) -> dict[str, Any]:
         """What an editor's file said of it, less what the row now says itself."""
         kept = self.ours.get("attributes")
@@ -89,7 +93,6 @@ class VideoItems:
     metadata: VideoMetadata
     items: list[Item]  # by frame
     frames: list[int] = field(default_factory=list)  # those that go out, with objects or without
-    partial: set[int] = field(default_factory=set)  # those of them with an object that stays behind
     incomplete: set[int] = field(default_factory=set)  # those of them that must not pass for fully labelled
 
     @property

@@ -41,7 +41,7 @@ SENT_SCHEMA = pa.schema(
 
 class SentVideo(BaseModel):
     frames: Ranges  # those that went out, with objects or without. For bouts, all that were chosen
-    partial: Ranges = []  # those of them with a row that is not rejected and did not go out
+    shown: Ranges = []  # all that were chosen, if an editor plays the whole video: a person may fill any of them in
     file: str | None = None  # its own file, within the export's folder, where a format holds only one video
 
 

@@ -31,10 +31,11 @@ def _frames(video: VideoItems, writer: Writer, chosen: FrameChoice) -> Ranges:
 
 def keep_record(export: Export, writer: Writer, written: Written, chosen: FrameChoice) -> bool:
     """False, with a note, if the dataset cannot be written to."""
+    shows_all = writer.sort == "objects" and not writer.lists_frames and chosen.every == 1
     videos = {
         video.id: SentVideo(
             frames=_frames(video, writer, chosen),
-            partial=as_ranges((frame, frame) for frame in video.partial),
+            shown=chosen.ranges(video.metadata.frame_count) if shows_all else [],
             file=written.files.get(video.id),
         )
         for video in export.videos

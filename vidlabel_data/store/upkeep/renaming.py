@@ -139,7 +139,7 @@ def _renamed_view(view: View, old: str, new: str, needs_both: bool) -> tuple[Vie
     labelled.searched_for = {file: sorted(renamed(names)) for file, names in labelled.searched_for.items()}
     marks, labelled.marked = labelled.marked, []
     for mark in marks:
-        labelled.mark(renamed(mark.labels), mark.frames, mark.sort, mark.file)
+        labelled.mark(renamed(mark.labels), mark.frames, mark.sort, mark.file, mark.is_review)
     return view if labelled == before else labelled.on(view), has_lost
 
 
