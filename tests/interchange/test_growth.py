@@ -8,7 +8,7 @@ import pytest
 from tests.growth import assert_linear, calls_within, clips, summed
 from tests.interchange.helpers import dataset_of, pick, rows_of, write
 from vidlabel_data.errors import LabelFileError
-from vidlabel_data.interchange import export_labels, import_labels, merging
+from vidlabel_data.interchange import earlier_imports, export_labels, import_labels, merging
 from vidlabel_data.interchange.track_ids import free_shift
 from vidlabel_data.interchange.video_names import VideoNames, name_parts
 from vidlabel_data.spec.documents import VideoMetadata
@@ -71,7 +71,9 @@ def test_many_files_of_one_video_parse_its_rows_once(replace, tmp_path, monkeypa
         import_labels(dataset, track_files(tmp_path, 4), video="v")
     files = track_files(tmp_path, 4, left=100)
     assert (
-        summed(monkeypatch, merging, "read_field")(lambda: import_labels(dataset, files, video="v", replace=replace))
+        summed(monkeypatch, earlier_imports, "read_field")(
+            lambda: import_labels(dataset, files, video="v", replace=replace)
+        )
         == 1
     )
     assert [row["x0"] for row in rows_of(dataset)] == [100, 106, 112, 118]
@@ -141,7 +143,7 @@ def test_a_long_file_goes_in_parts_to_the_same_rows_in_frame_order(tmp_path, mon
     path = write(tmp_path / "v.txt", "\n".join(lines))
     whole = dataset_of(tmp_path / "whole", "v")
     import_labels(whole, path)
-    for name in ("reading._OBJECTS_AT_ONCE", "merging._ROWS_AT_ONCE"):
+    for name in ("reading._OBJECTS_AT_ONCE", "merging._ROWS_AT_ONCE", "same_rows._ROWS_AT_ONCE"):
         monkeypatch.setattr(f"vidlabel_data.interchange.{name}", 25)
     monkeypatch.setattr("vidlabel_data.store.held_rows._LONG_CHUNK", 5)
     monkeypatch.setattr("vidlabel_data.store.parquet.ROW_GROUP_SIZE", 40)

@@ -78,13 +78,7 @@ def import_labels(
             labels |= reading.labels.keys()
             if progress:
                 progress(done, len(to_read))
-        merger.finish()
-        if checked.replace and not summary.replaced and merger.other_sources:
-            raise LabelFileError(
-                f"--replace found no rows from a file of that name, only from "
-                f"{some(sorted(merger.other_sources))}. Give the corrected file the name of the one that it "
-                "replaces, or leave out --replace to add it."
-            )
+        merger.finish(summary)
         summary.videos = list(dict.fromkeys(summary.videos))
         summary.videos_added = sorted(set(change.video_ids) - before)
     _warn_of_unused_options(checked, summary, labels)

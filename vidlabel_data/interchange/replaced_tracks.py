@@ -4,10 +4,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from vidlabel_data.interchange.rows import concatenated
+from vidlabel_data.interchange.rows import as_extra
 from vidlabel_data.interchange.track_ids import free_shift, shape_tracks, shifted, with_tracks
 from vidlabel_data.spec.keypoints import read_track_names
-from vidlabel_data.spec.table import BOX_COLUMNS, EXTRA_KEY
+from vidlabel_data.spec.table import BOX_COLUMNS
 
 _FRAMES_COMPARED = 64
 _RANKING = ["distance_mean", "old track", "new track"]
@@ -27,7 +27,7 @@ def with_marked_tracks_kept(draft: pa.Table, old: pa.Table, kept: pa.Table) -> t
     draft = shifted(draft, free_shift(tracks, taken := shape_tracks(kept)))
     tracks = shape_tracks(draft)
     old_names = _names(old, old["extra"])
-    new_names = _names(draft, concatenated(f'{{"{EXTRA_KEY}":{{', draft["members"], "}}"))
+    new_names = _names(draft, as_extra(draft["members"]))
     by_name = {name: track for track, name in new_names.items()}
     is_named_once = len(by_name) == len(new_names) and len(set(old_names.values())) == len(old_names)
     old_of = {by_name[x]: track for track, x in old_names.items() if x in by_name} if is_named_once else {}

@@ -15,7 +15,7 @@ from vidlabel_data.interchange.pixel_centres import HALF_PIXEL, SHIFTED
 from vidlabel_data.limits import check_fits_in_memory
 from vidlabel_data.spec.ignored import IGNORE
 from vidlabel_data.spec.masks import read_mask_header
-from vidlabel_data.spec.table import BOX_COLUMNS
+from vidlabel_data.spec.table import BOX_COLUMNS, EXTRA_KEY
 
 NO_TRACK = -1
 DRAFT_SCHEMA = pa.schema(
@@ -191,6 +191,11 @@ def track_numbers(keys: Iterable[object]) -> dict[object, int]:
 def concatenated(*parts: pa.Array | pa.ChunkedArray | str) -> Any:
     """Join texts row by row. A null part makes the row null."""
     return pc.binary_join_element_wise(*parts, "")
+
+
+def as_extra(*parts: pa.Array | pa.ChunkedArray | str) -> Any:
+    """The `extra` that has these texts, joined, as the members under our key."""
+    return concatenated(f'{{"{EXTRA_KEY}":{{', *parts, "}}")
 
 
 def _list_member(key: str, values: Floats, counts: NDArray[np.int64]) -> pa.Array:
