@@ -1,3 +1,5 @@
+from collections import Counter
+
 import pytest
 
 import vidlabel_data as vd
@@ -62,7 +64,12 @@ def test_bounds_may_be_text_past_the_end_reversed_or_empty(tmp_path):
     segments = [("1.0", "2.0", "Dive"), (3.5, 7, "Dive"), (-1, 0.01, "Ambiguous"), (2, 1, "Dive"), (2, 2, "Dive")]
     dataset, video = dataset_of(tmp_path, "a"), entry(*segments, (4, 5, "Dive"), subset="Test")
     summary = vd.import_labels(dataset, write(tmp_path / "gt.json", {"database": {"a": video}}))
-    assert spans(dataset) == [("a", "Ambiguous", 0, 0), ("a", "Dive", 25, 49), ("a", "Dive", 87, 99)]
+    assert Counter(pick(rows_of(dataset), "label", "start_frame", "end_frame", "ignore")) == Counter(
+        [
+            *[("Ambiguous", 0, 0, None), ("Dive", 25, 49, None), ("Dive", 87, 99, None)],
+            *[("Dive", 25, 49, True), ("Dive", 50, 50, True)],
+        ]
+    )
     assert summary.labels_added == ["Dive", "Ambiguous"]
     assert list(summary.left_out.values()) == [1, 1, 1]
     assert "cut at their video's end in gt.json: 1" in str(summary)
@@ -80,6 +87,45 @@ def test_dialects_give_the_same_frames_without_a_warning(tmp_path, document):
     dataset = dataset_of(tmp_path, "a")
     assert not vd.import_labels(dataset, write(tmp_path / "x.json", document)).doubts
     assert spans(dataset) == [("a", "Dive", 25, 49)]
+
+
+@pytest.mark.parametrize(
+    "video",
+    [
+        {"timestamps": [[50, 100]], "sentences": ["A cut."], "fps": 50, "num_frames": 200},
+        {"timestamps": [[1, 2]], "sentences": ["A cut."], "duration": 4, "fps": 50, "num_frames": 200},
+        {"timestamps": [[1, 2]], "sentences": ["A cut."], "video_duration": 4, "framestamps": [], "video_fps": -1},
+        {"annotations": [{"segment": [1, 2], "query": "A cut.", "label_id": 0}], "parent_start_sec": 480},
+    ],
+    ids=["TACoS", "seconds", "Charades", "Ego4D"],
+)
+def test_dialects_of_sentences_give_the_same_frames(tmp_path, video):
+    dataset = dataset_of(tmp_path, "a")
+    assert not vd.import_labels(dataset, write(tmp_path / "x.json", {"a.avi": video})).doubts
+    assert pick(rows_of(dataset), "caption", "start_frame", "end_frame") == [("A cut.", 25, 49)]
+
+
+@pytest.mark.parametrize(("off_ms", "more"), [(1, 0), (2, 1)])
+def test_a_millisecond_off_a_frames_edge_is_that_edge_at_any_time(tmp_path, off_ms, more):
+    frames, dataset = range(1, 9000, 11), dataset_of(tmp_path, a=9010)
+    segments = [((40 * x - off_ms) / 1000, (40 * (x + 5) + off_ms) / 1000, "x") for x in frames]
+    vd.import_labels(dataset, write(tmp_path / "x.json", {"a": entry(*segments)}))
+    assert pick(rows_of(dataset), "start_frame", "end_frame") == [(x - more, x + 4 + more) for x in frames]
+
+
+def test_the_frames_of_a_reversed_segment_are_neither_a_label_nor_background(tmp_path):
+    write_video(tmp_path / "a.mp4", frames=50)
+    dataset, file = vd.Dataset.create(tmp_path / "data"), tmp_path / "x.json"
+    vd.import_labels(dataset, write(file, {"a": entry((0, 0.2, "Dive"), (1.8, 0.4, "Dive"))}))
+    dataset.build()
+    options = {"release": "latest", "anchor": "marker", "length": 1}
+    clips = vd.ClipDataset(dataset.root, count=5, background=0.6, **options)
+    samples = [clips[at] for at in range(len(clips))]
+    shown = {is_marker: set() for is_marker in (False, True)}
+    for sample in samples:
+        shown[bool(sample["marker_id"] >= 0)].add(frame_number(sample["video"][0].permute(1, 2, 0).numpy()))
+    assert shown[True] == set(range(5))
+    assert shown[False] and shown[False].isdisjoint(range(10, 45))
 
 
 def test_label_ids_give_the_order_and_an_offset_moves_the_times(tmp_path):
@@ -109,6 +155,7 @@ def test_what_the_file_states_is_checked(tmp_path, video, doubt):
         ({"a": {"timestamps": [[0, 1]], "sentences": []}}, {}, "1 timestamps, but 0 sentences"),
         ({"a": entry((0, "soon", "x"))}, {}, "a.annotations"),
         ({"a": {"annotations": {"label": "x", "segment": [0, 1]}}}, {}, "Kinetics' JSON"),
+        ({"a": {"timestamps": [[0, 9]], "sentences": ["x"], "num_frames": 9}}, {}, "are frames, and need `fps`"),
         ({"a": entry((0, 1, None))}, {}, "no label or sentence"),
         ({"a": entry((0, 1, "x")), "v_a": entry()}, {}, "both match the video 'a'"),
         ({"a": entry((0, 1, "x"), subset="train"), "b": entry(subset="val")}, {"split": "train"}, "would join"),

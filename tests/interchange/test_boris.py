@@ -98,6 +98,53 @@ def test_observations_may_share_a_video_but_namesakes_may_not(tmp_path):
     assert import_labels(dataset, write(tmp_path / "none.csv", OLD), video="a").rows_added == 0
 
 
+def test_a_video_may_have_moved_between_observations(tmp_path):
+    paths, dataset = ["D:/trip/a.mp4", "G:\\trip\\a.mp4", "a.mp4"], dataset_of(tmp_path, "a")
+    events = "".join(f"o{at},player #1:{path},4.000,0,,run,{at},{at}\n" for at, path in enumerate(paths))
+    import_labels(dataset, write(tmp_path / "x.csv", NEW + events))
+    assert spans(dataset) == [("a", 0, 0), ("a", 25, 25), ("a", 50, 50)]
+    with pytest.raises(LabelFileError, match="all match the video 'a'"):
+        import_labels(dataset, write(tmp_path / "y.csv", f"{NEW}{events}o4,D:/other/a.mp4,4.000,0,,run,3,3"))
+
+
+def test_one_name_with_two_lengths_is_two_videos(tmp_path):
+    dataset = dataset_of(tmp_path, "a", "b")
+    file = write(tmp_path / "x.csv", f"{NEW}may,a.mp4,4,0,,run,1,2\njune,a.mp4,3,0,,hop,1,2\no,b.mp4,4,0,,run,1,1")
+    with pytest.raises(LabelFileError, match="lasts 4 s in the observation 'may', but 3 s in 'june'"):
+        import_labels(dataset, file)
+    import_labels(dataset, file, video="b")
+    assert spans(dataset) == [("b", 25, 25)]
+
+
+def test_the_players_clock_may_run_on_a_little(tmp_path):
+    dataset = dataset_of(tmp_path, "a")
+    summary = import_labels(dataset, write(tmp_path / "x.csv", f"{NEW}o,a,4,0,,run,3,4.1\no,a,4,0,,hop,4.1,4.1"))
+    assert (spans(dataset), summary.left_out) == ([("a", 75, 99)], {"after the last picture": 1})
+
+
+@pytest.mark.parametrize(
+    ("times", "ignored"),
+    [
+        ("2,1", [("a", 25, 50)]),
+        ("3,UNPAIRED", [("a", 75, 99), ("b", 0, 99)]),
+        ("NA,1", [("a", 0, 25)]),
+        ("NA,NA", []),
+    ],
+)
+def test_an_event_without_both_ends_is_marked_ignore_where_it_may_be(tmp_path, times, ignored):
+    dataset = dataset_of(tmp_path, "a", "b")
+    summary = import_labels(dataset, write(tmp_path / "x.csv", f"{NEW}o,a;b,4;4,0,,run,{times}\no,a;b,4;4,0,,hop,0,0"))
+    assert summary.left_out == {"no start and stop in order": 1}
+    assert pick(rows_of(dataset, label="hop"), "ignore") == [(None,)]
+    runs = [row for row in rows_of(dataset) if row["label"] == "run"]
+    assert pick(runs, "video_id", "start_frame", "end_frame", "ignore") == [(*x, True) for x in ignored]
+
+
+def test_a_project_is_told_from_its_export(tmp_path):
+    with pytest.raises(LabelFileError, match="is a BORIS project"):
+        import_labels(dataset_of(tmp_path, "a"), write(tmp_path / "x.boris", {"observations": {}}))
+
+
 def recording(path, picture_from, sound):
     """50 frames at 25 a second from a timestamp, and sound between two."""
     with av.open(str(path), "w") as file:

@@ -237,3 +237,9 @@ def test_the_yolo_backends_prediction(tmp_path, shared):
     first = rows_of(dataset)[0]
     assert (first["start_frame"], first["origin"]) == (0, "model")
     assert first["box"] == pytest.approx([0.0331 * 12.8, 0.2124 * 7.2, 9.1067 * 12.8, 58.1882 * 7.2], abs=0.01)
+
+
+def test_the_table_export_is_named_and_refused(tmp_path):
+    table = '"annotation_id","annotator","id","lead_time","video"\n1,1,1,9.5,"/data/upload/1/a.mp4"\n'
+    with pytest.raises(LabelFileError, match="Export the project as JSON"):
+        import_labels(dataset_of(tmp_path, "a"), write(tmp_path / "x.csv", table))

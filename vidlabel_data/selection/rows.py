@@ -249,6 +249,11 @@ def _filters(table: pa.RecordBatch, options: DatasetOptions) -> Iterator[tuple[s
         )
     if options.reviewed:
         yield "reviewed", ~awaits_review(table)
+    # An ignored marker is in no sample, and like a filtered one it keeps its frames from passing for background.
+    if "extra" in table.schema.names and (is_marker := _codes(table["kind"], _KINDS) == MARKER).any():
+        is_ignored = np.zeros(len(table), bool)
+        is_ignored[is_marker] = read_ignored(table["extra"].filter(is_marker))
+        yield '"ignore" on markers', ~is_ignored
 
 
 def _copies(extra: pa.Array, ids: Ints, view: NDArray[np.int32]) -> Ints:

@@ -20,6 +20,7 @@ from vidlabel_data.interchange.formats.events.activitynet_file import (
 )
 from vidlabel_data.interchange.formats.events.clock import Clock
 from vidlabel_data.interchange.formats.events.named_videos import find_named, registered
+from vidlabel_data.interchange.formats.events.unusable import set_aside
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.rows import marker
 from vidlabel_data.interchange.splits import set_split, split_of
@@ -75,8 +76,8 @@ def read(reading: Reading) -> None:
         entry, clock = entries[name], Clock(reading, video_id, -(reading.options.time_offset or 0))
         set_split(reading, video_id, split[entry.subset])
         _check_facts(reading, video_id, entry, clock, counts)
-        spans = ((x, _frames(reading, video_id, x, clock, counts)) for x in entry.annotations)
-        reading.add_rows(video_id, [_marker(reading, x, labels[x.label], *span) for x, span in spans if span])
+        inside = (x for x in entry.annotations if _is_inside(reading, video_id, x, clock))
+        reading.add_rows(video_id, [_marker(reading, x, labels[x.label], clock, counts) for x in inside])
     for finding, count in counts.items():
         reading.summary.note(f"{finding} in {reading.source}: {count:,}.")
 
@@ -144,29 +145,27 @@ def _check_facts(reading: Reading, video_id: str, entry: Entry, clock: Clock, co
         counts["Videos of another size than stated, which moves no segment,"] += 1
 
 
-def _frames(
-    reading: Reading, video_id: str, segment: Segment, clock: Clock, counts: Counter[str]
-) -> tuple[int, int] | None:
-    start, end = segment.segment
-    if end <= start:
-        reading.leave_out("segment without length" if end == start else "segment that ends before it starts")
-        return None
-    if start + clock.slack_s >= clock.end_s or end <= clock.start_s:
-        reading.leave_out("segment outside the video")
-        if not reading.options.time_offset and start > clock.end_s + _LENGTH_TOLERANCE_S:
-            reading.doubt(
-                "segments outside the video",
-                f"a segment starts at {start:g} s, but {video_id!r} lasts {clock.end_s:g} s. It is left out.",
-            )
-        return None
-    if end > clock.end_s + clock.frame_s:
+def _is_inside(reading: Reading, video_id: str, segment: Segment, clock: Clock) -> bool:
+    start, end = sorted(segment.segment)
+    if clock.has(start) or start < clock.start_s < end:
+        return True
+    reading.leave_out("segment outside the video")
+    if not reading.options.time_offset and start > clock.end_s + _LENGTH_TOLERANCE_S:
+        reading.doubt(
+            "segments outside the video",
+            f"a segment starts at {start:g} s, but {video_id!r} lasts {clock.end_s:g} s. It is left out.",
+        )
+    return False
+
+
+def _marker(reading: Reading, segment: Segment, label: str, clock: Clock, counts: Counter[str]) -> dict[str, Any]:
+    start, end = sorted(segment.segment)
+    if is_unusable := segment.segment[1] <= segment.segment[0]:
+        set_aside(reading, "segment without length" if end == start else "segment that ends before it starts")
+    elif end > clock.end_s + clock.frame_s:
         counts["Segments cut at their video's end"] += 1
-    first = clock.shown_at(start)
-    return first, max(first, clock.shown_until(end))
-
-
-def _marker(reading: Reading, segment: Segment, label: str, first: int, last: int) -> dict[str, Any]:
-    row = marker(label, first, last, caption=(segment.sentence or "").strip())
+    first, caption = clock.shown_at(start), (segment.sentence or "").strip()
+    row = marker(label, first, max(first, clock.shown_until(end)), caption=caption, ignore=is_unusable)
     if segment.score is not None and not 0 <= segment.score <= 1:
         raise reading.error(
             f"the segment {list(segment.segment)} has the score {segment.score:g}. Scale them to 0 to 1."

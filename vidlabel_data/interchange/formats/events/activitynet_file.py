@@ -1,4 +1,7 @@
-"""ActivityNet's JSON, and its dialects: THUMOS, HACS, FineAction, ActionFormer's, BMN's, results and captions."""
+"""ActivityNet's JSON, and its dialects: THUMOS, HACS, FineAction, ActionFormer's, BMN's, results and captions.
+
+Those of sentences include Charades-STA, TACoS and Ego4D's queries, as papers on grounding lay them out.
+"""
 
 from typing import Annotated, Any, Self
 
@@ -18,12 +21,15 @@ from vidlabel_data.interchange.fields import Fields
 FILE_FIELDS = Fields("files", read="database|results|taxonomy", harmless="version|external_data")
 VIDEO_FIELDS = Fields(
     "videos",
-    read="annotations|subset|duration|duration_second|fps|resolution|timestamps|sentences",
+    read="annotations|subset|duration|duration_second|video_duration|fps|num_frames|resolution|timestamps|sentences",
     harmless="url|video_url|filename|video_name|recipe_type|rfps|frame|frame_num|actual_frame_num|duration_frame|"
-    "feature_frame|actions|action_labels",
+    "feature_frame|actions|action_labels|framestamps|decode_fps|video_fps|encoded_sentences|"
+    "video_id|clip_id|parent_start_sec|parent_end_sec|v_duration",  # an Ego4D clip's times are its own
 )
 SEGMENT_FIELDS = Fields(
-    "segments", read="segment|timestamp|label|label_id|score|sentence", harmless="segment(frames)|id"
+    "segments",
+    read="segment|timestamp|label|label_id|score|sentence|query",
+    harmless="segment(frames)|id|annotation_uid|annotation_idx",
 )
 
 _Stated = Annotated[float | None, BeforeValidator(lambda value: value or None)]
@@ -40,7 +46,7 @@ class Segment(_Record):
     label: str | None = None
     label_id: int | None = None
     score: float | None = None
-    sentence: str | None = None
+    sentence: str | None = Field(None, validation_alias=AliasChoices("sentence", "query"))
 
 
 class Entry(_Record):
@@ -50,8 +56,9 @@ class Entry(_Record):
     timestamps: list[tuple[float, float]] = []
     sentences: list[str] = []
     subset: str | None = None
-    duration: _Stated = Field(None, validation_alias=AliasChoices("duration", "duration_second"))
+    duration: _Stated = Field(None, validation_alias=AliasChoices("duration", "duration_second", "video_duration"))
     fps: _Stated = None
+    num_frames: _Stated = None
     resolution: Any = None
 
     @field_validator("annotations", mode="before")
@@ -67,10 +74,21 @@ class Entry(_Record):
             raise ValueError("a video needs `annotations`, or `timestamps` and `sentences`")
         if len(self.timestamps) != len(self.sentences):
             raise ValueError(f"it has {len(self.timestamps)} timestamps, but {len(self.sentences)} sentences")
+        per_second = self._timestamps_per_second()
         self.annotations += [
-            Segment(segment=x, sentence=y) for x, y in zip(self.timestamps, self.sentences, strict=True)
+            Segment(segment=(start / per_second, end / per_second), sentence=sentence)
+            for (start, end), sentence in zip(self.timestamps, self.sentences, strict=True)
         ]
         return self
+
+    def _timestamps_per_second(self) -> float:
+        """TACoS has the keys of ActivityNet Captions, but gives its length, and so its timestamps, in frames."""
+        if self.duration or not (self.num_frames and self.timestamps):
+            return 1
+        if not self.fps or self.fps < 0:
+            raise ValueError("it has `num_frames` and no `duration`, so its timestamps are frames, and need `fps`")
+        self.duration = self.num_frames / self.fps
+        return self.fps
 
 
 class Node(_Record):

@@ -9,8 +9,17 @@ from typing import Any, NamedTuple
 
 from vidlabel_data.errors import require, some, suggest, warn
 from vidlabel_data.interchange.format import Format, LabelFile, never
-from vidlabel_data.interchange.formats.events.boris_events import NEEDED, NOTHING, Event, is_header, read_observations
-from vidlabel_data.interchange.formats.events.boris_playlist import Playlist, media_names
+from vidlabel_data.interchange.formats.events.boris_events import (
+    DISORDER,
+    NEEDED,
+    NOTHING,
+    Event,
+    is_header,
+    read_observations,
+)
+from vidlabel_data.interchange.formats.events.boris_media import media_names, moved_files, refuse_namesakes
+from vidlabel_data.interchange.formats.events.boris_playlist import Playlist
+from vidlabel_data.interchange.formats.events.unusable import set_aside
 from vidlabel_data.interchange.picture_folders import picture_names
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.rows import marker
@@ -28,7 +37,13 @@ def recognises_csv(file: LabelFile) -> bool:
     return file.has_suffix(*TEXT_SUFFIXES) and bool(re.search(r"observation[\s_]+id", file.head))
 
 
+def is_project(file: LabelFile) -> bool:
+    return file.has_suffix(".boris")
+
+
 def read_csv(reading: Reading) -> None:
+    if reading.path.suffix.lower() == ".boris":
+        raise reading.error("it is a BORIS project. Save its events as CSV with 'Export aggregated events'.")
     expected = f"a header row with {some(NEEDED)}, as 'Export aggregated events' writes it,"
     table = TextTable(reading.path, is_header, expected)
     rows = iter(table)
@@ -75,15 +90,17 @@ def _add(reading: Reading, observations: dict[str, list[Event]]) -> None:
     for video_id, bouts in by_video.items():
         is_shared = len({bout.event.observation for bout in bouts}) > 1
         if is_shared:
-            _doubt_if_coded_twice(reading, bouts)
+            _doubt_if_coded_twice(reading, [bout for bout in bouts if bout.event.is_usable])
         reading.add_rows(video_id, [_marker(reading, bout, is_shared) for bout in bouts])
 
 
 def _bouts(reading: Reading, observations: dict[str, list[Event]]) -> Iterator[_Bout]:
+    if moved := moved_files(observations):
+        reading.summary.note(f"Paths that differ only in where they start are taken for one video: {some(moved, 2)}.")
     playlists = {
         name: list(dict.fromkeys(str(_pictures(x)[0].parent) for x in events))
         if events[0].is_of_pictures
-        else media_names(events)
+        else [moved.get(media, media) for media in media_names(events)]
         for name, events in observations.items()
     }
     # A live observation names no file, and a lone file may be registered under the observation's name.
@@ -93,6 +110,7 @@ def _bouts(reading: Reading, observations: dict[str, list[Event]]) -> Iterator[_
         for media in playlist
     }
     video_of = dict(zip(names, reading.several_videos(list(names.values())), strict=True))
+    refuse_namesakes(reading, observations, video_of | {old: video_of[new] for old, new in moved.items()})
     for name, events in observations.items():
         if not any(video_ids := [video_of[media or name] for media in playlists[name]]):
             reading.leave_out("of another video", len(events))
@@ -124,10 +142,11 @@ def _on_pictures(reading: Reading, events: list[Event], video_of: dict[str, str 
                 f"the observation {event.observation!r} was coded on pictures, and {missing[0]!r} is not one of "
                 f"the video {video_id!r}. Register each folder with add-video --fps; a state must end in its own."
             )
-        if (start := frames[video_id][first.name]) <= (stop := frames[video_id][last.name]):
-            yield _Bout(event, video_id, start, stop)
-        else:
-            reading.leave_out("no start and stop in order")
+        start, stop = frames[video_id][first.name], frames[video_id][last.name]
+        if stop < start:
+            set_aside(reading, DISORDER)
+            event.is_usable = False
+        yield _Bout(event, video_id, min(start, stop), max(start, stop))
 
 
 def _doubt_if_coded_twice(reading: Reading, bouts: list[_Bout]) -> None:
@@ -160,6 +179,7 @@ def _marker(reading: Reading, bout: _Bout, names_observation: bool) -> dict[str,
         comment=comment,
         comment_stop=event.text("comment stop") != comment and event.text("comment stop"),
         observation=names_observation and event.observation,
+        ignore=not event.is_usable,
     )
 
 
@@ -168,5 +188,5 @@ def is_pickle(file: LabelFile) -> bool:
 
 
 _OPTIONS = ("subjects", "time_offset")
-BORIS_AGGREGATED_CSV = Format("boris_aggregated_csv", "boris", recognises_csv, read_csv, _OPTIONS)
+BORIS_AGGREGATED_CSV = Format("boris_aggregated_csv", "boris", recognises_csv, read_csv, _OPTIONS, resembles=is_project)
 BORIS_PANDAS_PICKLE = Format("boris_pandas_pickle", "boris", never, read_pickle, _OPTIONS, resembles=is_pickle)

@@ -7,12 +7,15 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from vidlabel_data.interchange.fields import Fields
+from vidlabel_data.interchange.formats.events.unusable import set_aside
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.text import plain
 
 NEEDED = ("Observation id", "Subject", "Behavior", "Start (s)", "Stop (s)")
 NOTHING = ("", "na", "nan", "not defined", "no focal subject")
+LENGTH = ("media duration (s)", "total length")
 RATE = ("fps (frame/s)", "fps")
+DISORDER = "no start and stop in order"
 _BACKGROUND = "none"
 _FIELDS = Fields(
     "columns",
@@ -29,6 +32,7 @@ class Event:
     cells: dict[str, str]  # by plain column name
     start_s: float  # on the player's clock, which runs on across an observation's videos
     stop_s: float
+    is_usable: bool = True  # else the times only bound where it may be
 
     def text(self, *columns: str) -> str:
         """The first of these cells that says something."""
@@ -77,9 +81,19 @@ def read_observations(
             reading.leave_out("no behaviour")
         elif event.is_of_pictures or -math.inf < event.start_s <= event.stop_s < math.inf:
             observations[event.observation].append(event)
+        elif math.isfinite(event.start_s) or math.isfinite(event.stop_s):
+            set_aside(reading, DISORDER)
+            observations[event.observation].append(_bounded(event))
         else:
-            reading.leave_out("no start and stop in order")
+            reading.leave_out(DISORDER)
     return observations
+
+
+def _bounded(event: Event) -> Event:
+    """A state that was never stopped may last to the observation's end."""
+    start_s = event.start_s if math.isfinite(event.start_s) else -math.inf
+    stop_s = event.stop_s if math.isfinite(event.stop_s) else math.inf
+    return Event(event.cells, min(start_s, stop_s), max(start_s, stop_s), is_usable=False)
 
 
 def _variables(names: list[str]) -> range:

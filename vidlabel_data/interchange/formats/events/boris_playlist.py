@@ -1,31 +1,21 @@
 """From the clock of a BORIS observation to the frames of the videos that it plays in a row."""
 
 import math
-import re
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
 from vidlabel_data.errors import VideoError
-from vidlabel_data.interchange.formats.events.boris_events import RATE, Event
+from vidlabel_data.interchange.formats.events.boris_events import LENGTH, RATE, Event
+from vidlabel_data.interchange.formats.events.boris_media import LENGTH_TOLERANCE_S
 from vidlabel_data.interchange.formats.events.clock import Clock
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.text import plain
 
 _ROUNDING_S = 0.000501  # BORIS writes milliseconds, so a frame's own time can be written just short of it
-_LENGTH_TOLERANCE_S = 0.5
 _INDEX_TOLERANCE = 2.5  # frames: an image index is only the player's estimate
 _A_DATE_S = 1e8  # later times count from 1970: BORIS can add each video's date of creation
-
-
-def media_names(events: list[Event]) -> list[str]:
-    """The files that the first player plays in a row. The old layout names them event by event."""
-    names: list[str] = []
-    for event in sorted(events, key=lambda event: event.start_s):
-        listed = event.text("source", "media file", "media file name").split("|")[0]
-        names += re.sub(r"(?i)^player #\d+:", "", listed).split(";")
-    return list(dict.fromkeys(name.strip() for name in names if name.strip())) or [""]
 
 
 class _Medium:
@@ -53,7 +43,7 @@ class _Medium:
 
     def may_last(self, seconds: float) -> bool:
         """BORIS states the pictures' length or the container's, whichever the file's header has."""
-        return any(abs(seconds - length) <= _LENGTH_TOLERANCE_S for length in self._lengths)
+        return any(abs(seconds - length) <= LENGTH_TOLERANCE_S for length in self._lengths)
 
 
 class Playlist:
@@ -69,10 +59,10 @@ class Playlist:
             if video_id:
                 reading.cover(video_id, fps=rate)
         given = reading.options.time_offset
-        self._offset_s = self._unstated_offset(events) if given is None else given
+        self._offset_s = self._unstated_offset([x for x in events if x.is_usable]) if given is None else given
 
     def _durations(self) -> list[float]:
-        media, stated = self._media, self._first.numbers("media duration (s)", "total length")
+        media, stated = self._media, self._first.numbers(*LENGTH)
         known = [medium.length_s if medium else math.nan for medium in media]
         if len(stated) == len(media):
             for medium, seconds in zip(media, stated, strict=True):
@@ -86,7 +76,7 @@ class Playlist:
         rest = sum(stated) - np.nansum(known) if stated else math.nan
         if media.count(None) == 1 and stated:
             return [rest if math.isnan(length) else length for length in known]
-        if len(media) > 1 and (None in media or abs(rest) > _LENGTH_TOLERANCE_S * len(media)):
+        if len(media) > 1 and (None in media or abs(rest) > LENGTH_TOLERANCE_S * len(media)):
             raise self._reading.error(
                 f"{self._name} lasts {sum(stated):g} s, but its videos in the dataset last {np.nansum(known):g} s, so "
                 "it is not known where each starts. Register all its videos, or export it from a newer BORIS, "
@@ -132,19 +122,24 @@ class Playlist:
         last = max(first, int(np.searchsorted(self._starts, stop_s - _ROUNDING_S)) - 1)
         for at in range(first, last + 1):
             if (medium := self._media[at]) is None:
-                self._reading.leave_out("of another video")
+                self._reading.leave_out("of another video", event.is_usable)  # the others are counted already
                 continue
             clock, start = medium.clock, start_s - self._starts[at]
             stop = stop_s - self._starts[at] if at == last else clock.end_s
             # With an offset, the video may be a part of what was coded.
-            if max(start, stop) > medium.end_s + clock.frame_s and not self._reading.options.time_offset:
+            # A player's clock can also run on a little past the length that BORIS states.
+            is_late = (
+                max(start, stop) > medium.end_s + max(clock.frame_s, LENGTH_TOLERANCE_S)
+                and not self._reading.options.time_offset
+            )
+            if is_late and event.is_usable:
                 raise self._reading.error(
                     f"it has an event at {max(start, stop):g} s of the video {medium.video_id!r}, which lasts "
                     f"{medium.end_s:g} s. Check the video, or move the times with --time-offset."
                 )
             if stop < clock.start_s - _ROUNDING_S:
-                self._reading.leave_out("before the video starts")
+                self._reading.leave_out("before the video starts", event.is_usable)
             elif start > clock.end_s + clock.frame_s:
-                self._reading.leave_out("after the last picture")
+                self._reading.leave_out("after the last picture", event.is_usable)
             else:  # the last picture stays on screen when playback ends
                 yield medium.video_id, clock.shown_at(start), clock.shown_at(stop)

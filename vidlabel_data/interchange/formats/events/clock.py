@@ -4,7 +4,9 @@ import numpy as np
 
 from vidlabel_data.interchange.reading import Reading
 
-_SLACK_S = 1e-3  # tools and containers round to milliseconds, so a frame's own time can be written just short of it
+# Tools and containers round to milliseconds, so a frame's own time can be written up to a whole one off. The
+# microsecond more keeps a time that is exactly so far off from being decided by the last bit of a float.
+_SLACK_S = 0.001001
 
 
 class Clock:

@@ -14,6 +14,8 @@ _MARKS = (
 
 
 def recognises(file: LabelFile) -> bool:
+    if file.has_suffix(".csv", ".tsv"):  # the reader says which export to choose
+        return all(name in file.head.partition("\n")[0] for name in ("annotation_id", "annotator", "lead_time"))
     return file.has_suffix(".json") and any(all(f'"{key}"' in file.head for key in mark) for mark in _MARKS)
 
 

@@ -21,6 +21,8 @@ _TYPE_BY_KEY = {"sequence": "videorectangle", "ranges": "timelinelabels", "start
 
 
 def read_tasks(reading: Reading) -> list[Task]:
+    if reading.path.suffix.lower() in (".csv", ".tsv"):
+        raise reading.error("it is Label Studio's table. Export the project as JSON.")
     document = json.loads(read_text(reading.path))
     records = document if isinstance(document, list) else [document]
     if not all(isinstance(record, dict) for record in records):
