@@ -58,10 +58,15 @@ def test_the_videos_size_and_length_are_checked(tmp_path, dataset, sio, name):
 
 
 @BOTH_KINDS
-@pytest.mark.parametrize(("scores", "expected"), [((0.25, 1.01), [0.25, 1]), ((0.25, 2.7), [0.5, 0.5])])
-def test_an_instances_score_is_its_confidence_unless_it_is_a_sum(tmp_path, dataset, sio, name, scores, expected):
+@pytest.mark.parametrize(
+    ("of_points", "scores", "expected"),
+    [(0.5, (0.25, 1.01), [0.5, 0.5]), (np.nan, (0.25, 1.01), [0.25, 1]), (np.nan, (0.25, 2.7), [None, None])],
+)
+def test_confidence_is_the_points_mean_else_a_score_that_is_no_sum(
+    tmp_path, dataset, sio, name, of_points, scores, expected
+):
     skeleton, video, track = sio.Skeleton(NODES), recorded(sio), sio.Track("a")
-    found = [sio.PredictedInstance.from_numpy(POSE, skeleton, np.full(3, 0.5), score, track) for score in scores]
+    found = [sio.PredictedInstance.from_numpy(POSE, skeleton, np.full(3, of_points), x, track) for x in scores]
     labels = sio.Labels([sio.LabeledFrame(video, n, [instance]) for n, instance in enumerate(found)])
     import_labels(dataset, saved(sio, labels, tmp_path / name))
     assert [row["confidence"] for row in rows_of(dataset)] == expected

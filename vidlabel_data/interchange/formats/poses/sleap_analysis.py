@@ -83,7 +83,7 @@ def read(reading: Reading) -> None:
             present = np.nonzero(~np.isnan(piece).all(axis=(2, 3)))
             reading.check_rows(count := count + len(present[0]))
             piece, scored = piece[present], scores and scores[rows][present]
-            own = confidences and as_confidences(confidences[rows][present])
+            own = confidences and as_confidences(confidences[rows][present], scored)
             for part in pieces(len(piece), 3 * points.shape[2]):
                 frames, ids = present[0][part] + rows.start, present[1][part]
                 table = track_table(frames, ids, video_id, piece[part], None if scored is None else scored[part])

@@ -20,9 +20,13 @@ def are_confidences(scores: Floats) -> bool:
     return not (scores > _HIGHEST_CONFIDENCE).any()
 
 
-def as_confidences(scores: Floats) -> Floats:
-    """sleap-io writes 0 for an instance that has no score."""
-    return np.where(scores > 0, scores, np.nan)
+def as_confidences(scores: Floats, point_scores: Floats | None) -> Floats:
+    """Of the instances whose points have no scores: the others' confidence has always been the mean of those.
+
+    sleap-io writes 0 for an instance that has no score.
+    """
+    has_mean = False if point_scores is None else np.isfinite(point_scores).any(axis=1)
+    return np.where((scores > 0) & np.logical_not(has_mean), scores, np.nan)
 
 
 def check_video(reading: Reading, video_id: str, backend: Mapping[str, Any]) -> None:

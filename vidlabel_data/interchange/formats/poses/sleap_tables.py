@@ -84,7 +84,7 @@ class PoseTables:
                 scores[cells] = points.get("score", np.nan)
         if self._file["metadata"].attrs["format_id"] < _CENTRED_SINCE:
             keypoints[..., :2] -= 0.5
-        confidence = as_confidences(np.where(is_predicted & self._has_confidences, table["score"], np.nan))
+        confidence = as_confidences(np.where(is_predicted & self._has_confidences, table["score"], np.nan), scores)
         # As SLEAP hides them: by track in a frame that has tracks, and else by the link from the correction.
         is_tracked, in_frame = tracks >= 0, frames * (tracks.max() + 2) + tracks
         by_track = is_tracked & np.isin(in_frame, in_frame[~is_predicted])
