@@ -7,13 +7,13 @@ import numpy as np
 import pyarrow as pa
 
 from vidlabel_data.errors import LabelFileError
-from vidlabel_data.interchange.boxes import BoxPolicy, Floats, has_area, widened
+from vidlabel_data.interchange.boxes import BoxPolicy, has_area
 from vidlabel_data.interchange.class_names import read_classes
 from vidlabel_data.interchange.declared_sizes import check_frame_count
 from vidlabel_data.interchange.finding import Finding
 from vidlabel_data.interchange.format import Format, LabelFile
 from vidlabel_data.interchange.inset import Inset
-from vidlabel_data.interchange.pixel_centres import HALF_PIXEL
+from vidlabel_data.interchange.placing import Placed
 from vidlabel_data.interchange.rows import DRAFT_SCHEMA, Objects, with_mask
 from vidlabel_data.interchange.summary import ImportSummary
 from vidlabel_data.interchange.videos import Videos
@@ -141,41 +141,19 @@ class Reading(Finding):
                 give_back_memory()
 
     def _add_objects(self, video_id: str, objects: Objects, policy: BoxPolicy | None, from_pixel_centre: bool) -> None:
-        inset, shift = self.inset(video_id), HALF_PIXEL if from_pixel_centre else 0.0
-        points = inset.points(objects.placed_points(self.options.min_score) + shift)
         count_of = {name: self._keypoint_count(name) for name in set(objects.labels)}
         counts = np.array([count_of[name] for name in objects.labels], np.int64)
-        own = np.full((len(points), 4), np.nan) if objects.boxes is None else inset.boxes(objects.boxes)
-        boxes, size = own.copy(), self.videos.metadata(video_id).display_size
-        has_points = ~np.isnan(points).all(axis=(1, 2))
-        for count in set(count_of.values()):
-            if (rows := ~has_area(own) & has_points & (counts == count)).any():
-                chosen = self.options.box_policy or policy or BoxPolicy.default_for(count)
-                self.summary.note(f"Boxes were derived from keypoints by the policy {chosen.method!r}.")
-                derived = chosen.boxes(points[rows, :count], size)
-                is_inside = ((points[rows] >= 0) & (points[rows] <= size)).all(axis=2).any(axis=1)
-                derived[~is_inside & ~has_area(derived)] = np.nan
-                boxes[rows] = self._widened(derived)
-        if objects.centres is not None:
-            rows = ~has_area(own) & ~has_points & np.isfinite(objects.centres).all(axis=1)
-            boxes[rows] = self._widened(np.tile(inset.points(objects.centres[rows] + shift), 2))
-        kept, has_box = has_area(boxes), np.isfinite(own).all(axis=1)
-        for reason, is_lost in (
-            ("all keypoints outside the picture", has_points),
-            ("box without area", ~has_points & has_box),
-            ("no position", ~has_points & ~has_box),
-        ):
-            self.lose(video_id, objects.frames[~kept & is_lost].tolist(), reason)
+        placed = Placed.of(objects, self.inset(video_id), self.options.min_score, from_pixel_centre)
+        boxes = placed.boxes(
+            counts, self.videos.metadata(video_id).display_size, policy, self.options, self.summary.note
+        )
+        kept = has_area(boxes)
+        for reason, applies in placed.reasons_for_no_box().items():
+            self.lose(video_id, objects.frames[~kept & applies].tolist(), reason)
         if objects.is_ignored is not None and objects.is_ignored[kept].any():
             self.summary.note('Crowds and distractors are marked "ignore": samples have them only with ignored=True.')
-        self.drafts[video_id].append(hold(objects.table(boxes, points, counts, from_pixel_centre).filter(kept)))
+        self.drafts[video_id].append(hold(objects.table(boxes, placed.points, counts, from_pixel_centre).filter(kept)))
 
     def _keypoint_count(self, label: str) -> int:
         skeleton = Skeleton.of(self.labels[label])
         return len(skeleton.names) if skeleton else 0
-
-    def _widened(self, boxes: Floats) -> Floats:
-        grown = widened(boxes, side := self.options.box_size)
-        if not np.array_equal(grown, boxes, equal_nan=True):
-            self.summary.note(f"A lone point, or points in a line, got a box {side:g} px across (--box-size).")
-        return grown

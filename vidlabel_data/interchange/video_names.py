@@ -4,11 +4,12 @@ from collections.abc import Iterable
 from itertools import islice
 from pathlib import PureWindowsPath
 
+from vidlabel_data.files.picture_names import PICTURE_SUFFIXES
 from vidlabel_data.files.urls import shown
 from vidlabel_data.spec.documents import VideoMetadata
 from vidlabel_data.store.ingest import VIDEO_SUFFIXES
 
-IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp")
+IMAGE_SUFFIXES = PICTURE_SUFFIXES
 MEDIA_SUFFIXES = (*sorted(VIDEO_SUFFIXES), ".gif", *IMAGE_SUFFIXES)
 
 Parts = tuple[str, ...]
