@@ -1,22 +1,16 @@
 """`import_labels`: other tools' files into a dataset, all or nothing."""
 
-import configparser
-import csv
 import os
-import pickle
-import zipfile
-import zlib
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
-from xml.etree.ElementTree import ParseError
 
-from vidlabel_data.errors import LabelFileError, VidlabelError, some, warn
+from vidlabel_data.errors import LabelFileError, some, warn
 from vidlabel_data.files.locations import local_path
 from vidlabel_data.interchange.corrections.corrector import Corrector
 from vidlabel_data.interchange.export.record import export_records
 from vidlabel_data.interchange.format import Format, LabelFile
+from vidlabel_data.interchange.malformed import malformed_as_error
 from vidlabel_data.interchange.merging import Merger
 from vidlabel_data.interchange.options import ImportOptions
 from vidlabel_data.interchange.reading import Reading
@@ -27,12 +21,6 @@ from vidlabel_data.spec.labelled import SUFFIX
 from vidlabel_data.store import Dataset
 from vidlabel_data.store.ingest import PathLike, Progress
 from vidlabel_data.store.transaction import Transaction
-
-# What the formats' libraries, and a reader's look-ups, raise for a file that is damaged or of another kind.
-_MALFORMED = (
-    *(ValueError, TypeError, LookupError, AttributeError, OverflowError, EOFError, OSError, RuntimeError),
-    *(csv.Error, configparser.Error, pickle.PickleError, zipfile.BadZipFile, zlib.error, ParseError),
-)
 
 
 def import_labels(
@@ -67,7 +55,7 @@ def import_labels(
         before, videos, merger = set(change.video_ids), Videos(change, progress), Merger(change)
         corrector = Corrector(change) if checked.corrects else None
         for done, (file, kind) in enumerate(to_read, start=1):
-            with _malformed_as_error(file.path, kind.name):
+            with malformed_as_error(file.path, kind.name):
                 kind.read(reading := Reading(file, kind, videos, summary, shared))
             if corrector:
                 corrector.correct(reading)
@@ -105,27 +93,12 @@ def _files_to_read(paths: list[Path], options: ImportOptions) -> list[tuple[Labe
         raise LabelFileError(f"There is no file or folder {some(missing)}.")
     found = []
     for path in paths:
-        with _malformed_as_error(path, "a label file"):
+        with malformed_as_error(path, "a label file"):
             format = format_of(LabelFile(path, options))
         found += [(LabelFile(file, options), format) for file in format.files(path)]
     if not found:
         raise LabelFileError(f"There is no file with labels among those given: {some(map(str, paths))}.")
     return found
-
-
-@contextmanager
-def _malformed_as_error(path: Path, kind: str) -> Iterator[None]:
-    try:
-        yield
-    except VidlabelError:
-        raise
-    except MemoryError:
-        raise LabelFileError(f"{path} does not fit in memory as {kind}. Export it in parts.") from None
-    except _MALFORMED as error:
-        cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error) or type(error).__name__
-        raise LabelFileError(
-            f"{path} cannot be read as {kind}: {cause:.300}. If it is of another format, pass --format."
-        ) from error
 
 
 def _warn_of_unused_options(options: ImportOptions, summary: ImportSummary, labels: set[str]) -> None:
