@@ -196,6 +196,7 @@ def test_diff(full, capsys):
         "first": first,
         "second": second,
         "rows_added": {"van": 1},
+        "origins_added": {"human unreviewed": 1},
         "rows_removed": {"car": 1, "bus": 1},
         "rows_changed": 2,
         "columns_changed": {"label": 1, "status": 1},
@@ -210,6 +211,19 @@ def test_diff(full, capsys):
         "views_changed": ["a.labelled", "cars"],
     }
     assert "rows changed: 2 (1 label, 1 status)" in str(full.diff(first))
+
+
+def test_diff_takes_the_last_two_releases_and_tells_predictions_apart(ds):
+    ds.add_annotations([box(0)], "a")
+    ds.build()
+    with pytest.raises(vd.DatasetError, match="No release was built before"):
+        ds.diff()
+    for frame in (1, 2, 3):
+        before = ds.release().release_id
+        ds.add_annotations([box(frame, origin="model")] * frame + [box(frame, status="approved")], "a")
+        ds.build()
+        assert ds.diff().first == before
+    assert "rows added: 4 (4 car)\n  3 model unreviewed, 1 human approved\n" in str(ds.diff())
 
 
 def test_diff_sees_a_moved_keypoint_and_an_empty_release(ds):

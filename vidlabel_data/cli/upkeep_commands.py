@@ -39,7 +39,9 @@ def remove_video(
 
 def diff(
     folder: DatasetPath,
-    first: Annotated[str, Argument(metavar="R1", help="A release's id.")],
+    first: Annotated[
+        str | None, Argument(metavar="R1", help="A release's id. Default: the one before the latest.")
+    ] = None,
     second: Annotated[str, Argument(metavar="R2", help="Another, or latest.")] = "latest",
     as_json: AsJson = False,
 ) -> None:

@@ -22,7 +22,7 @@ from vidlabel_data.store.locator import VideoLocator
 from vidlabel_data.store.new_rows import NewRows
 from vidlabel_data.store.row_edits import Coords
 from vidlabel_data.store.transaction import Transaction, transaction
-from vidlabel_data.store.upkeep.diff import ReleaseDiff, diff
+from vidlabel_data.store.upkeep.diff import ReleaseDiff, built_before, diff
 from vidlabel_data.store.upkeep.freezing import add_video_table
 from vidlabel_data.store.upkeep.removing import Removal, remove_videos
 from vidlabel_data.store.upkeep.renaming import Renaming, rename_label
@@ -177,9 +177,10 @@ class Dataset(Folder):
         """Take out one video or several, with rows and views. Their files stay; releases and locks load as they did."""
         return remove_videos(self, [video_id] if isinstance(video_id, str) else video_id, dry_run)
 
-    def diff(self, first: str, second: str = "latest") -> ReleaseDiff:
-        """The rows, labels, videos and views that differ between two releases."""
-        return diff(self.release(first), self.release(second))
+    def diff(self, first: str | None = None, second: str = "latest") -> ReleaseDiff:
+        """The rows, labels, videos and views that differ between two releases, by default the last two."""
+        newer = self.release(second)
+        return diff(self.release(built_before(self, newer) if first is None else first), newer)
 
     def validate(self, *, deep: bool = False, progress: Progress | None = None) -> list[Issue]:
         """Everything that breaks the format's rules. `deep` also decodes every mask."""

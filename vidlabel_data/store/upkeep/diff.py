@@ -11,10 +11,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from xxhash import xxh3_64_intdigest
 
-from vidlabel_data.errors import some
+from vidlabel_data.errors import DatasetError, some
 from vidlabel_data.intervals import Ints
+from vidlabel_data.spec.documents import ReleaseInfo
 from vidlabel_data.spec.table import ANNOTATION_SCHEMA, BOX_COLUMNS, EXTRA_KEY
-from vidlabel_data.store.compiled import Compiled
+from vidlabel_data.store.compiled import RELEASE, Compiled, release_ids
+from vidlabel_data.store.folder import Folder
 from vidlabel_data.store.parquet import convert_column, open_parquet
 
 _LONG = ("mask", "extra")  # compared by a digest, so that two releases need not fit in memory
@@ -27,6 +29,7 @@ class ReleaseDiff:
     first: str
     second: str
     rows_added: Counter[str]  # by label
+    origins_added: Counter[str]  # the same rows by origin and status, as in "model unreviewed"
     rows_removed: Counter[str]
     rows_changed: int
     columns_changed: Counter[str]  # rows, by what differs in them
@@ -56,6 +59,7 @@ class ReleaseDiff:
             ("changed", self.rows_changed, self.columns_changed),
         ):
             lines += [f"rows {what}: {total:,} ({counted(counts)})"] if total else []
+            lines += [f"  {counted(self.origins_added)}"] if total and what == "added" else []
         for field in fields(self):
             if isinstance(names := getattr(self, field.name), list) and names:
                 lines.append(f"{field.name.replace('_', ' ')}: {some(names, 10)}")
@@ -65,6 +69,15 @@ class ReleaseDiff:
         if self.videos_changed is None:
             lines.append("Videos and views were not compared: run add-video-table on both releases.")
         return "\n".join(lines)
+
+
+def built_before(folder: Folder, release: Compiled) -> str:
+    """The id of the last release that was built before this one."""
+    infos = (folder.read(f"compiled/{x}/{RELEASE}", ReleaseInfo) for x in release_ids(folder))
+    earlier = [(x.created_at, x.release_id) for x in infos if x and x.created_at < release.info.created_at]
+    if not earlier:
+        raise DatasetError(f"No release was built before {release.release_id}. Build another, or name two.")
+    return max(earlier)[1]
 
 
 def diff(first: Compiled, second: Compiled) -> ReleaseDiff:
@@ -88,6 +101,7 @@ def diff(first: Compiled, second: Compiled) -> ReleaseDiff:
         first.release_id,
         second.release_id,
         rows_added=_counts(second, "label", added),
+        origins_added=_origins(second, added),
         rows_removed=_counts(first, "label", removed),
         rows_changed=len(changed),
         columns_changed=+Counter({key: int(flags.sum()) for key, flags in differs.items()}),
@@ -117,6 +131,12 @@ def _digests(values: pa.Array) -> pa.Array:
 
 def _counts(release: Compiled, name: str, rows: Ints) -> Counter[str]:
     return Counter({x["values"]: x["counts"] for x in _column(release, name).take(rows).value_counts().to_pylist()})
+
+
+def _origins(release: Compiled, rows: Ints) -> Counter[str]:
+    table = pa.table({name: _column(release, name).take(rows) for name in ("origin", "status")})
+    groups = table.group_by(table.column_names, use_threads=False).aggregate([([], "count_all")]).to_pylist()
+    return Counter({f"{x['origin']} {x['status']}": x["count_all"] for x in groups})
 
 
 def _changed_documents(first: Compiled, second: Compiled) -> tuple[list[str] | None, list[str] | None]:
