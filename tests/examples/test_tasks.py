@@ -27,11 +27,27 @@ def run(name, folder):
     return vd.load_config(config), float(score), float(chance)
 
 
-@pytest.mark.parametrize("name", ["classify_clips", "classify_behaviour"])
-def test_a_classifier_learns(name, tmp_path):
-    config, accuracy, chance = run(name, tmp_path)
+def test_the_clip_classifier_learns(tmp_path):
+    config, accuracy, chance = run("classify_clips", tmp_path)
     assert accuracy > 0.85 and chance < 0.6
     assert not {*config.dataset("train").video_ids} & {*config.dataset("val").video_ids}
+
+
+def test_the_behaviour_classifier_learns_and_stores_its_bouts(tmp_path):
+    config, accuracy, chance = run("classify_behaviour", tmp_path)
+    assert accuracy > 0.85 and chance < 0.6
+    assert not {*config.dataset("train").video_ids} & {*config.dataset("val").video_ids}
+
+    def frames(origin):
+        rows = vd.Dataset.open(config.dataset_location).annotations(video_id="cage-5", kind="marker", origin=origin)
+        return {
+            (row["track_id"], row["label"], frame)
+            for row in rows.to_pylist()
+            for frame in range(row["start_frame"], row["end_frame"] + 1)
+        }
+
+    found, truth = frames("model"), frames("other")
+    assert len(found & truth) > 0.7 * max(len(found), len(truth))
 
 
 def test_the_localiser_learns(tmp_path):
