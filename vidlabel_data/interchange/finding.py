@@ -31,13 +31,19 @@ class Finding(SourceFile):
                 raise self.error(f"it labels several videos ({listed}), and none has the name of {chosen!r}.")
             found = [video_id if video_id == chosen else None for video_id in found]
         elif unknown := [part[0] for part, video_id in zip(names, found, strict=True) if video_id is None]:
-            raise self._unmatched(unknown, "Pass --video ID to import one video's labels only")
+            if not (self.options.corrects and any(found)):
+                raise self._unmatched(unknown, "Pass --video ID to import one video's labels only")
+            self.pass_over(unknown)
         for video_id, count in Counter(filter(None, found)).items():
             if count > 1:
                 parts = [part[0] for part, match in zip(names, found, strict=True) if match == video_id]
                 raise self.error(f"{some(parts)} all match the video {video_id!r}. Register each with add-video.")
             self.cover(video_id)
         return found
+
+    def pass_over(self, names: Sequence[str]) -> None:
+        """A video may have been removed since it was exported. The rest of the review still counts."""
+        self.doubt("videos that are gone", f"the dataset has no video {some(names)}, so those labels are left out.")
 
     def register(self, names: Sequence[str], folders: Sequence[Path]) -> list[str]:
         """A video for each named file, registered if need be. A still image is a video of one frame.

@@ -45,6 +45,7 @@ class ImportOptions(BaseModel):
     scale: float | None = Field(None, ge=1e-3, le=1e3)
     corrects: bool = False
     export: Name | None = None
+    frames: Any = None  # as `export_labels` takes them
 
     # Only some formats take these: see `Format.options`.
     label: Name | None = None
@@ -84,6 +85,8 @@ class ImportOptions(BaseModel):
     def _suit_a_correction(self) -> Self:
         if self.export and not self.corrects:
             raise ValueError("export names what a file corrects, so it needs corrects")
+        if self.frames is not None and not self.corrects:
+            raise ValueError("frames names those that a person reviewed, so it needs corrects")
         if self.corrects and (self.replace or self.status == "rejected"):
             raise ValueError("corrects gives each row its status and erases none, so leave out replace and status")
         return self

@@ -46,6 +46,11 @@ def place_pictures(
         for picture in pictures:
             if picture.frame is not None and (video_id := picture.video or found[picture.sequence or ""]):
                 places[picture] = (video_id, picture.frame)
+        if reading.options.corrects and places:
+            gone = [x for x in pictures if x not in places and x.sequence and _EXPORTED.search(x.file)]
+            places |= dict.fromkeys(gone)
+            if gone:
+                reading.pass_over(list(dict.fromkeys(x.sequence or "" for x in gone)))
         stills = [picture for picture in pictures if picture not in places]
         video_ids = reading.register([picture.file for picture in stills], folders)
         if long := [name for name in video_ids if reading.videos.metadata(name).frame_count > 1]:

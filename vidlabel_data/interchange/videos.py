@@ -148,6 +148,9 @@ class Videos:
         """Where the video's file is. If it is nowhere, that is a `VideoError`."""
         return self._locator.locate(self.metadata(video_id))
 
+    def rows(self, video_id: str) -> pa.Table:
+        return self._change.rows(video_id)
+
     def track_names(self, video_id: str) -> dict[int, str]:
         """The names under which the video's tracks were imported."""
         return self._track_names(video_id).get(video_id, {})

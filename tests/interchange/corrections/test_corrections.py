@@ -229,7 +229,7 @@ def test_an_old_copy_does_not_undo_a_later_round(tmp_path):
 
     assert correct(dataset, first := moved(tmp_path / "one.json", 11)) == {"replaced": 1}
     assert correct(dataset, moved(tmp_path / "two.json", 12)) == {"replaced": 1}
-    with pytest.warns(vd.VidlabelWarning, match="replaced in another review"):
+    with pytest.warns(vd.VidlabelWarning, match="corrected in another review"):
         assert correct(dataset, first) == {}
     assert live(dataset) == [(0, 0, 12)]
 

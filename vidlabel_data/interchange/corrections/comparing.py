@@ -6,19 +6,19 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from vidlabel_data.errors import LabelFileError
 from vidlabel_data.interchange.corrections.history import CORRECTS, REPLACES, TIE, History, places_of
 from vidlabel_data.interchange.corrections.items import Item, Track
-from vidlabel_data.interchange.corrections.matching import Matches, candidates, matched, on_the_same_tracks
+from vidlabel_data.interchange.corrections.matching import Candidate, Matches, candidates, matched, on_the_same_tracks
 from vidlabel_data.interchange.corrections.renumbering import Tracks, numbers_sent
 from vidlabel_data.interchange.corrections.returned import Returned
-from vidlabel_data.intervals import Intervals, Ints
-from vidlabel_data.spec.labelled import Ranges, as_intervals, ranges_of
+from vidlabel_data.interchange.corrections.seen import Seen
+from vidlabel_data.spec.labelled import Ranges, ranges_of
 from vidlabel_data.spec.view import View
 from vidlabel_data.store.transaction import Transaction
 
 OUTCOMES = ("approved", "replaced", "added", "rejected")
 _SAME_OBJECT = 0.5  # of overlap
-_FORMATS_THAT_LIST_FRAMES = ("coco", "sleap_slp", "mosaic-pose-annotations")
 
 
 @dataclass
@@ -31,6 +31,7 @@ class Verdict:
     labels_in_file: dict[str, str] = field(default_factory=dict)  # each with its name today
     counts: Counter[str] = field(default_factory=Counter)  # of OUTCOMES, and of what the user must hear of
     recognised: set[int] = field(default_factory=set)  # the places in the file of what this export explains
+    refusal: LabelFileError | None = None  # should this export be the one
 
     def effect(self) -> object:
         rows = [(x.first, x.last, x.label, x.track, x.box, x.mask, x.keypoints) for x in self.add]
@@ -41,16 +42,11 @@ class Comparison:
     def __init__(self, change: Transaction, returned: Returned, history: History) -> None:
         self._change, self._returned, self._history, self._verdict = change, returned, history, Verdict()
         self._vocabulary = returned.reading.videos.vocabulary
-        self._items, self._verdict.labels_in_file = returned.of_sort(history.record, self._today)
-        listed = returned.listed if history.record.sort == "objects" else None
-        self._sent, self._earlier = (
-            [x for x in items if listed is None or x.first in listed] for items in (history.sent, history.earlier)
-        )
+        self._seen = Seen(returned, history.record)
+        items, self._verdict.labels_in_file = returned.of_sort(history.record, self._today)
+        self._items, self._sent, self._earlier = map(self._seen.among, (items, history.sent, history.earlier))
         self._likeness = returned.likeness(history.record, self._items, self._sent)
         self._earlier_pairs = candidates(self._earlier, self._items, self._likeness)
-        self._seen = as_intervals(history.frames)
-        if listed is not None:
-            self._seen = self._seen.intersection(_as_frames(listed))
 
     def verdict(self) -> Verdict:
         matches = self._matches()
@@ -67,9 +63,15 @@ class Comparison:
                 kept.add(old)
             else:
                 wanted[new] = old
+        deleted = set(self._sent).difference(pair.old for pair in matches.values())
+        self._verdict.counts["superseded"] += sum(map(self._history.has_successor, deleted))
         reviewed = [item for item in self._history.withheld if not item.awaits_review]
         for new in self._equal_among(reviewed, list(wanted)):  # as from another review of the frame
             del wanted[new]
+        added = [new for new, old in wanted.items() if old is None]
+        for new in matched(self._doubles([item for item in reviewed if CORRECTS in item.notes], added)):
+            del wanted[new]
+            self._verdict.counts["superseded"] += 1
         self._give_room(kept, list(wanted))
         again = self._equal_among(self._earlier, list(wanted))
         for new, old in wanted.items():
@@ -77,10 +79,20 @@ class Comparison:
         self._settle(kept, {old for old in wanted.values() if old})
         self._choose_frames()
         passed = [item for item in self._sent if item in kept and item.awaits_review]
-        near = candidates(reviewed, [*self._verdict.add, *passed], self._likeness)
-        doubled = {x.new for x in near if x.overlap >= _SAME_OBJECT and x.old.label == x.new.label and x.new.box}
-        self._verdict.counts["on other rows"] = len(doubled)
+        self._verdict.counts["on other rows"] = len(
+            {x.new for x in self._doubles(reviewed, self._verdict.add + passed)}
+        )
+        names = {(old.file_name, new.notes.get("name")) for new, (old, *_) in matches.items() if old in kept}
+        self._verdict.counts["renamed tracks"] = sum(bool(then and now and then != now) for then, now in names)
         return self._verdict
+
+    def _doubles(self, stored: Sequence[Item], items: Sequence[Item]) -> list[Candidate]:
+        """The pairs that seem to be one object, or one bout of one animal."""
+        return [
+            x
+            for x in candidates(stored, items, self._likeness)
+            if x.overlap >= _SAME_OBJECT and x.old.label == x.new.label and (x.new.box or x.old.track == x.new.track)
+        ]
 
     def _matches(self) -> Matches:
         """Also gives each item of the file its track."""
@@ -157,30 +169,22 @@ class Comparison:
                 spared = ("approved",) if item.is_rejected or item.box is None else ("approved", "rejected")
                 verdict.approve.update(ids := [number for number, status in rows if status not in spared])
                 verdict.counts["approved"] += bool(ids) and is_sent
+                verdict.counts["restored"] += item.is_rejected and is_sent
             elif item in replaced or item.first not in self._returned.lost:  # it may be the one that was lost
                 verdict.reject.update(ids := [number for number, status in rows if status != "rejected"])
                 has_heir = item in replaced or not (is_sent or ids_replaced.isdisjoint(item.notes.get(REPLACES, ())))
                 verdict.counts["rejected"] += bool(ids) and not has_heir
 
     def _choose_frames(self) -> None:
-        verdict, returned, record = self._verdict, self._returned, self._history.record
-        verdict.labels = sorted({*map(self._today, record.labels), *(item.label for item in self._items)})
-        frames = self._seen
-        verdict.counts["frames not returned"] = int(as_intervals(self._history.frames).without(frames).sizes.sum())
-        if returned.reading.format.name == record.format and record.format in _FORMATS_THAT_LIST_FRAMES:
-            frames = frames.union_with(_as_frames(returned.vouched))
-        elif shown := as_intervals(record.videos[returned.video_id].shown):
-            frames = frames.union_with(shown.intersection(_as_frames({item.first for item in self._items})))
-        verdict.frames = ranges_of(frames := frames.without(_as_frames(returned.lost)))
+        verdict, frames = self._verdict, self._seen.complete(self._items)
+        verdict.labels = sorted({*map(self._today, self._history.record.labels), *(x.label for x in self._items)})
+        verdict.frames, verdict.refusal = ranges_of(frames), self._seen.refusal(self._sent, self._items)
         guesses = [x.first for x in self._history.withheld if x.awaits_review and x.label in verdict.labels]
         verdict.counts["overruled"] = int(frames.contains(np.array(guesses, np.int64)).sum())
+        verdict.counts["frames not returned"] = self._seen.not_returned
 
     def _today(self, label: str) -> str:
         return self._history.label_today(label, self._vocabulary)
-
-
-def _as_frames(frames: set[int]) -> Intervals[Ints]:
-    return as_intervals((frame, frame) for frame in frames)
 
 
 def _fits(item: Item, view: View | None) -> bool:

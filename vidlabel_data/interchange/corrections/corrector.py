@@ -21,12 +21,14 @@ from vidlabel_data.store.transaction import Transaction
 from vidlabel_data.store.upkeep.kept import read_kept
 
 _NOTES = {
-    "frames not returned": "Frames that went out and are not in the file, so stay as they were: {:,}.",
+    "frames not returned": "Frames that went out and are not in the file or in --frames, so stay as they were: {:,}.",
+    "renamed tracks": "Tracks that have a new name in the file, and keep their old one: {:,}.",
+    "restored": "Rows that had been rejected, and are approved since the file has them: {:,}.",
     "overruled": "Predictions in the reviewed frames that did not go out: {:,}. They stay as they are, and `reviewed` "
     "leaves them out.",
 }
 _DOUBTS = {
-    "superseded": "{:,} of its objects or bouts were replaced in another review since, and are left as that has them.",
+    "superseded": "{:,} of its objects or bouts were corrected in another review too, and are left as that has them.",
     "without a track": "{:,} of its objects are on a track that has another in that frame, and are kept without one. "
     "If that other did not go out and is wrong, reject it with set_status and import the file again.",
     "on other rows": "{:,} of its objects lie on reviewed rows that did not go out, and may double them.",
@@ -39,7 +41,7 @@ _FEW = 10  # a person may well have changed so many objects and left none
 class Corrector:
     def __init__(self, change: Transaction) -> None:
         self._change, self._records = change, export_records(change)
-        self._renames = [each.renamed for each in read_kept(change).changes if each.renamed]
+        self._upkeep = read_kept(change)
         by_id = {record.export_id: record for record in self._records}
         self._sent = cache(lambda export_id: rows_by_video(sent_rows(change, by_id[export_id])))
 
@@ -52,6 +54,8 @@ class Corrector:
             returned = Returned.of(reading, video_id)
             if possible := possible_exports(returned, records):
                 record, verdict = best_export(returned, [(x, self._verdict(returned, x)) for x in possible])
+                if verdict.refusal:
+                    raise verdict.refusal
                 chosen[video_id], used[record.export_id] = (record, verdict), record
                 others = sum((item.box is None) != (record.sort == "markers") for item in returned.items)
                 reading.leave_out("marker in a review of objects", others)
@@ -64,7 +68,7 @@ class Corrector:
 
     def _verdict(self, returned: Returned, record: ExportRecord) -> Verdict:
         sent: pa.Table = self._sent(record.export_id).get(returned.video_id, SENT_SCHEMA.empty_table())
-        history = History(record, returned.video_id, self._change.rows(returned.video_id), sent, self._renames)
+        history = History(record, returned.video_id, self._change.rows(returned.video_id), sent, self._upkeep)
         return Comparison(self._change, returned, history).verdict()
 
     def _declare_labels(self, reading: Reading, verdicts: Sequence[Verdict]) -> None:
@@ -112,9 +116,10 @@ class Corrector:
     def _report(self, reading: Reading, counts: Counter[str], records: Sequence[ExportRecord]) -> None:
         summary = reading.summary
         summary.corrections.update({outcome: counts[outcome] for outcome in OUTCOMES})
+        missing = set(self._change.video_ids) - reading.drafts.keys()
         for record in records:
             summary.note(f"{reading.source} corrects the export {record.export_id} ({record.file_name}).")
-            if absent := [x for x, video in record.videos.items() if x not in reading.drafts and not video.file]:
+            if absent := [x for x, video in record.videos.items() if x in missing and not video.file]:
                 fix = " To reject all bouts of one, keep a row with only its name." * (record.format == "bouts_csv")
                 summary.note(f"It has nothing of the videos {some(absent)}, which stay as they were.{fix}")
         for kind, text in _NOTES.items():

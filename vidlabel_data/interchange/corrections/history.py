@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from vidlabel_data.interchange.corrections.items import Item, Track, stored_items
 from vidlabel_data.interchange.export.record import ExportRecord
+from vidlabel_data.store.upkeep.kept import Kept
 
 # In our part of the `extra` of a person's row:
 CORRECTS = "corrects"  # a digest of what went out, which exports of the same rows in other formats share
@@ -20,17 +21,15 @@ Place = tuple[Track, int, str]  # a frame and a kind of row on a track, which ho
 
 
 class History:
-    def __init__(
-        self, record: ExportRecord, video_id: str, rows: pa.Table, sent: pa.Table, renames: Sequence[tuple[str, str]]
-    ) -> None:
-        self.record, self.frames, self._renames = record, record.videos[video_id].frames, renames
-        about = record.sort, self.frames, sorted(sent["annotation_id"].to_pylist())
+    def __init__(self, record: ExportRecord, video_id: str, rows: pa.Table, sent: pa.Table, upkeep: Kept) -> None:
+        self.record, self._upkeep = record, upkeep
+        about = record.sort, record.videos[video_id].frames, sorted(sent["annotation_id"].to_pylist())
         self.digest = hashlib.blake2b(repr(about).encode(), digest_size=5).hexdigest()
         self.track_numbers: list[int] = rows["track_id"].unique().drop_null().to_pylist()
         is_of_sort = np.asarray(pc.equal(rows["kind"], "marker")) == (record.sort == "markers")
         items = stored_items(rows.filter(is_of_sort), sent)
 
-        columns = sent.select(["annotation_id", "label", "file_track", "lacks"]).to_pydict().values()
+        columns = sent.select(["annotation_id", "label", "file_track", "file_name", "lacks"]).to_pydict().values()
         written = {number: rest for number, *rest in zip(*columns, strict=True)}
         self.sent: list[Item] = []
         self.earlier: list[Item] = []  # from another copy of this export
@@ -38,7 +37,7 @@ class History:
         self._labels: dict[str, str] = {}
         for item in items:
             if item.ids[0] in written:
-                label, item.file_track, item.lacks = written[item.ids[0]]
+                label, item.file_track, item.file_name, item.lacks = written[item.ids[0]]
                 self._labels[label] = item.label
                 self.sent.append(item)
             elif item.notes.get(CORRECTS) == self.digest:
@@ -56,9 +55,7 @@ class History:
         """What a label of the file is called now. A renamed label's rows keep their ids, so they tell best."""
         if name in self._labels or name in vocabulary:
             return self._labels.get(name, name)
-        for old, new in self._renames:
-            name = new if name == old else name
-        return name
+        return self._upkeep.name_today(name)
 
     def has_successor(self, item: Item) -> bool:
         """Whether it was rejected for a row that is not this export's to touch."""

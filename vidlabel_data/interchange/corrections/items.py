@@ -37,6 +37,7 @@ class Item:
     notes: dict[str, Any]  # the rest of our part of `extra`
     extra: dict[str, Any]  # the user's part
     file_track: int | None = None  # its track's number in the file, where it may be made up
+    file_name: str | None = None  # the name under which its track went out
     lacks: Collection[str] = ()  # its parts that did not go out with it
     ids: tuple[int, ...] = ()  # of its stored rows: the box or marker, then the mask
     statuses: tuple[str, ...] = ()

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from vidlabel_data.interchange.corrections.items import Box, Item, Points
+from vidlabel_data.interchange.corrections.remarks import are_edited, carried_over
 from vidlabel_data.interchange.export.record import Part
 from vidlabel_data.interchange.pixel_centres import HALF_PIXEL, SHIFTED
 from vidlabel_data.spec.ignored import IGNORE
@@ -23,6 +24,8 @@ class Likeness:
     size: tuple[int, int]
     poses_have_boxes: bool = True
     shifts_old_points: bool = False  # the reader added half a pixel that the writer did not take from such rows
+    box_step: float = 0.0  # px: what the editor rounds or cuts its numbers to, if that is coarser than the format
+    point_step: float = 0.0
 
     def holds(self, old: Item, part: Part) -> bool:
         return part in self.held and part not in old.lacks
@@ -50,7 +53,7 @@ class Likeness:
         if (new.keypoints and not self.poses_have_boxes) or (new.mask and "box" in old.lacks):
             return True  # the reader made its box up
         # Editors cut boxes to the picture.
-        return self._near(old.box, new.box) or self._near(self._cut(old.box), self._cut(new.box))
+        return self._same_box(old.box, new.box) or self._same_box(self._cut(old.box), self._cut(new.box))
 
     def loses_a_part(self, old: Item, new: Item) -> bool:
         """Whether a `completed` replacement lacks something that the person never saw."""
@@ -66,14 +69,14 @@ class Likeness:
             return False
         if new.track.number is None and old.notes.get("subject") != new.notes.get("subject"):
             return False
-        return old.track == new.track
+        return old.track == new.track and not are_edited(old, new, self.holds(old, "attributes"))
 
     def completed(self, new: Item, old: Item | None, is_in_place: bool) -> Item:
         """`new` with what the file could not hold of `old`. A shape's other parts are lost once it has moved."""
         notes = {key: value for key, value in new.notes.items() if key not in _OF_THE_MODEL}
         if old is None:
             return replace(new, notes=notes)
-        new = replace(new, notes=notes, extra=old.extra)
+        new = replace(new, notes=(notes := carried_over(old, notes, is_in_place)), extra=old.extra)
         if old.is_ignored and "ignore" not in self.held:
             notes[IGNORE] = True
         if "subject" in old.notes and "name" not in self.held:
@@ -89,14 +92,15 @@ class Likeness:
             return not old.keypoints and not points
         for then, now in zip(self._points(old, len(points)), points, strict=False):
             is_as_visible = then[2] == now[2] if "visibility" in self.held else bool(then[2]) == bool(now[2])
-            if not is_as_visible or (now[2] and not self._near(then[:2], now[:2])):
+            if not is_as_visible or (now[2] and not self._near(then[:2], now[:2], self.point_step)):
                 return False
         return True
 
     def _with_occlusion(self, points: Points, old: Item) -> Points:
         pairs = zip(self._points(old, len(points)), points, strict=False)
         return [
-            [*now[:2], then[2]] if then[2] and now[2] and self._near(then[:2], now[:2]) else now for then, now in pairs
+            [*now[:2], then[2]] if then[2] and now[2] and self._near(then[:2], now[:2], self.point_step) else now
+            for then, now in pairs
         ]
 
     def _points(self, old: Item, count: int) -> Points:
@@ -105,8 +109,13 @@ class Likeness:
             points = [[x + HALF_PIXEL, y + HALF_PIXEL, visibility] for x, y, visibility in points]
         return points + [[0, 0, 0]] * (count - len(points))
 
-    def _near(self, one: Collection[float], other: Collection[float]) -> bool:
-        most = self.rounding_px + _FLOAT_ERROR
+    def _same_box(self, one: Box, other: Box) -> bool:
+        """An editor rounds either both corners, or one corner and the size."""
+        sized = ((*box[:2], box[2] - box[0], box[3] - box[1]) for box in (one, other))
+        return self._near(one, other, self.box_step) or self._near(next(sized), next(sized), self.box_step)
+
+    def _near(self, one: Collection[float], other: Collection[float], step: float) -> bool:
+        most = max(self.rounding_px + _FLOAT_ERROR, step - _FLOAT_ERROR / 20)
         return all(abs(a - b) <= most for a, b in zip(one, other, strict=True))
 
     def _cut(self, box: Box) -> Box:

@@ -5,14 +5,18 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
 import pyarrow as pa
 
 from vidlabel_data.interchange.corrections.items import Item, Track, file_items
 from vidlabel_data.interchange.corrections.likeness import Likeness
+from vidlabel_data.interchange.export.filters import frame_ranges
 from vidlabel_data.interchange.export.record import ExportRecord, Part
-from vidlabel_data.interchange.formats.objects.mot import CLASSES
+from vidlabel_data.interchange.formats.objects.mot_dialects import CLASSES
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.rows import DRAFT_SCHEMA
+from vidlabel_data.intervals import Intervals, Ints
+from vidlabel_data.spec.labelled import as_intervals
 from vidlabel_data.store.held_rows import as_rows
 
 _TOOLS_WITHOUT_POSE_BOXES = ("sleap", "deeplabcut", "cvat")
@@ -29,6 +33,7 @@ class Returned:
     listed: set[int] | None  # the frames that it names. None where a frame without objects has no entry
     vouched: set[int]  # those that it says are labelled in full
     lost: set[int]  # those with an object that the reader had to leave out
+    stated: Intervals[Ints] | None  # those that `--frames` says were reviewed
 
     @classmethod
     def of(cls, reading: Reading, video_id: str) -> "Returned":
@@ -49,7 +54,8 @@ class Returned:
             name == "cvat_video" and video_id not in reading.inspected
         )
         listed = None if is_of_all_frames else vouched | named | lost | {x.first for x in items}
-        return cls(reading, video_id, items, listed, vouched, lost)
+        stated = None if reading.options.frames is None else as_intervals(frame_ranges(reading.options.frames))
+        return cls(reading, video_id, items, listed, vouched, lost, stated)
 
     def likeness(self, record: ExportRecord, items: Sequence[Item], sent: Sequence[Item]) -> Likeness:
         """An editor that wrote the file anew may have dropped a whole part, such as all masks. No person did that."""
@@ -72,6 +78,8 @@ class Returned:
             poses_have_boxes=record.format not in ("sleap_slp", "cvat_video")
             and reading.format.tool not in _TOOLS_WITHOUT_POSE_BOXES,
             shifts_old_points=record.format == "sleap_slp",
+            box_step=_step([edge for x in items for edge in x.box or ()]),
+            point_step=_step([value for x in items for point in x.keypoints or () for value in point[:2]]),
         )
 
     def of_sort(self, record: ExportRecord, today: Callable[[str], str]) -> tuple[list[Item], dict[str, str]]:
@@ -95,6 +103,12 @@ class Returned:
         else:
             return label
         return names[number - 1] if 0 < number <= len(names) else label
+
+
+def _step(coordinates: Sequence[float]) -> float:
+    """Some editors save whole pixels or tenths. Then all of the file's coordinates show it."""
+    values = np.array(coordinates, np.float64)
+    return next((x for x in (1.0, 0.1) if np.allclose(values, np.round(values / x) * x, rtol=0, atol=1e-3)), 0.0)
 
 
 def _has_tracks(items: Sequence[Item], sent: Sequence[Item]) -> bool:

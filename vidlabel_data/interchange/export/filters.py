@@ -44,7 +44,7 @@ class FrameChoice:
         if isinstance(every, bool) or not hasattr(every, "__index__") or not 1 <= every <= FRAMES.most:
             raise LabelFileError(f"--every must be a whole number from 1, not {brief(every)}.")
         self.every, self.is_all = operator.index(every), frames is None and every == 1
-        self._ranges = as_intervals([(0, FRAMES.most)] if frames is None else _ranges(frames))
+        self._ranges = as_intervals([(0, FRAMES.most)] if frames is None else frame_ranges(frames))
 
     def overlaps(self, first: Ints, last: Ints) -> Bools:
         following = np.searchsorted(self._ranges.last, first)
@@ -63,7 +63,7 @@ class FrameChoice:
         return set().union(*spans)
 
 
-def _ranges(frames: Frames | str) -> Ranges:
+def frame_ranges(frames: Frames | str) -> Ranges:
     wrong = LabelFileError(
         f"{brief(frames)} does not name frames. Give numbers from 0, and rising ranges with both ends included: "
         "'5,100-199', or [5, (100, 199)]."

@@ -59,9 +59,7 @@ class Item:
 
     @property
     def attributes(self) -> dict[str, Any]:
-        """What an editor's file said of it, less what the row now says itself."""
-        kept = self.ours.get("attributes")
-        return {name: kept[name] for name in kept if name not in _IN_THE_ROW} if isinstance(kept, dict) else {}
+        return own_attributes(self.ours)
 
     @property
     def row_count(self) -> int:
@@ -104,6 +102,12 @@ class VideoItems:
         for item in self.items:
             found[item.frame].append(item)
         return {frame: found[frame] for frame in self.frames}
+
+
+def own_attributes(ours: Mapping[str, Any]) -> dict[str, Any]:
+    """What an editor's file said of an object, less what its row now says itself."""
+    kept = ours.get("attributes")
+    return {name: kept[name] for name in kept if name not in _IN_THE_ROW} if isinstance(kept, dict) else {}
 
 
 def items_of(rows: pa.Table, skeletons: Mapping[str, Skeleton]) -> list[Item]:

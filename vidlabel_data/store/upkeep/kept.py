@@ -27,6 +27,12 @@ class Change(Document):
 class Kept(Document):
     changes: list[Change] = []  # the oldest first
 
+    def name_today(self, label: str) -> str:
+        """After all renames and merges."""
+        for old, new in filter(None, (change.renamed for change in self.changes)):
+            label = new if label == old else label
+        return label
+
 
 def read_kept(folder: Folder) -> Kept:
     return folder.read(KEPT, Kept) or Kept()

@@ -6,6 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+import pyarrow.compute as pc
+
 from vidlabel_data.errors import LabelFileError, some, suggest
 from vidlabel_data.interchange.fields import Fields
 from vidlabel_data.interchange.format import Format, LabelFile
@@ -91,7 +93,31 @@ def read(reading: Reading) -> None:
         reading.leave_out("rejected", len(bouts) - len(kept))
         if kept:
             clock = Clock(reading, video_id)
+            kept = _without_stale_cells(reading, video_id, clock, kept) if reading.options.corrects else kept
             reading.add_rows(video_id, [_marker(reading, video_id, clock, line) for line in kept])
+
+
+def _without_stale_cells(reading: Reading, video_id: str, clock: Clock, lines: list[_Line]) -> list[_Line]:
+    """A person edits a frame or its time, a subject or its track. Of two that disagree, the unedited one is emptied."""
+    rows = reading.videos.rows(video_id).select(["annotation_id", "kind", "start_frame", "end_frame", "track_id"])
+    sent = {str(x["annotation_id"]): x for x in rows.filter(pc.equal(rows["kind"], "marker")).to_pylist()}
+    names, by_time = reading.videos.track_names(video_id), {"start": clock.shown_at, "end": clock.shown_until}
+    for line in lines:
+        if (row := sent.get(line.cells["vidlabel_id"])) is None:
+            continue
+        for end, frame_at in by_time.items():
+            then, frame, time = row[f"{end}_frame"] - reading.options.frame_offset, f"{end}_frame", f"{end}_s"
+            if frame in line.numbers and time in line.numbers:
+                if frame_at(line.numbers[time]) == then:
+                    del line.numbers[time]
+                elif line.numbers[frame] == then:
+                    del line.numbers[frame]
+        subject, track = line.cells["subject"], line.whole("track")
+        if track == row["track_id"] and subject != names.get(row["track_id"]) and subject in names.values():
+            line.numbers.pop("track", None)
+        elif track is not None and track != row["track_id"] and subject == names.get(row["track_id"]):
+            line.cells["subject"] = names.get(track, "")
+    return lines
 
 
 def _marker(reading: Reading, video_id: str, clock: Clock, line: _Line) -> dict[str, Any]:

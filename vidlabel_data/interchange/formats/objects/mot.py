@@ -8,7 +8,6 @@ import numpy as np
 
 from vidlabel_data.errors import some
 from vidlabel_data.interchange.format import Format, LabelFile
-from vidlabel_data.interchange.formats.objects.mot_dialects import CLASSES as CLASSES
 from vidlabel_data.interchange.formats.objects.mot_dialects import Kind, objects_of
 from vidlabel_data.interchange.formats.objects.mot_layout import (
     MotSequence,
