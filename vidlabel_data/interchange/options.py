@@ -73,6 +73,8 @@ class ImportOptions(BaseModel):
     @field_validator("offset", mode="before")
     @classmethod
     def _a_pair_may_be_text(cls, offset: Any) -> Any:
+        if isinstance(offset, str) and offset.count(",") != 1:
+            raise ValueError("give two numbers, as X,Y")
         return offset.split(",") if isinstance(offset, str) else offset
 
     @field_validator("annotators", mode="before")

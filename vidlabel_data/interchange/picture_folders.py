@@ -4,8 +4,9 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from vidlabel_data.errors import LabelFileError, some, warn
+from vidlabel_data.errors import LabelFileError, VideoError, some, warn
 from vidlabel_data.files.locations import picture_stamps
+from vidlabel_data.interchange.facts import rate_problem
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.store import verify_video
 from vidlabel_data.store.ingest.rates import FolderTiming, as_rate
@@ -52,15 +53,53 @@ def register_pictures(
         ids |= dict(zip(new, added, strict=True))
         if not rate:
             _warn_of_usual_rate(reading)
-    for video_id in ids.values():
-        reading.cover(str(video_id), fps=rate)
+    for video_id in map(str, ids.values()):
+        reading.cover(video_id, fps=fps)
+        if not fps:
+            _check_fps_was_taken(reading, video_id)
     return [str(ids[folder]) for folder in folders]
+
+
+def register_available_pictures(
+    reading: Reading,
+    folders: Sequence[Path],
+    *,
+    fps: float | None = None,
+    listed: Sequence[Sequence[str]] | None = None,
+) -> list[str | None]:
+    """`register_pictures`, but under `--skip-unreadable` a damaged folder gets None, and is counted.
+
+    Halving finds those while the others are still read in parallel.
+    """
+    try:
+        return list(register_pictures(reading, folders, fps=fps, listed=listed))
+    except VideoError as error:
+        if not reading.options.skip_unreadable:
+            raise type(error)(f"{error}\nTo import the rest, pass --skip-unreadable.") from None
+        if len(folders) == 1:
+            reading.skip([str(folders[0])], "damaged", [str(error)])
+            return [None]
+    return [
+        video_id
+        for half in (slice(len(folders) // 2), slice(len(folders) // 2, None))
+        for video_id in register_available_pictures(reading, folders[half], fps=fps, listed=listed and listed[half])
+    ]
+
+
+def _check_fps_was_taken(reading: Reading, video_id: str) -> None:
+    wanted = reading.options.fps
+    if wanted and rate_problem(video := reading.videos.metadata(video_id), wanted):
+        reading.doubt(
+            "folders that keep their frame rate",
+            f"{video_id!r} keeps {float(video.fps):g} frames a second, since --fps is only for new folders. "
+            "To change that, add the folder again with add-video --fps.",
+        )
 
 
 def _warn_of_usual_rate(reading: Reading) -> None:
     if not reading.shared.get(_HAS_WARNED):
         reading.shared[_HAS_WARNED] = True
         warn(
-            f"{reading.path} gives no frame rate, so folders of pictures are taken to have {_USUAL_FPS} a second. "
-            "Only times depend on that. To say otherwise, pass --fps, or add the folders again with add-video --fps."
+            f"{reading.path} gives no frame rate, nor does --fps, so folders of pictures get {_USUAL_FPS} a second. "
+            "Only times depend on that. To correct it, add the folders again with add-video --fps."
         )
