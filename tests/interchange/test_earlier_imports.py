@@ -98,3 +98,21 @@ def test_objects_to_ignore_that_were_left_out_make_no_other_file(tmp_path):
     assert pick(rows_of(dataset), "start_frame", "track_id") == [(0, 1), (1, 1)]
     with pytest.raises(LabelFileError, match="Pass --replace"):
         import_labels(dataset, truth(3))
+
+
+def test_the_same_boxes_under_another_label_are_not_doubled_in_silence(tmp_path):
+    dataset = dataset_of(tmp_path, "v", frames=2)
+    import_labels(dataset, sheet(tmp_path / "v.csv"))
+    with pytest.warns(VidlabelWarning, match="2 rows equal ones"):
+        import_labels(dataset, sheet(tmp_path / "v.copy.csv"), label="mouse")
+
+
+def test_a_renamed_label_comes_back_only_with_rows_and_a_warning(tmp_path):
+    dataset = dataset_of(tmp_path, "v", frames=2)
+    import_labels(dataset, path := sheet(tmp_path / "v.csv"), label="cat")
+    dataset.rename_label("cat", "lynx")
+    assert import_labels(dataset, path, label="cat").left_out == {"already imported": 2}
+    assert list(dataset.vocab.names) == ["lynx"]
+    with pytest.warns(VidlabelWarning, match="pass --rename cat=lynx"):
+        import_labels(dataset, path, label="cat", replace=True)
+    assert pick(rows_of(dataset), "label") == [("cat",), ("cat",)]

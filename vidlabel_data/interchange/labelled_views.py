@@ -19,9 +19,9 @@ class LabelledViews:
         self._changed: dict[str, Labelled] = {}
         self._searched: list[tuple[str, str]] = []  # video and file
 
-    def record(self, reading: Reading, frames_with_rows: Mapping[str, Ints]) -> None:
+    def record(self, reading: Reading, labels: Sequence[str], frames_with_rows: Mapping[str, Ints]) -> None:
         """A file needs no view if it labels all frames of its videos, as with still images."""
-        self._mark(reading)
+        self._mark(reading, labels)
         complete: dict[str, set[int]] = {}
         for video_id, inspected in reading.inspected.items():
             offset, with_rows = reading.options.frame_offset, set(frames_with_rows[video_id].tolist())
@@ -45,14 +45,14 @@ class LabelledViews:
             if by_file:
                 reading.summary.views.append(video_id + SUFFIX)
 
-    def _mark(self, reading: Reading) -> None:
+    def _mark(self, reading: Reading, labels: Sequence[str]) -> None:
         """As `mark_labelled` does, in the place of what a file of this name said before."""
         for video_id, searched in reading.searched.items():
             labelled = self._changed.get(video_id) or _read(self._change.find_view(video_id + SUFFIX))
             labelled.marked = [mark for mark in labelled.marked if mark.file != reading.source]
             frames = [x + reading.options.frame_offset for x in searched - reading.lost_objects.get(video_id, set())]
             if ranges := as_ranges((x, x) for x in frames if 0 <= x < reading.videos.length(video_id)):
-                labelled.mark(reading.labels, ranges, file=reading.source)
+                labelled.mark(labels, ranges, file=reading.source)
             self._changed[video_id] = labelled
 
     def write(self) -> None:

@@ -22,11 +22,12 @@ from vidlabel_data.interchange.track_ids import (
     shifted,
     with_tracks,
 )
-from vidlabel_data.interchange.vocabulary import merge_labels
+from vidlabel_data.interchange.vocabulary import NewLabels
 from vidlabel_data.intervals import Ints
 from vidlabel_data.spec.table import KINDS
 from vidlabel_data.store.held_rows import as_rows, give_back_memory, in_long_chunks
 from vidlabel_data.store.transaction import Transaction
+from vidlabel_data.store.upkeep.kept import read_kept
 
 _VIDEOS_AT_ONCE, _ROWS_AT_ONCE = 200, 1 << 13
 
@@ -35,21 +36,22 @@ class Merger:
     """Of one import."""
 
     def __init__(self, change: Transaction) -> None:
-        self._change = change
+        self._change, self._kept = change, read_kept(change)
         self._earlier = EarlierImports()
         self._views = LabelledViews(change)
         self._replaced: dict[str, list[int]] = {}  # ids of the rows to delete, by video
 
     def merge(self, reading: Reading) -> None:
-        merge_labels(reading, self._change)
+        labels = NewLabels(reading, self._change, self._kept)
         with_rows: dict[str, Ints] = {}  # the frames that have rows
         for rows in _pooled(part for x in list(reading.drafts) for part in self._new_rows(reading, x, with_rows)):
             reading.summary.replaced += self._delete_replaced()
+            labels.add_those_of(rows)
             self._change.add_annotations(rows)
             reading.summary.added.update({x["values"]: x["counts"] for x in rows["kind"].value_counts().to_pylist()})
             give_back_memory()
         reading.summary.replaced += self._delete_replaced()
-        self._views.record(reading, with_rows)
+        self._views.record(reading, labels.names, with_rows)
         for video_id, attributes in reading.attributes.items():
             self._change.set_video_extra(video_id, attributes)
 

@@ -47,13 +47,14 @@ def is_same_digest(stored: str, digest: str) -> bool:
 
 
 def count_present(draft: pa.Table, stored: pa.Table) -> int:
-    """How many draft rows have the frames, label and box of a stored row."""
+    """How many draft rows have the frames and box of a stored row, or are markers with its frames and label."""
     keys = ["start_frame", "end_frame", "label", *BOX_COLUMNS]
     schema = pa.schema([DRAFT_SCHEMA.field(name) for name in keys])
 
     def comparable(rows: pa.Table) -> pa.Table:  # in a join, a marker's null box would equal nothing
         rows = rows.select(keys).cast(schema)
-        return pa.table({name: rows[name].fill_null(0) if name in BOX_COLUMNS else rows[name] for name in keys})
+        columns = {name: rows[name].fill_null(0) if name in BOX_COLUMNS else rows[name] for name in keys}
+        return pa.table(columns | {"label": pc.if_else(rows["x1"].is_null(), rows["label"], "")})
 
     # Few boxes pass this, and the join is what takes time.
     near = pc.is_in(stored["x1"].fill_null(0), draft["x1"].fill_null(0).unique())
