@@ -131,7 +131,19 @@ def test_a_picture_with_bad_labels_is_skipped_and_is_no_negative(data, unpack):
 
 def test_without_a_description_polygons_and_poses_of_one_length_are_not_guessed(data, unpack):
     with pytest.raises(vd.LabelFileError, match=r"polygons, or they are poses.*--classes"):
-        vd.import_labels(data, unpack("images/a.png", **{"labels/a.txt": f"0 {SQUARE}"}))
+        vd.import_labels(data, unpack("images/a.png", **{"labels/a.txt": f"0 {TRIANGLE} 0.25 1"}))
+
+
+def test_rotated_boxes_need_no_description(data, unpack):
+    vd.import_labels(data, unpack("images/a.png", **{"labels/a.txt": "0 0.25 0 0.5 0.5 0.25 1 0 0.5"}))
+    assert pick(rows_of(data), "kind", "box")[0] == ("box", [0, 0, 40, 40])
+
+
+def test_a_split_may_list_its_pictures_and_a_file_may_have_comments(data, unpack):
+    texts = {"labels/a.txt": f"# class x y w h\n1 {BOX}", "labels/b.txt": f"0 {BOX}"}
+    texts["data.yaml"] = "train: [images/a.png]\nnames: [cat, dog]"
+    vd.import_labels(data, unpack("images/a.png", "images/b.png", **texts))
+    assert pick(rows_of(data), "video_id", "label", "box") == [("a", "dog", CORNERS)]
 
 
 def test_numbered_frames_of_a_video(tmp_path, unpack):
@@ -177,6 +189,34 @@ def test_scores_and_tracks(predicted, ends, options, expected):
 def test_a_column_of_ones_is_not_guessed(predicted):
     with pytest.raises(vd.LabelFileError, match=r"two ways.*--last-column"):
         predicted({5: f"0 {BOX} 1", 6: f"0 {BOX} 1"})
+
+
+def run_on(tmp_path, name, *numbers):
+    for number in numbers:
+        write(tmp_path / f"predict2/labels/{name}_{number}.txt", f"0 {BOX}")
+    return dataset_of(tmp_path, name, frames=4), tmp_path / "predict2"
+
+
+@pytest.mark.parametrize(("name", "numbers"), [("0", (0, 3)), ("rtsp___door", (0, 3)), ("0", (1, 4))])
+def test_a_streams_files_count_from_0_and_a_videos_from_1(tmp_path, name, numbers):
+    data, run = run_on(tmp_path, name, *numbers)
+    vd.import_labels(data, run)
+    assert pick(rows_of(data), "start_frame", "origin") == [(0, "model"), (3, "model")]
+
+
+@pytest.mark.parametrize(("answer", "frames"), [({"frame_offset": 1}, [(2,), (3,)]), ({"vid_stride": 1}, [(1,), (2,)])])
+def test_a_camera_whose_first_frame_is_empty_is_not_guessed(tmp_path, answer, frames):
+    data, run = run_on(tmp_path, "0", 2, 3)
+    with pytest.raises(vd.LabelFileError, match=r"is a camera.*--frame-offset 1.*--vid-stride 1"):
+        vd.import_labels(data, run)
+    vd.import_labels(data, run, **answer)
+    assert pick(rows_of(data), "start_frame") == frames
+
+
+def test_all_frames_in_one_file_are_refused_with_the_cause(tmp_path, data):
+    write(tmp_path / "track/labels/image0.txt", f"0 {BOX} 1\n0 {BOX} 1")
+    with pytest.raises(vd.LabelFileError, match="one frame at a time"):
+        vd.import_labels(data, tmp_path / "track")
 
 
 def test_a_stride_is_asked_for_if_the_numbers_leave_room_for_one(predicted):

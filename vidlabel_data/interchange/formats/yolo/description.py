@@ -19,7 +19,7 @@ SPLITS = ("train", "val", "valid", "validation", "test", "minival")
 FIELDS = Fields(
     "settings",
     read="|".join((*SPLITS, "path", "nc", "names", "kpt_shape", "flip_idx", "kpt_names")),
-    harmless="download|roboflow|channels|task|kpt_oks_sigmas|yaml_file|license|description|version|url",
+    harmless="download|roboflow|channels|task|kpt_oks_sigmas|yaml_file|license|description|version|url|skeleton",
 )
 _Places = str | list[str] | None
 

@@ -13,12 +13,16 @@ import numpy as np
 
 from vidlabel_data.errors import LabelFileError, some
 from vidlabel_data.interchange.boxes import Floats
+from vidlabel_data.interchange.format import LabelFile
 from vidlabel_data.interchange.formats.yolo.description import Description
+from vidlabel_data.interchange.options import ImportOptions
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.text import read_text
 
 _START = re.compile(r"\s*\d+(\.0*)?([ \t]+(-?[01]|-?[01]?\.\d+|[\d.]+e[-+]\d+)){4}(\s|$)")
 _BOX = 5  # numbers on a line, with the class
+_CORNERS = 8  # numbers, of a rotated box
+_ROUNDING = 1e-4
 _ROTATED_BOX = 11  # at most: four corners, a score and a track
 _MANY = 5  # lines, of which a model's outlines would not all have one length
 _FOR_POSES = "Poses need kpt_shape in data.yaml, which --classes can name."
@@ -75,16 +79,13 @@ class Layout:
 
 def has_lines(path: Path) -> bool:
     """Whether the file begins as a label file does."""
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return bool(_START.match(file.read(256).replace(b"\0", b"").decode("ascii", "ignore")))
+    return path.is_file() and bool(_START.match(LabelFile(path, ImportOptions()).head))
 
 
 def read_numbers(path: Path) -> list[Floats]:
     rows = []
     for number, text in enumerate(read_text(path).splitlines(), start=1):
-        if not (cells := text.split()):
+        if not (cells := text.partition("#")[0].split()):
             continue
         try:
             values = np.array(cells, np.float64)
@@ -111,7 +112,7 @@ def layout_of(
         shape = Layout()
     elif len(widths) == 1 and _has_visibility_flags(np.array(rows)):
         shape = Layout(((max(widths) - _BOX) // 3, 3))
-    elif description is None and max(widths) - min(widths) <= is_prediction:
+    elif description is None and max(widths) - min(widths) <= is_prediction and not _are_rotated_boxes(rows):
         raise reading.ambiguous(
             f"its lines of {max(widths)} numbers are polygons",
             "they are poses",
@@ -142,6 +143,14 @@ def _has_visibility_flags(rows: Floats) -> bool:
     """No polygon has a 2 among its fractions."""
     flags = rows[:, _BOX + 2 :: 3]
     return (rows.shape[1] - _BOX) % 3 == 0 and bool(np.isin(flags, (0, 1, 2)).all() and (flags == 2).any())
+
+
+def _are_rotated_boxes(rows: Sequence[Floats]) -> bool:
+    """A rectangle's diagonals meet in their middles, also in fractions. An editor may have cut a few."""
+    if not all(_CORNERS < len(row) <= _ROTATED_BOX for row in rows):
+        return False
+    a, b, c, d = np.array([row[1 : 1 + _CORNERS] for row in rows]).reshape(-1, 4, 2).swapaxes(0, 1)
+    return bool(np.median(np.abs(a + c - b - d).max(axis=1)) < _ROUNDING)
 
 
 def checked_lines(path: Path, rows: Sequence[Floats], layout: Layout, classes: dict[int, str] | None) -> list[Line]:

@@ -1,7 +1,7 @@
 """A YOLO dataset's pictures, each with its split and its label file."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
@@ -38,7 +38,7 @@ def described_pictures(reading: Reading, description: Description, folder: Path)
         stated = PureWindowsPath(description.path)
         bases += [folder / stated.as_posix(), folder / stated.name]
     bases = [full_path(base) for base in (*bases, folder)]
-    pictures, absent = [], []
+    pictures, absent, lists_pictures = [], [], False
     for split in SPLITS:
         given = getattr(description, split) or []
         for written in [given] if isinstance(given, str) else given:
@@ -47,9 +47,9 @@ def described_pictures(reading: Reading, description: Description, folder: Path)
             if (place := _located(inner, bases) or _located(written, bases)) is None:
                 absent.append(written)
                 continue
-            paths = filter(is_picture, files_in(place)) if place.is_dir() else _listed(reading, place, bases)
             named = split_of(reading, split)
-            pictures += [Picture(path, named, _label_file(path)) for path in paths]
+            lists_pictures |= not place.is_dir()
+            pictures += [Picture(path, named, _label_file(path)) for path in _pictures_at(reading, place, bases)]
     if not pictures:
         raise reading.error(
             f"there are no pictures at {some(absent)} in {some(dict.fromkeys(map(str, bases)))}. "
@@ -59,10 +59,9 @@ def described_pictures(reading: Reading, description: Description, folder: Path)
         reading.doubt("absent splits", f"it names {some(absent)}, which cannot be found. The rest was imported.")
     folders = {picture.labels.parent for picture in pictures if picture.labels}
     pictured = {picture.labels for picture in pictures}
-    if not any(Path(x).suffix == ".txt" for x in map(str, (description.train, description.val, description.test))):
-        _count_unused(
-            reading, [x for each in folders for x in children(each) if is_label_file(x) and x not in pictured]
-        )
+    if not lists_pictures:  # a list may leave some out on purpose
+        unused = [x for each in folders for x in children(each) if is_label_file(x) and x not in pictured]
+        _count_unused(reading, unused)
     return pictures
 
 
@@ -129,14 +128,15 @@ def _names_in(path: Path) -> list[str]:
     return [name for name in map(str.strip, read_text(path).splitlines()) if name.lower().endswith(PICTURE_SUFFIXES)]
 
 
-def _listed(reading: Reading, path: Path, bases: Sequence[Path]) -> Iterator[Path]:
-    missing = []
-    for name in _names_in(path):
-        if found := _located(name, [path.parent, *bases]):
-            yield found
-        else:
-            missing.append(name)
-    reading.skip_missing(missing, [path.parent])
+def _pictures_at(reading: Reading, place: Path, bases: Sequence[Path]) -> list[Path]:
+    """A split is a folder, a file that lists pictures, or the pictures themselves."""
+    if place.is_dir():
+        return list(filter(is_picture, files_in(place)))
+    if is_picture(place):
+        return [place]
+    found = [(name, _located(name, [place.parent, *bases])) for name in _names_in(place)]
+    reading.skip_missing([name for name, path in found if path is None], [place.parent])
+    return [path for _, path in found if path]
 
 
 def _located(written: str, bases: Sequence[Path]) -> Path | None:

@@ -6,12 +6,11 @@ from itertools import count
 import numpy as np
 
 from vidlabel_data.interchange.boxes import Floats
-from vidlabel_data.interchange.formats.objects.coco_masks import draw_mask
+from vidlabel_data.interchange.formats.objects.coco_masks import encoded_mask
 from vidlabel_data.interchange.formats.yolo.description import Description, unnamed
 from vidlabel_data.interchange.formats.yolo.lines import Layout, Line
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.rows import NO_TRACK, Objects, Shape, mask_row
-from vidlabel_data.spec.masks import encode_mask
 
 
 def declare_labels(
@@ -59,7 +58,7 @@ def add_lines(
             if layout.has_polygons and len(line.shape) > 4:
                 corners = line.shape.reshape(-1, 2) * size
                 shape.box = [*corners.min(axis=0), *corners.max(axis=0)]
-                if mask := _mask(corners, size):
+                if mask := encoded_mask([corners.ravel().tolist()], size):
                     shape.track = line.track or next(free_tracks)
                     masks.append(mask_row(shape, mask))
                 else:
@@ -85,18 +84,3 @@ def _set_keypoints(shape: Shape, points: Floats, size: tuple[int, int]) -> None:
         else:
             visibility = np.ceil(third).clip(0, 2)
     shape.keypoints = np.column_stack([points[:, :2] * size, visibility])
-
-
-def _mask(corners: Floats, size: tuple[int, int]) -> bytes | None:
-    """Drawn within its own bounds, so that a small object costs little in a large picture."""
-    low = np.floor(corners.min(axis=0)).clip(0, size).astype(int)
-    width, height = (np.ceil(corners.max(axis=0)).clip(0, size).astype(int) - low).tolist()
-    if not width or not height:
-        return None
-    # With little of it inside the picture, its corners would be refused as far outside those bounds.
-    if np.abs(corners - low).max() > 2 * max(width, height):
-        low, (width, height) = np.zeros(2, int), size
-    pixels = draw_mask([(corners - low).ravel().tolist()], (width, height))
-    if pixels is None or not pixels.any():
-        return None
-    return encode_mask(pixels, origin=(int(low[0]), int(low[1])), frame_size=size)
