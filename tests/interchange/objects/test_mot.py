@@ -182,3 +182,16 @@ def test_visdrone_as_it_unpacks(tmp_path, data):
     assert import_labels(data, root, fps=24).negative_frames == 2
     assert pick(rows_of(data), "label", "truncation", "occlusion") == [("car", None, 2), ("bus", 1, None)]
     assert splits_of(data)["flight"] == "val"
+
+
+@pytest.mark.parametrize(("name", "seen"), [("clip_gt.txt", 0.25), ("clip.txt", 1)])
+def test_ground_truth_under_other_names(tmp_path, data, name, seen):
+    with pytest.warns(VidlabelWarning, match="get MOTChallenge's names"):
+        import_labels(data, write(tmp_path / name, text("1,3,.5", f"1,1,{seen}")), video="clip")
+    assert pick(rows_of(data), "label", "visibility", "confidence")[0] == ("car", 0.5, None)
+
+
+def test_classes_of_ignored_rows_come_last(tmp_path, data):
+    write(tmp_path / "clip/gt/labels.txt", "fox\nhare")
+    import_labels(data, write(tmp_path / "clip/gt/gt.txt", text("0,1,1", "1,2,1")))
+    assert data.vocab.names == ["hare", "fox"]

@@ -164,3 +164,22 @@ def test_davis_refusals(tmp_path, name, pixels, cause):
     Image.fromarray(pixels).save(folder / name)
     with pytest.raises(LabelFileError, match=cause):
         import_labels(dataset_of(tmp_path), tmp_path / "set", fps=24)
+
+
+@pytest.mark.parametrize("change", [{"video_np_pairs": [{"video_id": 1, "category_id": 1}]}, {"track": {"score": 0.5}}])
+def test_no_true_negatives_where_not_everything_was_looked_for(tmp_path, change):
+    data = dataset_of(tmp_path, "bird", "other", size=(WIDTH, HEIGHT), frames=4)
+    document = json.loads(vis(tmp_path / "x.json", **change).read_text())
+    document["videos"].append({"id": 2, "file_names": [f"other/{n}.jpg" for n in range(4)]})
+    summary = import_labels(data, write(tmp_path / "x.json", document))
+    assert (len(masks_of(data)), summary.negative_frames, data.views()) == (3, 0, {})
+
+
+@pytest.mark.parametrize(("masks", "named"), [("2017", ""), ("2017", "Annotations/2017"), ("", "")])
+def test_masks_that_are_not_under_their_pictures_resolution(tmp_path, masks, named):
+    root, data = tmp_path / "DAVIS", dataset_of(tmp_path)
+    save_pictures(root / "JPEGImages/480p/bear", range(2), NAME)
+    (folder := root / "Annotations" / masks / "bear").mkdir(parents=True)
+    Image.fromarray(ONE).save(folder / "00001.png")
+    import_labels(data, root / named, fps=24)
+    assert masks_of(data) == [(1, 1, ONE.tolist())]

@@ -83,10 +83,15 @@ def _is_root(folder: Path) -> bool:
 
 def _layout(root: Path, kind: str | None, inside: tuple[str, ...]) -> Layout:
     kinds = [kind] if kind else [name for name in _MASKS if (root / name).is_dir()] or [_MASKS[0]]
-    sizes = [x for x in _RESOLUTIONS if any((root / name / x).is_dir() for name in (*kinds, PICTURES))] or [""]
-    if inside and inside[0] in sizes:
-        sizes, inside = [inside[0]], inside[1:]
-    choices = [(root / name / size, root / PICTURES / size) for name in kinds for size in sizes]
+    sizes = [x for x in _RESOLUTIONS if any((root / name / x).is_dir() for name in (*kinds, PICTURES))]
+    pictures = {size: root / PICTURES / size for size in sizes or [""]}
+    if usual := next((pictures[size] for size in sizes if pictures[size].is_dir()), None):
+        # Projects keep masks of their own for the usual pictures: in Annotations/2017, or directly in Annotations.
+        own = (x.name for name in kinds for x in subfolders(root / name) if x.name not in sizes)
+        pictures |= {"" if (usual / name).is_dir() else name: usual for name in own}
+    if inside and inside[0] in pictures:
+        pictures, inside = {inside[0]: pictures[inside[0]]}, inside[1:]
+    choices = [(root / name / size, folder) for name in kinds for size, folder in pictures.items()]
     choices.sort(key=lambda pair: (not pair[0].is_dir(), not pair[1].is_dir()))
     others = tuple(masks for masks, _ in choices[1:] if masks.is_dir())
     return Layout(root, *choices[0], inside[0] if inside else None, others)

@@ -111,7 +111,8 @@ def _known(reading: Reading, sequence: MotSequence) -> str | None:
 
 def _add_rows(reading: Reading, video_id: str, sequence: MotSequence) -> None:
     path = reading.path.absolute()
-    is_truth = "gt" in (path.stem.lower(), path.parent.name) or (sequence.is_visdrone and bool(sequence.names))
+    words = [*re.findall("[a-z]+", path.stem.lower()), path.parent.name]
+    is_truth = "gt" in words or (sequence.is_visdrone and bool(sequence.names))
     rows = read_rows(reading)
     objects = objects_of(reading, rows, Kind(is_truth, sequence.is_visdrone and rows.width == 10))
     objects.frames = _on_pictures(reading, video_id, objects.frames)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from vidlabel_data.errors import some
 from vidlabel_data.interchange.boxes import Floats
@@ -58,7 +59,7 @@ def objects_of(reading: Reading, rows: Rows, kind: Kind) -> Objects:
         details["score"] = scores
     return Objects(
         frames=values[:, 0].astype(np.int64) - 1,
-        labels=_labels(reading, rows, classes, _names(reading, rows, classes, kind, is_truth)),
+        labels=_labels(reading, classes, _names(reading, rows, classes, kind, is_truth), is_ignored),
         tracks=values[:, 1].astype(np.int64),
         boxes=np.hstack([values[:, 2:4], values[:, 2:4] + values[:, 4:6]]),
         confidence=scores if is_probability else None,
@@ -88,10 +89,11 @@ def _classes(rows: Rows, kind: Kind) -> Floats | None:
 
 
 def _is_trackers(reading: Reading, rows: Rows, classes: Floats | None) -> bool:
-    """MOTChallenge flags all but pedestrians with 0, and has no class 0. A tracker writes 1 for any class."""
+    """A tracker may write 1 in the place of the flag, but MOTChallenge has no class 0, and a score is never 1."""
     if classes is None or reading.path.with_name(_LABELS).is_file():
         return False
-    return bool(rows.values[:, SCORE].all() and (classes != 1).any())
+    has_scores = (rows.values[:, NINTH] % 1 > 0).all() and (classes != 1).any()
+    return bool(rows.values[:, SCORE].all() and (has_scores or (classes == 0).any()))
 
 
 def _names(reading: Reading, rows: Rows, classes: Floats | None, kind: Kind, is_truth: bool) -> dict[int, str]:
@@ -131,11 +133,15 @@ def _doubt(reading: Reading, problem: str) -> None:
     reading.doubt("classes that may be named wrongly", problem)
 
 
-def _labels(reading: Reading, rows: Rows, classes: Floats | None, names: dict[int, str]) -> list[str]:
+def _labels(
+    reading: Reading, classes: Floats | None, names: dict[int, str], is_ignored: NDArray[np.bool_]
+) -> list[str]:
     if reading.options.label or classes is None:
-        return [reading.label(reading.options.label or CLASSES[0])] * len(rows.values)
+        return [reading.label(reading.options.label or CLASSES[0])] * len(is_ignored)
     numbers = classes.astype(np.int64).tolist()
-    label_of = {n: reading.label(names.get(n, f"class_{n}")) for n in sorted(set(numbers)) if n >= 0}
+    kept = set(classes[~is_ignored].tolist())
+    in_order = sorted(set(numbers), key=lambda n: (n not in kept, n))  # so that distractors move no other's index
+    label_of = {n: reading.label(names.get(n, f"class_{n}")) for n in in_order if n >= 0}
     if missing := numbers.count(-1):
         label_of[-1] = reading.label(_NO_CLASS)
         reading.doubt("objects without a class", f"{missing:,} of its rows have no class, and get {_NO_CLASS!r}.")

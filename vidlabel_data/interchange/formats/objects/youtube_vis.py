@@ -23,8 +23,9 @@ from vidlabel_data.interchange.splits import set_split, split_named, split_of
 
 _KIND = "YouTube-VIS file"
 _NAMES = re.compile(r"(?i).*(instances|annotations|train|val|test).*\.json")
-_VIDEO_FIELDS = Fields("videos", "length", "license|flickr_url|coco_url|date_captured|name")
-_TRACK_FIELDS = Fields("annotations", "areas|length|width|height", "track_id|instance_id")
+_VIDEO_FIELDS = Fields("videos", "length", "license|flickr_url|coco_url|date_captured|name|video_name")
+_TRACK_FIELDS = Fields("annotations", "areas|length|width|height", "track_id|instance_id|noun_phrase")
+_SECTIONS = Fields("sections", "videos|annotations|categories|video_np_pairs", "info|licenses")
 
 
 class Video(BaseModel):
@@ -54,9 +55,12 @@ class Track(BaseModel):
 
 
 class Document(BaseModel):
+    model_config = ConfigDict(extra="allow")
+
     videos: list[Video]
     annotations: list[Track] | None = None  # kept secret for validation and test
     categories: list[Category] | None = None
+    video_np_pairs: Any = None  # of SA-Co: the few categories that were looked for in each video
 
 
 def files(path: Path) -> list[Path]:
@@ -81,6 +85,7 @@ def recognises(file: LabelFile) -> bool:
 def read(reading: Reading) -> None:
     document = validated(reading.path, parse_json(reading.path, _KIND, _compact), Document, _KIND)
     videos, tracks = document.videos, document.annotations or []
+    reading.check_fields(_SECTIONS, document.model_extra or ())
     reading.check_fields(_VIDEO_FIELDS, {name for video in videos for name in video.model_extra or ()})
     reading.check_fields(_TRACK_FIELDS, {name for track in tracks for name in track.model_extra or ()})
     labels, tracks_of = _labels(reading, document.categories, tracks), _by_video(reading, videos, tracks)
@@ -104,10 +109,13 @@ def read(reading: Reading) -> None:
             label, canvas = labels[str(track.category_id)], size or reading.picture_size(video_id)
             found += _objects(reading, track, Shape(0, label, number_of[key]), frames, canvas)
         add_masked(reading, video_id, found)
-        if tracks and all(track.score is None for track in own):  # what a model missed is no true negative
+        is_predicted = any(track.score is not None for track in own or tracks)
+        if tracks and not is_predicted and not document.video_np_pairs:
             reading.mark_inspected(video_id, frames)
     if not tracks:
         reading.summary.note(f"{reading.source} has no annotations, so its videos were only registered.")
+    elif document.video_np_pairs:
+        reading.summary.note("Only some categories were looked for in each video, so no frame counts as complete.")
 
 
 def _compact(record: dict[str, Any]) -> Any:
