@@ -154,8 +154,8 @@ def test_what_the_file_states_is_checked(tmp_path, video, doubt):
     [
         ({"a": {"timestamps": [[0, 1]], "sentences": []}}, {}, "1 timestamps, but 0 sentences"),
         ({"a": entry((0, "soon", "x"))}, {}, "a.annotations"),
-        ({"a": {"annotations": {"label": "x", "segment": [0, 1]}}}, {}, "Kinetics' JSON"),
         ({"a": {"timestamps": [[0, 9]], "sentences": ["x"], "num_frames": 9}}, {}, "are frames, and need `fps`"),
+        ({"a": {"annotations": {"label": "x", "segment": [0, 1]}}}, {"format": "activitynet"}, "Kinetics' JSON"),
         ({"a": entry((0, 1, None))}, {}, "no label or sentence"),
         ({"a": entry((0, 1, "x")), "v_a": entry()}, {}, "both match the video 'a'"),
         ({"a": entry((0, 1, "x"), subset="train"), "b": entry(subset="val")}, {"split": "train"}, "would join"),

@@ -47,9 +47,7 @@ def test_a_first_row_without_a_class_is_counted(data, put, load):
 @pytest.mark.parametrize(
     ("text", "options", "said"),
     [
-        ("path,label,start,end\na.mp4,run,0,1", {}, "two ways.*--format class_list"),
         ("a.mp4 30 1\nb.mp4 40 0", {}, "two ways.*--classes"),
-        ("path,label,width,height\na.mp4,run,10,10", {}, "10x10"),
         ("a.mp4 3", {"classes": 3}, "class 3, but .* 0 to 2"),
         ("a.mp4\nb.mp4", {}, "no labels"),
         ("a.mp4 run\ngone.mp4 run", {}, "gone.mp4.*--skip-unreadable"),
@@ -165,3 +163,38 @@ def test_class_folders_of_frames_need_a_rate(data, tmp_path):
         vd.import_labels(data, tmp_path / "all")
     vd.import_labels(data, tmp_path / "all", fps=5)
     assert (labels(data), data.metadata("one").frame_count) == ([("one", "run")], 3)
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("path,label,start_date\na.mp4,run,2020-01-01", "whatever 'start date' say"),
+        ("youtube_id,path,label,time_start,time_end\nx,a.mp4,run,10,20", "'time start'|youtube id"),
+        ("path,label,width,height\na.mp4,run,10,10", "10x10"),
+    ],
+)
+def test_other_columns_only_warn(data, put, load, text, said):
+    put("a.mp4")
+    with pytest.warns(vd.VidlabelWarning, match=said):
+        load(text)
+    assert labels(data) == [("a", "run")]
+
+
+def test_facts_that_are_no_numbers_are_passed_over(data, put, load):
+    put("a.mp4")
+    assert not load("image,class,fps,frames\na.mp4,run,30000/1001,1-4").left_out
+    assert labels(data) == [("a", "run")]
+
+
+@pytest.mark.parametrize("names", [["videos/a.mp4"], ["JPEGImages/a.jpg"], ["labeled-data/a/1.png", "raw/a.mp4"]])
+def test_the_parts_of_a_project_are_no_classes(data, put, tmp_path, names):
+    put(*(f"project/{name}" for name in names))
+    with pytest.raises(vd.LabelFileError, match="not recognised"):
+        vd.import_labels(data, tmp_path / "project")
+
+
+def test_a_rate_that_makes_no_video_warns(data, tmp_path):
+    write_pictures(tmp_path / "x/seq", 2)
+    with pytest.warns(vd.VidlabelWarning, match="add-video --fps"):
+        vd.import_labels(data, tmp_path / "x", fps=5)
+    assert len(data.video_ids) == 2

@@ -144,3 +144,52 @@ def test_ucf101s_folds_keep_their_own_splits(data, put, tmp_path):
         ("Hammering", 1),
     ]
     assert [list(splits(data, key).values()) for key in ("split1", "split2")] == [["train", "test"], ["test", "train"]]
+
+
+ARCHERY, BIKING = "Archery/v_Archery_g01_c01", "Biking/v_Biking_g01_c01"
+
+
+def test_ucf101_24s_list_has_no_suffixes(data, put, tmp_path):
+    put(f"u/{ARCHERY}.avi")
+    vd.import_labels(data, write(tmp_path / "u/testlist01.txt", ARCHERY))
+    assert labels(data) == [("v_Archery_g01_c01", "Archery")]
+
+
+def test_ucf101_keeps_to_the_numbers_of_a_dataset_that_has_them(data, put, tmp_path):
+    put(f"u/{ARCHERY}.avi", f"u/{BIKING}.avi", "u/Biking/v_Biking_g02_c01.avi")
+    write(tmp_path / "u/classInd.txt", "1 Archery\n2 Biking")
+    train = write(tmp_path / "u/trainlist01.txt", f"{ARCHERY}.avi 1\n{BIKING}.avi 2")
+    vd.import_labels(data, train, format="class_list")
+    assert vd.import_labels(data, train).rows_added == 0
+    vd.import_labels(data, write(tmp_path / "u/testlist01.txt", "Biking/v_Biking_g02_c01.avi"))
+    assert ([label for _, label in labels(data)], data.vocab.names) == (["1", "2", "2"], ["1", "2"])
+
+
+def test_class_folders_with_a_list_among_them_import_whole(data, put, tmp_path):
+    put(f"u/{ARCHERY}.avi", f"u/{BIKING}.avi")
+    write(tmp_path / "u/trainlist01.txt", f"{ARCHERY}.avi 1")
+    vd.import_labels(data, tmp_path / "u")
+    assert [label for _, label in labels(data)] == ["Archery", "Biking"]
+
+
+def test_deepminds_json_is_read_unless_its_table_is_there(data, put, tmp_path):
+    put("k/train/long.mp4", frames=60)
+    put("k/val/b_000000_000001.mp4")
+    clip = {"annotations": {"label": "run", "segment": [3.0, 13.0]}, "duration": 10.0, "subset": "train", "url": ""}
+    write(tmp_path / "k/train.json", {"long": clip})
+    write(tmp_path / "k/validate.json", {"gone": clip})
+    write(tmp_path / "k/validate.csv", HEADER + "run,b,0,1,validate,0")
+    vd.import_labels(data, tmp_path / "k")
+    assert (spans(data), list(splits(data).values())) == (
+        [("b_000000_000001", 0, 1), ("long", 6, 25)],
+        ["val", "train"],
+    )
+    clip["annotations"]["segment"] = [5, 2]
+    with pytest.raises(vd.LabelFileError, match="segment of 'long' is 5 to 2"):
+        vd.import_labels(data, write(tmp_path / "k/train.json", {"long": clip}))
+
+
+def test_a_something_something_list_without_brackets(data, put, tmp_path):
+    put("s/7.webm")
+    vd.import_labels(data, write(tmp_path / "s/train.json", [{"id": 7, "template": "Moving something"}]))
+    assert labels(data) == [("7", "Moving something")]

@@ -1,5 +1,6 @@
 """A folder for each class, as such or inside a folder for each split."""
 
+import re
 from pathlib import Path, PurePath
 
 from vidlabel_data.errors import some
@@ -7,23 +8,30 @@ from vidlabel_data.interchange.folder_walk import files_in
 from vidlabel_data.interchange.format import Format, LabelFile, never
 from vidlabel_data.interchange.formats.classes.labelling import Clip, add_clips, labels_for
 from vidlabel_data.interchange.formats.classes.media import register_folders
+from vidlabel_data.interchange.formats.objects.sequences import subfolders
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.splits import split_named, split_of, usual_split
 from vidlabel_data.interchange.video_names import IMAGE_SUFFIXES, MEDIA_SUFFIXES
 
+# Such a folder is a part of a project, whose labels are in a file.
+_NO_CLASS = re.compile(r"(?i)videos?|clips|images?|imgs?|img1|jpegimages|(raw)?frames|sequences")
 
-def _is_sorted_video(path: Path, root: Path) -> bool:
-    return path.suffix.lower() in MEDIA_SUFFIXES and path.parent != root
+
+def _is_media(path: Path) -> bool:
+    return path.suffix.lower() in MEDIA_SUFFIXES
 
 
 def resembles(file: LabelFile) -> bool:
-    return file.path.is_dir() and any(_is_sorted_video(path, file.path) for path in files_in(file.path))
+    if not file.path.is_dir() or (file.path / "labeled-data").is_dir():  # DeepLabCut's
+        return False
+    classes = (folder for folder in subfolders(file.path) if not _NO_CLASS.fullmatch(folder.name))
+    return any(any(map(_is_media, files_in(folder))) for folder in classes)
 
 
 def read(reading: Reading) -> None:
     root, paths = reading.path, list[PurePath]()
     for path in files_in(root):
-        if _is_sorted_video(path, root):
+        if _is_media(path) and path.parent != root:
             paths.append(path.relative_to(root))
         else:
             reading.leave_out("file that is no video in a class folder")
@@ -33,6 +41,12 @@ def read(reading: Reading) -> None:
     if reading.options.fps:  # as for add-video, a rate makes a folder of pictures one video
         folders = {x.parent: None for x in paths if x.suffix.lower() in IMAGE_SUFFIXES and len(x.parts) > 2}
         paths = [path for path in paths if path.parent not in folders or path.suffix.lower() not in IMAGE_SUFFIXES]
+        if stills := [path.as_posix() for path in paths if path.suffix.lower() in IMAGE_SUFFIXES]:
+            reading.doubt(
+                "stills despite --fps",
+                f"{some(stills, 3)} lie directly in a class's folder, so each is a video of one frame. "
+                "To make each such folder one video, without a class, use add-video --fps.",
+            )
     places = _places(reading, [*paths, *folders])
     label_of = labels_for(reading, (name for _, name in places if name))
     video_ids = reading.register_available([path.as_posix() for path in paths], [root])

@@ -1,7 +1,7 @@
 """A list of videos or folders of pictures, each with its class: `path,label`, or mmaction2's `path 3`."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path, PureWindowsPath
 
 from vidlabel_data.interchange.format import Format, LabelFile, never
@@ -41,11 +41,19 @@ def read(reading: Reading) -> None:
     check_folders(reading, ((_folder(line), label_of[line.values[0]]) for line in numbered))
     clips, splits = [], {stated: split_of(reading, stated) for stated in {line.split for line in lines}}
     for line, video_id in zip(lines, video_ids, strict=True):
-        if video_id and (facts := line.facts):
-            size = (int(facts["width"]), int(facts["height"])) if {"width", "height"} <= facts.keys() else None
-            reading.cover(video_id, size, int(facts.get("frames", 0)), facts.get("fps"))
+        if video_id and line.facts:
+            _check_facts(reading, video_id, line.facts)
         clips += [Clip(video_id, x, splits[line.split]) for x in [label_of[x] for x in line.values] or [None]]
     add_clips(reading, clips)
+
+
+def _check_facts(reading: Reading, video_id: str, facts: Mapping[str, float]) -> None:
+    """A class has no position, so it also holds for a resized copy."""
+    reading.cover(video_id, None, int(facts.get("frames", 0)), facts.get("fps"))
+    size, stated = reading.videos.metadata(video_id).display_size, (facts.get("width"), facts.get("height"))
+    if all(stated) and stated != size:
+        problem = f"it says that {video_id!r} is {stated[0]:g}x{stated[1]:g}, but the video is {size[0]}x{size[1]}."
+        reading.doubt("another size than the video's", problem)
 
 
 def _folder(line: Line) -> str:

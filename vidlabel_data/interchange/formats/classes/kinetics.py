@@ -1,99 +1,59 @@
-"""Kinetics 400, 600 and 700: `label,youtube_id,time_start,time_end,split`, with the times in the whole video."""
+"""Kinetics 400, 600 and 700. The lists' times are in the YouTube video, of which a file may hold just that part."""
 
 import math
-import re
 from collections import Counter
-from functools import cache
-from pathlib import Path
+from collections.abc import Iterator, Sequence
 from typing import Literal
 
 import numpy as np
 
-from vidlabel_data.errors import some
-from vidlabel_data.interchange.fields import Fields
-from vidlabel_data.interchange.folder_walk import children
 from vidlabel_data.interchange.format import Format, LabelFile
-from vidlabel_data.interchange.formats.classes.kinetics_files import Found, Row, find_videos
+from vidlabel_data.interchange.formats.classes.kinetics_files import Found, find_videos
+from vidlabel_data.interchange.formats.classes.kinetics_lists import Row, is_list, lists_in, read_rows
 from vidlabel_data.interchange.formats.classes.labelling import Clip, add_clips, check_folders, labels_for
 from vidlabel_data.interchange.reading import Reading
-from vidlabel_data.interchange.splits import split_named, split_of
-from vidlabel_data.interchange.text import TEXT_SUFFIXES, TextTable, plain
 
-_NEEDED = ("youtube id", "time start", "time end")
-FIELDS = Fields("columns", read="|".join((*_NEEDED, "label", "split")), harmless="is cc")
 _SLACK_S = 1.0  # the times are whole seconds, and cuts fall on frames
 _ROUNDING_S = 1e-3
 
 Kind = Literal["clip", "whole"]  # a file holds the listed part only, or all of the YouTube video
 
 
-def _is_list(path: Path) -> bool:
-    if not (path.suffix.lower() in TEXT_SUFFIXES and path.is_file()):
-        return False
-    with path.open("rb") as file:
-        head = file.read(4096).replace(b"\0", b"").decode("ascii", "ignore")
-    return any(all(name in plain(line) for name in _NEEDED) for line in re.split(r"[\r\n]", head))
-
-
-def _lists(path: Path) -> list[Path]:
-    if not path.is_dir():
-        return [path]
-    lists = [each for folder in (path, path / "annotations") for each in children(folder) if _is_list(each)]
-    return sorted(lists, key=lambda each: split_named(each.name) != "train")  # which has all classes, to order them
-
-
 def recognises(file: LabelFile) -> bool:
-    return any(map(_is_list, _lists(file.path)))
+    return bool(lists_in(file.path)) if file.path.is_dir() else is_list(file)
 
 
 def read(reading: Reading) -> None:
-    rows = _rows(reading)
+    rows = read_rows(reading)
     label_of = labels_for(reading, (row.label for row in rows if row.label))
     found = [(row, video) for row, video in zip(rows, find_videos(reading, rows), strict=True) if video.video_id]
     check_folders(reading, ((video.folder, row.label and label_of[row.label]) for row, video in found))
-    kinds = [_kinds(reading, row, video) for row, video in found]
-    pairs = zip(found, kinds, strict=True)
-    # One downloader made all the files that are named by id only, so the clear cases decide the others.
-    usual = {
-        x for (row, video), of in pairs if row.label and row.start and not video.is_timed and len(of) == 1 for x in of
-    }
-    parts = Counter(video_id for video_id, _ in {(video.video_id, row[1:3]) for row, video in found})
     clips = []
-    for (row, video), possible in zip(found, kinds, strict=True):
+    for (row, video), kinds in zip(found, _narrowed_kinds(reading, found), strict=True):
         video_id = str(video.video_id)
-        if parts[video_id] > 1 and row.label:  # one file cannot be two clips
-            possible -= {"clip"}
-        if len(possible) > 1 and row.start and len(usual) == 1:
-            possible = usual
-        elif len(possible) > 1 and (not row.start or (not usual and _duration(reading, video_id) < row.end - _SLACK_S)):
-            possible = {"clip"}
-        if len(possible) == 1:
-            frames = None if "clip" in possible else _frames(reading, video_id, row)
+        if len(kinds) == 1:
+            frames = None if "clip" in kinds else _frames(reading, video_id, row)
             clips.append(Clip(video_id, row.label and label_of[row.label], row.split, frames))
         else:
-            _refuse(reading, row, video_id, is_ambiguous=bool(possible))
+            _refuse(reading, row, video_id, is_ambiguous=bool(kinds))
     add_clips(reading, clips)
 
 
-def _rows(reading: Reading) -> list[Row]:
-    table = TextTable(reading.path, lambda x: {*map(plain, x)} >= {*_NEEDED}, "youtube_id, time_start and time_end")
-    lines = iter(table)
-    names = [plain(cell) for cell in next(lines)]
-    reading.check_fields(FIELDS, filter(None, names))
-    rows, split_for = [], cache(lambda stated: split_of(reading, stated))
-    for cells in lines:
-        cell = dict(zip(names, cells, strict=False))
-        if plain(youtube_id := cell.get("youtube id", "")) == "youtube id":  # two lists were joined
-            continue
-        start, end = table.numbers([cell.get("time start", ""), cell.get("time end", "")])
-        if not youtube_id or not 0 <= start < end < math.inf or any(cells[len(names) :]):
-            raise table.error(f"expected an id, and a start before an end in seconds, but found {some(cells, 8)}.")
-        if youtube_id == "#NAME?":
-            raise table.error(
-                "a spreadsheet took an id that begins with '-' for a formula. Use the list as downloaded."
-            )
-        rows.append(Row(youtube_id, start, end, cell.get("label") or None, split_for(cell.get("split"))))
-    return rows
+def _narrowed_kinds(reading: Reading, found: Sequence[tuple[Row, Found]]) -> Iterator[set[Kind]]:
+    """One downloader made all the files that are named by id only, so the clear cases decide the others."""
+    cases = [(row, video, _kinds(reading, row, video)) for row, video in found]
+    telling = (kinds for row, video, kinds in cases if row.label and row.start and not video.is_timed)
+    usual = {kind for kinds in telling if len(kinds) == 1 for kind in kinds}
+    parts = Counter(video_id for video_id, *_ in {(video.video_id, row.start, row.end) for row, video in found})
+    for row, video, kinds in cases:
+        if parts[video.video_id] > 1 and row.label:  # one file cannot be two clips
+            yield kinds - {"clip"}
+        elif len(kinds) < 2:
+            yield kinds
+        elif not row.start or (not usual and _duration(reading, str(video.video_id)) < row.end - _SLACK_S):
+            yield {"clip"}
+        else:
+            yield usual or kinds
 
 
 def _duration(reading: Reading, video_id: str) -> float:
@@ -140,4 +100,4 @@ def _refuse(reading: Reading, row: Row, video_id: str, *, is_ambiguous: bool) ->
 
 
 _OPTIONS = ("root", "classes", "skip_unreadable", "split", "time_offset")
-KINETICS = Format("kinetics", "kinetics", recognises, read, _OPTIONS, files=_lists)
+KINETICS = Format("kinetics", "kinetics", recognises, read, _OPTIONS, files=lists_in)

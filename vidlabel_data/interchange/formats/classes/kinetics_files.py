@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from vidlabel_data.files.urls import file_name
 from vidlabel_data.interchange.folder_walk import children, files_in, full_path
+from vidlabel_data.interchange.formats.classes.kinetics_lists import Row
 from vidlabel_data.interchange.formats.classes.labelling import bare
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.splits import split_named
@@ -17,18 +18,6 @@ _TIMED = re.compile(r"(.+)_(\d{1,9})_(\d{1,9})")
 _VIDEO_FOLDER = re.compile(r"(?i)video|clip|replacement|kinetics|k[467]00")
 
 _Key = str | tuple[str, float, float]
-
-
-class Row(NamedTuple):
-    youtube_id: str
-    start: float
-    end: float
-    label: str | None
-    split: str | None
-
-    @property
-    def name(self) -> str:
-        return f"{self.youtube_id}_{self.start:06.0f}_{self.end:06.0f}"
 
 
 class Found(NamedTuple):

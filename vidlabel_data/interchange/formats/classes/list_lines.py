@@ -2,14 +2,14 @@
 
 import re
 from contextlib import suppress
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
 from vidlabel_data.errors import LabelFileError, some
 from vidlabel_data.interchange.fields import Fields
 from vidlabel_data.interchange.formats.classes.labelling import class_number
 from vidlabel_data.interchange.reading import Reading
-from vidlabel_data.interchange.text import TextTable, open_text, plain
+from vidlabel_data.interchange.text import TextTable, open_text, plain, read_text
 from vidlabel_data.interchange.video_names import MEDIA_SUFFIXES
 
 # A suffix of digits counts only after a letter: 12.264 is a number, and cam1.264 a video.
@@ -20,13 +20,14 @@ _NUMBERS_AT_END = re.compile(r"(?<!\s)(\s+-?\d{1,9}){1,100}$")
 
 _PATH = (
     *("path", "video path", "file path", "filepath", "file name", "filename", "file"),
-    *("video", "video name", "video id", "frame dir"),
+    *("video", "video name", "video id", "frame dir", "image", "image path"),
 )
 _LABEL = ("label", "class", "class name", "category", "action", "tag")
 _SPLIT = ("split", "subset", "set")
 _FACTS = {"frames": ("frames", "frame count", "num frames", "total frames"), "width": ("width",), "height": ("height",)}
 _FACTS |= {"fps": ("fps", "frame rate")}
-_HARMLESS = "|id|index|note|notes|comment|duration|url|source|size|resolution|label id|class id|class index|"
+_HARMLESS = "id|index|note|notes|comment|duration|url|source|size|resolution|label id|class id|class index"
+_FACT = re.compile(r"\d{1,9}(\.\d+)?")  # a class is right whatever else such a column holds
 _PART_OF_VIDEO = re.compile(r"\b(start|end|stop|begin|onset|offset)\b")
 
 
@@ -105,15 +106,16 @@ def _header(reading: Reading, cells: list[str]) -> _Header | None:
         return next((names.index(name) for name in known if name in names), None)
 
     if (times := [name for name in names if _PART_OF_VIDEO.search(name)]) and reading.options.format is None:
-        raise reading.ambiguous(
-            f"{some(times)} say which part of a video has the class",
-            "each whole video has it",
-            "For parts, write it as a CSV of bouts. For whole videos, pass --format class_list.",
+        reading.doubt(
+            "columns that may be times",
+            f"each whole video gets its class, whatever {some(times)} say. If only a part has it, write a CSV of "
+            "bouts. If all of it does, --format class_list ends this warning.",
         )
     facts = {fact: at for fact, known in _FACTS.items() if (at := first(known)) is not None}
     header = _Header(first(_PATH) or 0, first(_LABEL) or 0, first(_SPLIT), facts)
     used = [names[at] for at in (*header[:3], *facts.values()) if at is not None]
-    reading.check_fields(Fields("columns", "|".join(used), _HARMLESS + "|".join(_PATH)), filter(None, names))
+    harmless = "|".join((_HARMLESS, *_PATH, *times))
+    reading.check_fields(Fields("columns", "|".join(used), harmless), filter(None, names))
     return header
 
 
@@ -123,7 +125,7 @@ def _under(header: _Header, cells: list[str], table: TextTable) -> Line:
 
     if not (name := cell(header.path)):
         raise table.error(f"expected a path and a label, but found {some(cells)}.")
-    facts = {fact: value for fact, at in header.facts.items() if (value := table.number(cell(at))) > 0}
+    facts = {fact: float(cell(at)) for fact, at in header.facts.items() if _FACT.fullmatch(cell(at))}
     return Line(name, _values(cell(header.label)), cell(header.split), facts)
 
 
@@ -136,9 +138,15 @@ def _spaced_lines(reading: Reading) -> list[Line]:
                 lines.append(line)
             elif lines and text.strip(",;") and not _is_header(text.split()):
                 raise reading.error(f"line {number}: expected a path and a label, but found {text!r:.200}.")
-    if not lines:
+    return lines or _bare_paths(reading)
+
+
+def _bare_paths(reading: Reading) -> list[Line]:
+    """Without a suffix or a label, only the folders show that the lines are paths."""
+    names = read_text(reading.path).split()
+    if not names or not all(PureWindowsPath(name).parent.name for name in names):
         raise reading.error("expected rows of a video's path and its label.")
-    return lines
+    return [Line(name, ()) for name in names]
 
 
 def _spaced_line(text: str) -> Line | None:

@@ -15,8 +15,8 @@ from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.splits import split_named, split_of
 from vidlabel_data.interchange.text import TextTable, read_document
 
-FIELDS = Fields("videos", read="id|template|label|placeholders")
-_ID_ONLY = re.compile(r'\s*\[\s*\{\s*"id"\s*:\s*"\d+"\s*\}')
+FIELDS = Fields("videos", read="id|template|label|placeholders", harmless="label_id")
+_FIRST_VIDEO = re.compile(r'\s*\[\s*\{\s*"id"\s*:\s*("\d+"\s*\}|"?\d+"?\s*,\s*"template")')
 _LINE = re.compile(r'"?\d+"?([;\t] *"?[a-z][^;\t]*|, *("[a-z][^"]*"|[a-z][^,]*))')
 _VIDEO_FOLDER = re.compile(r"(?i)20bn-.*|videos|rawframes|frames")
 
@@ -42,7 +42,7 @@ def _is_json_list(file: LabelFile) -> bool:
 def _is_other_list(file: LabelFile) -> bool:
     """A test list has only ids, so its name must say what it is."""
     if file.has_suffix(".json"):
-        return bool(_ID_ONLY.match(file.head))
+        return bool(_FIRST_VIDEO.match(file.head))
     lines = [line.strip() for line in file.head.strip().splitlines()[:20] if line.strip(" ;,\t")]
     is_test = split_named(file.path.name) == "test"
     if lines and is_test and all(map(str.isdecimal, lines)):

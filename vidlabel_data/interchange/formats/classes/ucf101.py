@@ -1,6 +1,7 @@
 """UCF101's `trainlist01.txt` to `testlist03.txt`. Each of the three folds has an attribute of its own."""
 
 import re
+from collections.abc import Mapping
 from pathlib import Path, PureWindowsPath
 
 from vidlabel_data.interchange.class_names import read_classes
@@ -8,11 +9,12 @@ from vidlabel_data.interchange.folder_walk import children, full_path
 from vidlabel_data.interchange.format import Format, LabelFile
 from vidlabel_data.interchange.formats.classes.labelling import Clip, add_clips, bare, class_number, labels_for
 from vidlabel_data.interchange.formats.classes.list_lines import Line, read_lines
+from vidlabel_data.interchange.formats.classes.media import register_named
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.splits import split_of
 
 _LIST = re.compile(r"(?i)(?:train|test|val)list0*(\d+)\.txt$")
-_CLIP = re.compile(r"\w[/\\]v_\w+_g\d+_c\d+\.\w")
+_CLIP = re.compile(r"\w[/\\]v_\w+_g\d+_c\d+")  # UCF101-24 leaves out the suffix
 
 
 def _lists(path: Path) -> list[Path]:
@@ -22,8 +24,10 @@ def _lists(path: Path) -> list[Path]:
 
 
 def recognises(file: LabelFile) -> bool:
+    """A folder that has the classes' folders directly inside is left to class_folders."""
     lists = (path for path in _lists(file.path) if _LIST.search(path.name) and path.is_file())
-    return any(_CLIP.search(LabelFile(path, file.options).head) for path in lists)
+    has_list = any(_CLIP.search(LabelFile(path, file.options).head) for path in lists)
+    return has_list and not (file.path.is_dir() and any(file.path.glob("*/v_*_g*_c*.*")))
 
 
 def read(reading: Reading) -> None:
@@ -31,20 +35,30 @@ def read(reading: Reading) -> None:
     names = [PureWindowsPath(line.name).parent.name for line in lines]
     if not all(names):
         raise reading.error("expected paths such as Archery/v_Archery_g01_c01.avi, whose folder is the class.")
-    numbered = _numbered(reading, lines, names)
-    own = read_classes(index) if (index := here / "classInd.txt").is_file() else None
-    label_of = labels_for(reading, names, own or (numbered if len(numbered) == len(set(names)) else None))
-    for number, name in numbered.items() if own and not reading.classes else ():
+    label_of = _labels(reading, set(names), _numbered(reading, lines, names), here / "classInd.txt")
+    near = [x for base in (here, here.parent) for x in children(base) if bare(x.name) in ("ucf101", "videos")]
+    video_ids = register_named(reading, [line.name for line in lines], [*near, here, here.parent])
+    fold, split = _LIST.search(reading.path.name), split_of(reading)
+    clips = (Clip(video_id, label_of[name], split) for video_id, name in zip(video_ids, names, strict=True))
+    add_clips(reading, clips, f"split{fold[1]}" if fold else "split")
+
+
+def _labels(reading: Reading, names: set[str], numbered: dict[int, str], index: Path) -> Mapping[str, str | None]:
+    if reading.classes:
+        return labels_for(reading, names)
+    own = read_classes(index) if index.is_file() else {}
+    # A dataset that has such a list as a class_list calls the classes by their numbers, and goes on doing so.
+    number_of = {name: str(number) for classes in (own, numbered) for number, name in classes.items()}
+    known = set(reading.videos.vocabulary)
+    if known.isdisjoint(names) and all(number_of.get(name) in known for name in names):
+        return {name: reading.label(number_of[name]) for name in sorted(names)}
+    for number, name in numbered.items():
         if own and bare(own.get(number, "")) != bare(name):
             reading.doubt(
                 "classes with another number",
                 f"it gives {name!r} the number {number}, but {index} does not. The order of that file was taken.",
             )
-    near = [x for base in (here, here.parent) for x in children(base) if bare(x.name) in ("ucf101", "videos")]
-    video_ids = reading.register_available([line.name for line in lines], [*near, here, here.parent])
-    fold, split = _LIST.search(reading.path.name), split_of(reading)
-    clips = (Clip(video_id, label_of[name], split) for video_id, name in zip(video_ids, names, strict=True))
-    add_clips(reading, clips, f"split{fold[1]}" if fold else "split")
+    return labels_for(reading, names, own or (numbered if len(numbered) == len(names) else None))
 
 
 def _numbered(reading: Reading, lines: list[Line], names: list[str]) -> dict[int, str]:
@@ -62,4 +76,5 @@ def _numbered(reading: Reading, lines: list[Line], names: list[str]) -> dict[int
     return dict(sorted(numbered.items()))
 
 
-UCF101 = Format("ucf101", "ucf101", recognises, read, ("root", "classes", "skip_unreadable", "split"), files=_lists)
+_OPTIONS = ("root", "classes", "skip_unreadable", "split", "fps")
+UCF101 = Format("ucf101", "class_list", recognises, read, _OPTIONS, files=_lists)

@@ -8,6 +8,7 @@ from typing import Any
 from vidlabel_data.errors import some
 from vidlabel_data.interchange import facts
 from vidlabel_data.interchange.format import Format, LabelFile
+from vidlabel_data.interchange.formats.classes import kinetics_lists
 from vidlabel_data.interchange.formats.events.activitynet_file import (
     FILE_FIELDS,
     SEGMENT_FIELDS,
@@ -32,7 +33,8 @@ _LENGTH_TOLERANCE_S = 1.0  # a stated duration is the container's, and includes 
 
 def recognises_segments(file: LabelFile) -> bool:
     mark = r'"segment"\s*:\s*\[\s*"?-?\d|"database"\s*:\s*\{\s*"[^"]*"\s*:\s*\{[^{}]*"annotations"'
-    return file.has_suffix(".json") and bool(re.search(mark, file.head)) and not recognises_captions(file)
+    has_mark = file.has_suffix(".json") and bool(re.search(mark, file.head))
+    return has_mark and not recognises_captions(file) and not kinetics_lists.is_list(file)
 
 
 def recognises_captions(file: LabelFile) -> bool:

@@ -65,7 +65,7 @@ class Entry(_Record):
     @classmethod
     def _is_not_of_kinetics(cls, annotations: Any) -> Any:
         if isinstance(annotations, dict):
-            raise ValueError("it is Kinetics' JSON, whose videos are cut already. Import the CSV that comes with it")
+            raise ValueError("it is Kinetics' JSON, whose videos are cut already. Pass --format kinetics")
         return annotations
 
     @model_validator(mode="after")
