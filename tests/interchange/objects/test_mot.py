@@ -195,3 +195,11 @@ def test_classes_of_ignored_rows_come_last(tmp_path, data):
     write(tmp_path / "clip/gt/labels.txt", "fox\nhare")
     import_labels(data, write(tmp_path / "clip/gt/gt.txt", text("0,1,1", "1,2,1")))
     assert data.vocab.names == ["hare", "fox"]
+
+
+def test_a_sequence_that_lacks_a_picture_may_be_left_out(tmp_path):
+    sequence(tmp_path / "train/whole")
+    sequence(tmp_path / "train/torn", numbers=(1, 2, 4))
+    with pytest.warns(VidlabelWarning, match="left out"):
+        import_labels(data := dataset_of(tmp_path), tmp_path / "train", skip_unreadable=True)
+    assert (list(data.video_ids), pick(rows_of(data), "video_id")) == (["whole"], [("whole",)])

@@ -10,7 +10,7 @@ from pycocotools import mask as mask_tools
 
 from tests.interchange.helpers import dataset_of, pick, rows_of, write
 from tests.interchange.objects.made import HEIGHT, WIDTH, labelled_in, patch, save_pictures, splits_of
-from vidlabel_data.errors import LabelFileError
+from vidlabel_data.errors import LabelFileError, VidlabelWarning
 from vidlabel_data.interchange import import_labels
 from vidlabel_data.spec.masks import decode_mask
 
@@ -183,3 +183,14 @@ def test_masks_that_are_not_under_their_pictures_resolution(tmp_path, masks, nam
     Image.fromarray(ONE).save(folder / "00001.png")
     import_labels(data, root / named, fps=24)
     assert masks_of(data) == [(1, 1, ONE.tolist())]
+
+
+def test_a_sequence_with_a_damaged_picture_may_be_left_out(tmp_path):
+    for name in ("bear", "torn"):
+        save_pictures(tmp_path / "DAVIS/JPEGImages" / name, range(2), NAME)
+        (folder := tmp_path / "DAVIS/Annotations" / name).mkdir(parents=True)
+        Image.fromarray(ONE).save(folder / "00001.png")
+    write(tmp_path / "DAVIS/JPEGImages/torn/00000.jpg", "damaged")
+    with pytest.warns(VidlabelWarning, match="left out"):
+        import_labels(data := dataset_of(tmp_path), tmp_path / "DAVIS", fps=24, skip_unreadable=True)
+    assert (list(data.video_ids), masks_of(data)) == (["bear"], [(1, 1, ONE.tolist())])

@@ -134,6 +134,12 @@ def test_without_a_description_polygons_and_poses_of_one_length_are_not_guessed(
         vd.import_labels(data, unpack("images/a.png", **{"labels/a.txt": f"0 {TRIANGLE} 0.25 1"}))
 
 
+def test_one_splits_folder_takes_the_description_above_it(data, unpack):
+    texts = {"valid/labels/a.txt": f"1 {BOX}", "data.yaml": "val: valid/images\nnames: [cat, dog]"}
+    vd.import_labels(data, unpack("valid/images/a.png", **texts) / "valid")
+    assert (pick(rows_of(data), "label"), data.vocab.names) == ([("dog",)], ["cat", "dog"])
+
+
 def test_rotated_boxes_need_no_description(data, unpack):
     vd.import_labels(data, unpack("images/a.png", **{"labels/a.txt": "0 0.25 0 0.5 0.5 0.25 1 0 0.5"}))
     assert pick(rows_of(data), "kind", "box")[0] == ("box", [0, 0, 40, 40])

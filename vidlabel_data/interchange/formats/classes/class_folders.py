@@ -4,14 +4,15 @@ import re
 from pathlib import Path, PurePath
 
 from vidlabel_data.errors import some
+from vidlabel_data.files.picture_names import PICTURE_SUFFIXES
 from vidlabel_data.interchange.folder_walk import files_in
 from vidlabel_data.interchange.format import Format, LabelFile, never
 from vidlabel_data.interchange.formats.classes.labelling import Clip, add_clips, labels_for
-from vidlabel_data.interchange.formats.classes.media import register_folders
 from vidlabel_data.interchange.formats.objects.sequences import subfolders
+from vidlabel_data.interchange.picture_folders import register_available_pictures
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.splits import split_named, split_of, usual_split
-from vidlabel_data.interchange.video_names import IMAGE_SUFFIXES, MEDIA_SUFFIXES
+from vidlabel_data.interchange.video_names import MEDIA_SUFFIXES
 
 # Such a folder is a part of a project, whose labels are in a file.
 _NO_CLASS = re.compile(r"(?i)videos?|clips|images?|imgs?|img1|jpegimages|(raw)?frames|sequences")
@@ -39,9 +40,9 @@ def read(reading: Reading) -> None:
         raise reading.error("expected a folder that holds one folder of videos for each class.")
     folders: dict[PurePath, None] = {}
     if reading.options.fps:  # as for add-video, a rate makes a folder of pictures one video
-        folders = {x.parent: None for x in paths if x.suffix.lower() in IMAGE_SUFFIXES and len(x.parts) > 2}
-        paths = [path for path in paths if path.parent not in folders or path.suffix.lower() not in IMAGE_SUFFIXES]
-        if stills := [path.as_posix() for path in paths if path.suffix.lower() in IMAGE_SUFFIXES]:
+        folders = {x.parent: None for x in paths if x.suffix.lower() in PICTURE_SUFFIXES and len(x.parts) > 2}
+        paths = [path for path in paths if path.parent not in folders or path.suffix.lower() not in PICTURE_SUFFIXES]
+        if stills := [path.as_posix() for path in paths if path.suffix.lower() in PICTURE_SUFFIXES]:
             reading.doubt(
                 "stills despite --fps",
                 f"{some(stills, 3)} lie directly in a class's folder, so each is a video of one frame. "
@@ -50,7 +51,7 @@ def read(reading: Reading) -> None:
     places = _places(reading, [*paths, *folders])
     label_of = labels_for(reading, (name for _, name in places if name))
     video_ids = reading.register_available([path.as_posix() for path in paths], [root])
-    video_ids += register_folders(reading, [root / folder for folder in folders])
+    video_ids += register_available_pictures(reading, [root / folder for folder in folders])
     pairs = zip(video_ids, places, strict=True)
     add_clips(reading, (Clip(video_id, name and label_of[name], split) for video_id, (split, name) in pairs))
 
@@ -81,7 +82,7 @@ def _places(reading: Reading, paths: list[PurePath]) -> list[tuple[str | None, s
 
 
 def _check_not_frames(reading: Reading, paths: list[PurePath], depth: int) -> None:
-    if all(len(path.parts) > depth and path.suffix.lower() in IMAGE_SUFFIXES for path in paths):
+    if all(len(path.parts) > depth and path.suffix.lower() in PICTURE_SUFFIXES for path in paths):
         raise reading.ambiguous(
             f"the pictures in {paths[0].parent.as_posix()!r} are the frames of one video",
             "they are stills, and the folders above their class are splits",

@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path, PureWindowsPath
 
-from vidlabel_data.errors import VideoError
 from vidlabel_data.interchange.folder_walk import children
-from vidlabel_data.interchange.picture_folders import register_pictures
+from vidlabel_data.interchange.picture_folders import register_available_pictures
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.video_names import MEDIA_SUFFIXES
 
@@ -26,25 +25,11 @@ def register_named(reading: Reading, names: Sequence[str], folders: Sequence[Pat
 
     places = {name: find(name) for name in names if not name.lower().endswith(MEDIA_SUFFIXES)}
     pictures = {name: path for name, path in places.items() if path and path.is_dir()}
-    video_of = dict(zip(pictures, register_folders(reading, list(pictures.values())), strict=True))
+    video_of = dict(zip(pictures, register_available_pictures(reading, list(pictures.values())), strict=True))
     files = [name for name in names if name not in pictures]
     whole_names = [str(path.absolute()) if (path := places.get(name)) else name for name in files]
     video_of |= zip(files, reading.register_available(whole_names, folders), strict=True)
     return [video_of[name] for name in names]
-
-
-def register_folders(reading: Reading, folders: Sequence[Path]) -> list[str | None]:
-    """Under `--skip-unreadable`, halving finds the damaged folders while the others are still read in parallel."""
-    try:
-        return list(register_pictures(reading, folders)) if folders else []
-    except VideoError as error:
-        if not reading.options.skip_unreadable:
-            raise type(error)(f"{error}\nTo import the rest, pass --skip-unreadable.") from None
-        if len(folders) == 1:
-            reading.skip([str(folders[0])], "damaged", [str(error)])
-            return [None]
-    half = len(folders) // 2
-    return register_folders(reading, folders[:half]) + register_folders(reading, folders[half:])
 
 
 def _by_name(folder: Path) -> dict[str, Path]:

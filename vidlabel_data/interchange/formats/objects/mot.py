@@ -18,7 +18,7 @@ from vidlabel_data.interchange.formats.objects.mot_layout import (
 )
 from vidlabel_data.interchange.formats.objects.mot_table import WHOLE_NUMBER, read_rows
 from vidlabel_data.interchange.formats.objects.sequences import pictures_of
-from vidlabel_data.interchange.picture_folders import picture_names, register_pictures
+from vidlabel_data.interchange.picture_folders import picture_names, register_available_pictures
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.splits import set_split
 from vidlabel_data.interchange.text import TEXT_SUFFIXES
@@ -83,7 +83,7 @@ def _videos(reading: Reading, sequences: Sequence[MotSequence]) -> list[str | No
         if found[at] is None and sequence.pictures:
             by_rate[sequence.info.framerate].append((at, sequence.pictures))
     for rate, group in by_rate.items():
-        video_ids = register_pictures(reading, [folder for _, folder in group], fps=rate or None)
+        video_ids = register_available_pictures(reading, [folder for _, folder in group], fps=rate or None)
         for (at, _), video_id in zip(group, video_ids, strict=True):
             found[at] = video_id
     lost = [x.names[-1] for x, video_id in zip(sequences, found, strict=True) if video_id is None and x.rows]

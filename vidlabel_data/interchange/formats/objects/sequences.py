@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path, PureWindowsPath
 
 from vidlabel_data.errors import some
-from vidlabel_data.interchange.picture_folders import picture_names, register_pictures
+from vidlabel_data.interchange.picture_folders import picture_names, register_available_pictures
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.videos import frame_in_name
 from vidlabel_data.spec.picture_folders import is_picture_folder
@@ -46,7 +46,7 @@ def videos_of(
     reading.skip_missing([names[at] for at, video_id in found.items() if video_id is None], searched)
     present = {at: folder for at, folder in enumerate(folders) if folder}
     pictures = None if listed is None else [listed[at] for at in present]
-    found |= zip(present, register_pictures(reading, list(present.values()), listed=pictures), strict=True)
+    found |= zip(present, register_available_pictures(reading, list(present.values()), listed=pictures), strict=True)
     return [found[at] for at in range(len(names))]
 
 

@@ -36,14 +36,18 @@ def _is_description(path: Path) -> bool:
     return bool(keys & {"names", "nc"} and keys & {"train", "val", "test"})
 
 
+def _descriptions_in(folder: Path) -> list[Path]:
+    found = list(filter(_is_description, children(folder)))
+    return [path for path in found if path.stem == "data"] or found
+
+
 def _files(path: Path) -> list[Path]:
     """A folder stands for its description, and a list of classes or `labels` for the folder around it."""
     if path.is_file() and path.suffix.lower() in YAML_SUFFIXES:
         return [path]
     is_part = path.is_file() or (full_path(path).name == "labels" and not class_file(path))
     folder = full_path(path).parent if is_part else path
-    found = [] if is_part else list(filter(_is_description, children(folder)))
-    found = [x for x in found if x.stem == "data"] or found
+    found = [] if is_part else _descriptions_in(folder)
     if len(found) > 1:
         raise LabelFileError(f"{path} has several descriptions ({some(x.name for x in found)}). Import one of them.")
     return found or [folder]
@@ -70,6 +74,9 @@ def read(reading: Reading) -> None:
     if path.is_dir():
         pictures = found_pictures(reading, path)
         classes = classes or listed_classes(path)
+        if above := _description_above(path):
+            description = description or Description.at(above)
+            classes = classes or description.classes(above)
     else:
         description = Description.at(path)
         reading.check_fields(FIELDS, description.model_fields_set)
@@ -103,6 +110,15 @@ def read(reading: Reading) -> None:
     if count := sum(picture.labels is None for picture in first_at.values()):
         reading.summary.note(f"Pictures without a label file, which are true negatives as in Ultralytics: {count:,}.")
     note_split(reading)
+
+
+def _description_above(folder: Path) -> Path | None:
+    """Of the dataset that the folder is a split of, as `valid` or `labels/val`."""
+    if not split_named(folder.name):
+        return None
+    root = folder.parent.parent if folder.parent.name in ("images", "labels") else folder.parent
+    found = _descriptions_in(root)
+    return found[0] if len(found) == 1 else None
 
 
 def _in_labelled_splits(reading: Reading, pictures: list[Picture]) -> list[Picture]:

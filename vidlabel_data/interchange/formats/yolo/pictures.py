@@ -6,14 +6,14 @@ from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
 from vidlabel_data.errors import some
+from vidlabel_data.files.picture_names import PICTURE_SUFFIXES
 from vidlabel_data.interchange.folder_walk import children, files_in, full_path
 from vidlabel_data.interchange.formats.yolo.description import SPLITS, Description
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.splits import split_named, split_of, usual_split
 from vidlabel_data.interchange.text import read_text
-from vidlabel_data.interchange.video_names import IMAGE_SUFFIXES
 
-PICTURE_SUFFIXES = (*IMAGE_SUFFIXES, ".avif", ".heic", ".heif", ".jp2", ".mpo", ".dng")  # all that Ultralytics takes
+_SUFFIXES = (*PICTURE_SUFFIXES, ".avif", ".heic", ".heif", ".jp2", ".mpo", ".dng")  # all that Ultralytics takes
 
 
 class Picture(NamedTuple):
@@ -23,7 +23,7 @@ class Picture(NamedTuple):
 
 
 def is_picture(path: Path) -> bool:
-    return path.suffix.lower() in PICTURE_SUFFIXES
+    return path.suffix.lower() in _SUFFIXES
 
 
 def is_label_file(path: Path) -> bool:
@@ -125,7 +125,7 @@ def _label_file(picture: Path) -> Path | None:
 
 
 def _names_in(path: Path) -> list[str]:
-    return [name for name in map(str.strip, read_text(path).splitlines()) if name.lower().endswith(PICTURE_SUFFIXES)]
+    return [name for name in map(str.strip, read_text(path).splitlines()) if name.lower().endswith(_SUFFIXES)]
 
 
 def _pictures_at(reading: Reading, place: Path, bases: Sequence[Path]) -> list[Path]:
