@@ -127,6 +127,12 @@ def test_the_frames_of_a_reversed_segment_are_neither_a_label_nor_background(tmp
     assert shown[True] == set(range(5))
     assert shown[False] and shown[False].isdisjoint(range(10, 45))
 
+    dataset.mark_labelled("a", range(50))
+    dataset.build()
+    (window,) = vd.ClipDataset(dataset.root, release="latest", length=50, frames="all", segments=True)
+    assert window["segments"].tolist() == [pytest.approx([0, 0.2])]
+    assert window["annotated"].tolist() == [frame not in range(10, 45) for frame in range(50)]
+
 
 def test_label_ids_give_the_order_and_an_offset_moves_the_times(tmp_path):
     segments = [{"segment": [11, 12], "label": x, "label_id": at, "segment(frames)": []} for at, x in enumerate("ba")]

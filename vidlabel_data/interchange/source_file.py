@@ -75,6 +75,10 @@ class SourceFile:
         if fps and (problem := facts.rate_problem(video, fps)):
             self.doubt("another frame rate than the video's", problem)
 
+    def frames_of(self, video_id: str) -> range:
+        """All that the video has, numbered as in the file: before `--frame-offset` is added."""
+        return range(-self.options.frame_offset, self.videos.length(video_id) - self.options.frame_offset)
+
     def speak_for(self, video_id: str, first: int, last: int) -> None:
         """Say that the file is one of several of its name, and is about these frames only, numbered as in the file.
 

@@ -20,7 +20,7 @@ from vidlabel_data.interchange.formats.events.activitynet_file import (
     Segment,
 )
 from vidlabel_data.interchange.formats.events.clock import Clock
-from vidlabel_data.interchange.formats.events.named_videos import find_named, registered
+from vidlabel_data.interchange.formats.events.named_videos import OPTIONS, find_named, registered
 from vidlabel_data.interchange.formats.events.unusable import set_aside
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.rows import marker
@@ -175,6 +175,5 @@ def _marker(reading: Reading, segment: Segment, label: str, clock: Clock, counts
     return row | {"confidence": segment.score}
 
 
-_OPTIONS = ("label", "root", "classes", "skip_unreadable", "fps", "time_offset", "split")
-ACTIVITYNET = Format("activitynet", "activitynet", recognises_segments, read, _OPTIONS)
-ACTIVITYNET_CAPTIONS = Format("activitynet_captions", "activitynet", recognises_captions, read, _OPTIONS)
+ACTIVITYNET = Format("activitynet", "activitynet", recognises_segments, read, OPTIONS)
+ACTIVITYNET_CAPTIONS = Format("activitynet_captions", "activitynet", recognises_captions, read, OPTIONS)

@@ -18,7 +18,7 @@ from vidlabel_data.interchange.formats.events.ava_lists import (
 )
 from vidlabel_data.interchange.formats.events.ava_rows import ACTION, BOX, LAST, SECOND, read_rows, recognises
 from vidlabel_data.interchange.formats.events.clock import Clock
-from vidlabel_data.interchange.formats.events.named_videos import clip_start_s, find_named
+from vidlabel_data.interchange.formats.events.named_videos import OPTIONS, clip_start_s, find_named
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.rows import Objects, Shape, marker
 from vidlabel_data.interchange.splits import set_split, split_of
@@ -152,5 +152,4 @@ def _is_kinetics_test_list(file: LabelFile) -> bool:
     return file.path.name.lower().startswith("kinetics_test_v") and file.has_suffix(".csv")
 
 
-_OPTIONS = ("label", "root", "classes", "skip_unreadable", "fps", "time_offset", "split")
-AVA_CSV = Format(AVA_CSV_NAME, "ava", recognises, read, _OPTIONS, resembles=_is_kinetics_test_list)
+AVA_CSV = Format(AVA_CSV_NAME, "ava", recognises, read, OPTIONS, resembles=_is_kinetics_test_list)

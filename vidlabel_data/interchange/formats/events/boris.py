@@ -17,7 +17,7 @@ from vidlabel_data.interchange.formats.events.boris_events import (
     is_header,
     read_observations,
 )
-from vidlabel_data.interchange.formats.events.boris_media import media_names, moved_files, refuse_namesakes
+from vidlabel_data.interchange.formats.events.boris_media import find_media, media_names
 from vidlabel_data.interchange.formats.events.boris_playlist import Playlist
 from vidlabel_data.interchange.formats.events.unusable import set_aside
 from vidlabel_data.interchange.picture_folders import picture_names
@@ -95,25 +95,16 @@ def _add(reading: Reading, observations: dict[str, list[Event]]) -> None:
 
 
 def _bouts(reading: Reading, observations: dict[str, list[Event]]) -> Iterator[_Bout]:
-    if moved := moved_files(observations):
-        reading.summary.note(f"Paths that differ only in where they start are taken for one video: {some(moved, 2)}.")
     playlists = {
         name: list(dict.fromkeys(str(_pictures(x)[0].parent) for x in events))
         if events[0].is_of_pictures
-        else [moved.get(media, media) for media in media_names(events)]
+        else media_names(events)
         for name, events in observations.items()
     }
-    # A live observation names no file, and a lone file may be registered under the observation's name.
-    names = {
-        media or name: [media or name, name] if len(playlist) == 1 else [media]
-        for name, playlist in playlists.items()
-        for media in playlist
-    }
-    video_of = dict(zip(names, reading.several_videos(list(names.values())), strict=True))
-    refuse_namesakes(reading, observations, video_of | {old: video_of[new] for old, new in moved.items()})
+    video_of = find_media(reading, observations, playlists)
     for name, events in observations.items():
         if not any(video_ids := [video_of[media or name] for media in playlists[name]]):
-            reading.leave_out("of another video", len(events))
+            reading.leave_out("of another video", sum(event.is_usable for event in events))
         elif events[0].is_of_pictures:
             yield from _on_pictures(reading, events, video_of)
         else:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import PureWindowsPath
 
+from vidlabel_data.errors import some
 from vidlabel_data.interchange.formats.events.boris_events import LENGTH, Event
 from vidlabel_data.interchange.reading import Reading
 
@@ -21,6 +22,24 @@ def media_names(events: list[Event]) -> list[str]:
     return list(dict.fromkeys(name.strip() for name in names if name.strip())) or [""]
 
 
+def find_media(
+    reading: Reading, observations: Observations, playlists: Mapping[str, list[str]]
+) -> dict[str, str | None]:
+    """The video of each file in the observations' playlists. A live one names no file, and goes by its own name."""
+    if moved := _moved_files(observations):
+        reading.summary.note(f"Paths that differ only in where they start are taken for one video: {some(moved, 2)}.")
+    names = {}
+    for observation, playlist in playlists.items():
+        for media in playlist:
+            name = moved.get(media, media) or observation
+            # A lone file may be registered under the observation's name.
+            names[name] = [name, observation] if len(playlist) == 1 else [name]
+    video_of = dict(zip(names, reading.several_videos(list(names.values())), strict=True))
+    video_of |= {name: video_of[fullest] for name, fullest in moved.items()}
+    _refuse_namesakes(reading, observations, video_of)
+    return video_of
+
+
 def _stated_lengths(observations: Observations, columns: Sequence[str]) -> Iterator[tuple[str, str, float]]:
     """An observation, one of its files, and that file's seconds."""
     for observation, events in observations.items():
@@ -28,7 +47,7 @@ def _stated_lengths(observations: Observations, columns: Sequence[str]) -> Itera
             yield from ((observation, name, length) for name, length in zip(names, lengths, strict=True) if name)
 
 
-def moved_files(observations: Observations) -> dict[str, str]:
+def _moved_files(observations: Observations) -> dict[str, str]:
     """The fullest name of each file that some observations found on another drive, or by a relative path.
 
     It has one length, and one path ends with the other. Files in different folders stay apart.
@@ -37,7 +56,7 @@ def moved_files(observations: Observations) -> dict[str, str]:
     for _, name, length in _stated_lengths(observations, LENGTH):
         path = PureWindowsPath(name)
         namesakes[path.name, length][name] = path.parts[bool(path.anchor) :]
-    moved = {}
+    moved: dict[str, str] = {}
     for parts in namesakes.values():
         fullest = max(parts, key=lambda name: len(parts[name]))
         if all(parts[fullest][-len(own) :] == own for own in parts.values()):
@@ -45,7 +64,7 @@ def moved_files(observations: Observations) -> dict[str, str]:
     return moved
 
 
-def refuse_namesakes(reading: Reading, observations: Observations, video_of: Mapping[str, str | None]) -> None:
+def _refuse_namesakes(reading: Reading, observations: Observations, video_of: Mapping[str, str | None]) -> None:
     """Two videos under one name show by their lengths. The old layout's length is a whole playlist's."""
     first: dict[str, tuple[str, float]] = {}
     for observation, name, length in _stated_lengths(observations, LENGTH[:1]):

@@ -130,7 +130,7 @@ def _marker(reading: Reading, video_id: str, clock: Clock, line: _Line) -> dict[
         raise line.error(f"{cells['origin']!r} is no origin. Write human, model or imported, or empty the cell.")
     row = marker(
         reading.label(cells["behaviour"]),
-        *_frames(line, clock, reading.videos.length(video_id) - reading.options.frame_offset),
+        *_frames(line, clock, reading.frames_of(video_id).stop),
         _track(reading, video_id, line),
         subject=cells["subject"],
         comment=cells.get("comment"),

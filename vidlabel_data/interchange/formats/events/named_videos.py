@@ -13,6 +13,7 @@ from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.video_names import IMAGE_SUFFIXES, name_parts
 from vidlabel_data.store.ingest import VIDEO_SUFFIXES
 
+OPTIONS = ("label", "root", "classes", "skip_unreadable", "fps", "time_offset", "split")  # of such datasets
 _CLIP = re.compile(r"(.+)_(\d{6})_(\d{6})")  # as Kinetics names a clip: the video, its first second and its last
 _DEPTH = 3  # of folders, as in videos/train/archery/
 _LABEL_FOLDERS = ("annotations", "annotation", "labels", "captions")

@@ -98,7 +98,7 @@ def _read_tracks(
         listed.append([Figure.of(shape, task.frame(reading, shape.attrib["frame"]), names) for shape in shapes])
     filled = fill_tracks(reading, video_id, task, listed, is_dumped)
     if task.last is not None:
-        end = min(task.last + 1, reading.videos.length(video_id) - reading.options.frame_offset)
+        end = min(task.last + 1, reading.frames_of(video_id).stop)
         reading.mark_inspected(video_id, range(task.first, end, task.step))
     return [Drawn(*parts) for parts in zip(tracks, keys, filled, strict=True)]
 
@@ -144,7 +144,7 @@ def _read_images(
     reading.leave_out("outside (the object is not in view)", len(shapes) - len(drawn))
     add_tags(reading, video_id, tags, step)
     if frames and (shapes or not tags):  # whoever only tags frames has not searched them for objects
-        length = reading.videos.length(video_id) - reading.options.frame_offset
+        length = reading.frames_of(video_id).stop
         reading.mark_inspected(video_id, [frame for frame, _ in frames if frame < length])
     return drawn
 

@@ -24,7 +24,7 @@ def fill_tracks(
     reading: Reading, video_id: str, task: Task, tracks: list[list[Figure]], is_dumped: bool
 ) -> list[list[Figure]]:
     """Each track on all frames on which it is in view. `is_dumped` says that the file bears CVAT's time stamp."""
-    length = reading.videos.length(video_id) - reading.options.frame_offset
+    length = reading.frames_of(video_id).stop
     stretches = [list(_stretches(track, task, length, is_dumped)) for track in tracks]
     every = [stretch for own in stretches for stretch in own]
     reading.leave_out("outside (the object is not in view)", sum(map(len, tracks)) - len(every))

@@ -20,8 +20,7 @@ class Clock:
     ) -> None:
         self._reading, self._video_id, self._video = reading, video_id, reading.videos.metadata(video_id)
         self._fps = float(self._video.fps) if self._video.fps.num > 0 else DEFAULT_RATE
-        offset = reading.options.frame_offset
-        self.frames = range(-offset, reading.videos.length(video_id) - offset)  # the video's, before the offset
+        self.frames = reading.frames_of(video_id)
         self._rate: float | None = None  # None where frame n is simply the n-th
         if (duration := max((value.duration or 0 for value in values), default=0)) and not self._video.is_vfr:
             is_alike = abs(duration - self._video.frame_count / self._fps) <= _OVERHANG_S
