@@ -1,5 +1,7 @@
 """From rows to what goes out: the objects, their frames, and a count of all that stays behind."""
 
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,7 +31,7 @@ class _Behind:
 
 def choose(export: Export, writer: Writer, video_ids: list[str], choice: RowChoice, incomplete: bool) -> None:
     """Fill in the export's videos and labels. With `incomplete`, every chosen frame goes out."""
-    chosen = [_video(export, writer, video_id, choice) for video_id in video_ids]
+    chosen = [x for tables in export.source.in_groups(video_ids) for x in _videos(export, writer, tables, choice)]
     labels = export.source.labels_of(writer.sort)
     export.labels = [x for x in labels if not writer.needs_skeleton or x.name in export.source.skeletons]
     if writer.sort == "markers":
@@ -66,36 +68,45 @@ def choose(export: Export, writer: Writer, video_ids: list[str], choice: RowChoi
     )
 
 
-def _video(export: Export, writer: Writer, video_id: str, choice: RowChoice) -> tuple[VideoItems, _Behind]:
-    all_rows = export.source.rows(video_id)
+def _videos(
+    export: Export, writer: Writer, tables: dict[str, pa.Table], choice: RowChoice
+) -> Iterator[tuple[VideoItems, _Behind]]:
+    all_rows = pa.concat_tables(tables.values())
     is_of_sort = np.asarray(pc.equal(all_rows["kind"], "marker")) == (writer.sort == "markers")
     export.left_out["marker" if writer.sort == "objects" else "box or mask"] += int((~is_of_sort).sum())
     rows = settled(all_rows.filter(is_of_sort))
     reasons = choice.reasons(rows)
     export.left_out.update({reason: int(applies.sum()) for reason, applies in reasons.items()})
     stays = np.any(list(reasons.values()), axis=0)
-    items: list[Item] = []
-    refused: list[Item] = []
+    items, refused = defaultdict[str, list[Item]](list), defaultdict[str, list[Item]](list)
     for item in items_of(rows.filter(~stays), export.source.skeletons):
         if reason := writer.refuses(item):
             export.left_out[reason] += item.row_count
-        (refused if reason else items).append(item)
-    set_tracks(items, all_rows)
+        (refused if reason else items)[item.video_id].append(item)
 
-    is_real = stays & ~reasons[COPY] & np.asarray(pc.not_equal(rows["status"], "rejected"))
-    is_guess = awaits_review(rows)
-    if (is_real & is_guess).any():
-        is_real &= np.isin(np.arange(len(rows)), Reviews([export.source.labelled_view(video_id)]).standing(rows)[0])
-    is_filtered = is_real & ~reasons[UNSURE]
-    # Where a person has labelled a frame, a model's guesses in it are no further objects.
-    by_hand = {item.frame for item in items if not item.is_predicted}
-    behind = _Behind(
-        any=_frames(rows, is_real) | {item.frame for item in refused},
-        filtered=_frames(rows, is_filtered & ~is_guess) | (_frames(rows, is_filtered & is_guess) - by_hand),
-        refused={x.frame for x in refused if not writer.needs_skeleton or x.label in export.source.skeletons},
+    is_real, is_guess = (
+        stays & ~reasons[COPY] & np.asarray(pc.not_equal(rows["status"], "rejected")),
+        awaits_review(rows),
     )
-    return VideoItems(export.source.metadata(video_id), items), behind
+    reviews = Reviews(map(export.source.labelled_view, _frames(rows, is_real & is_guess)))
+    is_real &= np.isin(np.arange(len(rows)), reviews.standing(rows)[0])
+    is_filtered = is_real & ~reasons[UNSURE]
+    real, facts, guesses = (_frames(rows, x) for x in (is_real, is_filtered & ~is_guess, is_filtered & is_guess))
+    for video_id, own_rows in tables.items():
+        set_tracks(items[video_id], own_rows)
+        # Where a person has labelled a frame, a model's guesses in it are no further objects.
+        by_hand = {item.frame for item in items[video_id] if not item.is_predicted}
+        of_a_class = (x for x in refused[video_id] if not writer.needs_skeleton or x.label in export.source.skeletons)
+        behind = _Behind(
+            any=real[video_id] | {item.frame for item in refused[video_id]},
+            filtered=facts[video_id] | (guesses[video_id] - by_hand),
+            refused={item.frame for item in of_a_class},
+        )
+        yield VideoItems(export.source.metadata(video_id), items[video_id]), behind
 
 
-def _frames(rows: pa.Table, chosen: Bools) -> set[int]:
-    return set(np.unique(rows["start_frame"].to_numpy()[chosen]).tolist())
+def _frames(rows: pa.Table, chosen: Bools) -> defaultdict[str, set[int]]:
+    """By video."""
+    places = rows.select(["video_id", "start_frame"]).filter(chosen)
+    distinct = places.group_by("video_id", use_threads=False).aggregate([("start_frame", "distinct")]).to_pydict()
+    return defaultdict(set, zip(distinct["video_id"], map(set, distinct["start_frame_distinct"]), strict=True))

@@ -27,6 +27,7 @@ class Item:
     """An object with its box, mask and keypoints, or a bout. Pixels are those of the whole displayed frame."""
 
     id: int
+    video_id: str
     frame: int
     last_frame: int
     label: str
@@ -111,7 +112,7 @@ def own_attributes(ours: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def items_of(rows: pa.Table, skeletons: Mapping[str, Skeleton]) -> list[Item]:
-    """One video's rows, joined into objects, in an order that does not depend on their random ids."""
+    """The rows, joined into objects, in an order that does not depend on their random ids."""
     heads, listed, boxes = object_heads(rows).tolist(), rows.to_pylist(), _shortest(rows, *BOX_COLUMNS)
     confidences = _shortest(rows, "confidence")
     unshifted = is_unshifted(rows).tolist() if skeletons else [False] * len(rows)
@@ -124,7 +125,7 @@ def items_of(rows: pa.Table, skeletons: Mapping[str, Skeleton]) -> list[Item]:
                 id=row["annotation_id"],
                 frame=row["start_frame"],
                 last_frame=row["end_frame"],
-                **{name: row[name] for name in ("label", "view_id", "track_id", "origin", "status")},
+                **{name: row[name] for name in ("video_id", "label", "view_id", "track_id", "origin", "status")},
                 confidence=None if row["confidence"] is None else confidences[at][0],
                 box=tuple(boxes[at]) if is_object else (),
                 points=_points(row, ours, skeletons.get(row["label"])) if is_object else [],

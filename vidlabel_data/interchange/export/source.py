@@ -1,5 +1,6 @@
 """The live rows or a release, as an export reads them."""
 
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -16,6 +17,8 @@ from vidlabel_data.store.labelled.freezing import Hindsight
 from vidlabel_data.store.parquet import NO_ROWS, conform, read_table
 from vidlabel_data.store.upkeep.as_released import AsReleased
 
+_ROWS_AT_ONCE, _VIDEOS_AT_ONCE = 1 << 14, 200
+
 
 class Source:
     def __init__(self, folder: Dataset, release: str | None) -> None:
@@ -25,26 +28,37 @@ class Source:
         self.labels = (self.release or folder).vocab.labels
         self.skeletons = {label.name: found for label in self.labels if (found := Skeleton.of(label))}
         self._used: dict[Sort, set[str]] = {"objects": set(self.skeletons), "markers": set()}
-        self._unread = dict.fromkeys(self.video_ids)
+        self._unread = set(self.video_ids)
 
     def metadata(self, video_id: str) -> VideoMetadata:
         return self.folder.metadata(video_id)
 
-    def rows(self, video_id: str) -> pa.Table:
-        rows = self._released.get(video_id, NO_ROWS) if self.release else self.folder.rows(video_id)
-        self._unread.pop(video_id, None)
+    def in_groups(self, video_ids: Sequence[str]) -> Iterator[dict[str, pa.Table]]:
+        """Each video's rows. Short videos come many at once, since every step on a table has a fixed cost."""
+        group, count = dict[str, pa.Table](), 0
+        for video_id in video_ids:
+            rows = self._released.get(video_id, NO_ROWS) if self.release else self.folder.rows(video_id)
+            group[video_id], count = rows, count + len(rows)
+            if count >= _ROWS_AT_ONCE or len(group) == _VIDEOS_AT_ONCE or video_id == video_ids[-1]:
+                self._note_labels(group)
+                yield group
+                group, count = {}, 0
+
+    def _note_labels(self, group: dict[str, pa.Table]) -> None:
+        rows = pa.concat_tables(group.values())
         is_marker = pc.equal(rows["kind"], "marker")
         self._used["markers"].update(rows["label"].filter(is_marker).unique().to_pylist())
         self._used["objects"].update(rows["label"].filter(pc.invert(is_marker)).unique().to_pylist())
-        return rows
+        self._unread.difference_update(group)
 
     def labels_of(self, sort: Sort) -> list[Label]:
         """The classes of a file, whichever videos it holds: trainers number them by their place in its list.
 
         A label without rows is among them, unless the dataset has rows of the other sort, which it may be meant for.
         """
+        unread = self.in_groups(sorted(self._unread))
         while self._unread and len(self._used[sort]) < len(self.labels):
-            self.rows(next(reversed(self._unread)))
+            next(unread)
         is_mixed = all(self._used.values())
         return [label for label in self.labels if not is_mixed or label.name in self._used[sort]]
 
