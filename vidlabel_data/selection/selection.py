@@ -59,7 +59,8 @@ class Selection:
 
         self._match_rows(choice, read, followed, as_released=False)
         if not len(self.crops):
-            raise no_samples(f"follow finds no box or mask to follow{self.why_no_rows()}")
+            fix = "; under reviewed, approve the tracks with set_status first" * ("reviewed" in self._removed)
+            raise no_samples(f"follow finds no box or mask to follow{self.why_no_rows()}{fix}")
         together = options.together
         self.rigs = find_rigs(together.pattern, self.views, self.videos) if together and together.pattern else None
         self._former: Selection | None = None

@@ -121,3 +121,21 @@ def test_a_video_that_was_removed_since_is_passed_over(tmp_path, name, item):
     with pytest.warns(vd.VidlabelWarning, match="no video 'w'"):
         assert correct(dataset, path) == {"approved": 1}
     assert dataset.video_ids == ["v"]
+
+
+def test_a_table_of_bouts_names_the_arena_of_each(tmp_path):
+    dataset = predicted(tmp_path, [Bout(6, 7, "sing", None)])
+    for name in ("left", "right", "quiet"):
+        dataset.add_view(vd.View(view_id=name, video_id="v"))
+    for name in ("left", "right"):
+        dataset.add_annotations(Bout(0, 1, "groom", None).row(), view_id=name)
+    path = export(dataset, tmp_path / "out.csv")
+    write(path, path.read_text("utf-8-sig").replace("right", "quiet") + "v,left,,groom,3,4\nv,,,groom,4,5\n")
+    assert (correct(dataset, path), correct(dataset, path)) == ({"approved": 2, "replaced": 1, "added": 2}, {})
+    assert set(live(dataset, "start_frame", "view_id")) == {
+        (0, "left"),
+        (0, "quiet"),
+        (3, "left"),
+        (4, None),
+        (6, None),
+    }

@@ -81,3 +81,15 @@ def test_approving_a_second_guess_at_a_reviewed_object_warns(tmp_path):
     with pytest.warns(vd.VidlabelWarning, match="may double them"):
         correct(dataset, export(dataset, tmp_path / "out.json", statuses="unreviewed"))
     assert pick(rows_of(dataset), "status") == [("approved",)] * 2
+
+
+def test_a_behaviour_that_the_model_never_found_was_looked_for_too(tmp_path):
+    dataset = predicted(tmp_path, [Bout(0, 1, "groom", 0)])
+    dataset.add_annotations([row for n in range(4) for row in Thing(n, "cat", 0, LEFT).row()], video_id="v")
+    correct(dataset, export(dataset, tmp_path / "out.csv"))
+    options = {"follow": {"size": 40}, "output_size": (8, 8), "labels": ["groom", "sing"], "reviewed": True}
+    with pytest.raises(vd.ConfigError, match="approve the tracks"):
+        frames_of(dataset, dataset.build().release_id, **options)
+    dataset.set_status("approved", kind="box")
+    samples = frames_of(dataset, dataset.build().release_id, **options)
+    assert [x["frame_labels"].tolist() for x in samples if x["annotated"]] == [[1, 0], [1, 0], [0, 0], [0, 0]]

@@ -13,6 +13,7 @@ from vidlabel_data.interchange.corrections.matching import Candidate, Matches, c
 from vidlabel_data.interchange.corrections.renumbering import Tracks, numbers_sent
 from vidlabel_data.interchange.corrections.returned import Returned
 from vidlabel_data.interchange.corrections.seen import Seen
+from vidlabel_data.spec.base import is_id
 from vidlabel_data.spec.labelled import Ranges, ranges_of
 from vidlabel_data.spec.view import View
 from vidlabel_data.store.transaction import Transaction
@@ -49,7 +50,7 @@ class Comparison:
         self._earlier_pairs = candidates(self._earlier, self._items, self._likeness)
 
     def verdict(self) -> Verdict:
-        matches = self._matches()
+        matches = self._match_bouts() if self._history.record.sort == "markers" else self._match_objects()
         as_earlier = {pair.new for pair in self._earlier_pairs if pair.is_in_place}
         kept, wanted = set[Item](), dict[Item, Item | None]()
         for at, item in enumerate(self._items):
@@ -94,26 +95,39 @@ class Comparison:
             if x.overlap >= _SAME_OBJECT and x.old.label == x.new.label and (x.new.box or x.old.track == x.new.track)
         ]
 
-    def _matches(self) -> Matches:
-        """Also gives each item of the file its track."""
+    def _match_bouts(self) -> Matches:
+        """Also gives each its track. That names an animal, so no editor renumbers it."""
+        matches = matched(candidates(self._sent, self._items, self._likeness))
+        tracks = {x.file_track: x.track for x in self._history.sent if x.file_track is not None}
+        subjects = {x.notes.get("subject") for x in self._history.sent}
+        for item in self._items:
+            old, subject = matches[item].old if item in matches else None, item.notes.get("subject")
+            if item.file_track is not None:
+                item.track = tracks.get(item.file_track, Track(None, item.file_track))
+            elif subject not in subjects and self._names_a_view(subject):
+                item.track = Track(item.notes.pop("subject"))
+            elif old and (old.track.number is None or "track" not in self._likeness.held):
+                item.track = old.track
+        return matches
+
+    def _names_a_view(self, subject: str | None) -> bool:
+        view = self._change.find_view(subject) if subject and is_id(subject) else None
+        return view is not None and view.video_id == self._returned.video_id
+
+    def _match_objects(self) -> Matches:
+        """Also gives each its track."""
         items, sent, held = self._items, self._sent, self._likeness.held
         found = candidates(sent, items, self._likeness)
-        if self._history.record.sort == "markers":  # a bout's track names an animal, so no editor renumbers it
-            tracks_sent = {x.file_track: x.track for x in sent}
-            for item in items:
-                item.track = tracks_sent.get(item.file_track, Track(None, item.file_track))
-            matches = matched(found)
-        else:
-            numbers = numbers_sent(self._history.sent, items, matched(found).values()) if "track" in held else {}
-            matches = matched([*found, *on_the_same_tracks(sent, items, numbers)], numbers)
-            self._tracks = Tracks(numbers, self._history.sent, items, self._history.track_numbers)
-            self._tracks.recall(self._earlier_pairs)
-            lengths = Counter(item.file_track for item in items)
-            for item in items:
-                # The reader ties a mask to its box by a track, also where the file has none.
-                is_tie = item.mask and lengths[item.file_track] == 1 and item in matches
-                has_none = "track" not in held or (is_tie and matches[item].old.file_track is None)
-                item.track = self._tracks.of(None if has_none else item.file_track)
+        numbers = numbers_sent(self._history.sent, items, matched(found).values()) if "track" in held else {}
+        matches = matched([*found, *on_the_same_tracks(sent, items, numbers)], numbers)
+        self._tracks = Tracks(numbers, self._history.sent, items, self._history.track_numbers)
+        self._tracks.recall(self._earlier_pairs)
+        lengths = Counter(item.file_track for item in items)
+        for item in items:
+            # The reader ties a mask to its box by a track, also where the file has none.
+            is_tie = item.mask and lengths[item.file_track] == 1 and item in matches
+            has_none = "track" not in held or (is_tie and matches[item].old.file_track is None)
+            item.track = self._tracks.of(None if has_none else item.file_track)
         for item, pair in matches.items():
             if "track" not in held or (item.track.number is None and pair.old.track.number is None):
                 item.track = pair.old.track

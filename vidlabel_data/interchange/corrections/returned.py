@@ -86,7 +86,7 @@ class Returned:
         """Copies of the objects or the bouts, whichever went out, and today's name for each of their labels."""
         items = [x for x in self.items if (x.box is None) == (record.sort == "markers")]
         labels = {name: today(self._as_written(name, record)) for name in dict.fromkeys(x.label for x in items)}
-        return [replace(x, label=labels[x.label], track=Track()) for x in items], labels
+        return [replace(x, label=labels[x.label], track=Track(), notes=dict(x.notes)) for x in items], labels
 
     def _as_written(self, label: str, record: ExportRecord) -> str:
         """MOT has only numbers, and the list of their names may not have come back with it."""

@@ -54,13 +54,15 @@ class Source:
     def labels_of(self, sort: Sort) -> list[Label]:
         """The classes of a file, whichever videos it holds: trainers number them by their place in its list.
 
-        A label without rows is among them, unless the dataset has rows of the other sort, which it may be meant for.
+        A label without rows is a class of objects only if the dataset has no markers, which it may be meant for.
+        It is always a behaviour: one that the model never found must still be looked for in a review.
         """
         unread = self.in_groups(sorted(self._unread))
         while self._unread and len(self._used[sort]) < len(self.labels):
             next(unread)
-        is_mixed = all(self._used.values())
-        return [label for label in self.labels if not is_mixed or label.name in self._used[sort]]
+        own, other = self._used[sort], self._used["objects" if sort == "markers" else "markers"]
+        takes_unused = sort == "markers" or not (own and other)
+        return [x for x in self.labels if x.name in own or (takes_unused and (not own or x.name not in other))]
 
     def labelled_view(self, video_id: str) -> View | None:
         """The view that lists the video's searched frames. A release has its own."""

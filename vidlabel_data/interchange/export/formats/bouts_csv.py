@@ -22,7 +22,8 @@ def write(export: Export) -> Written:
             continue
         edges = frame_edges_s(export.source.folder, video.metadata, export.locator)
         for item in video.items:
-            item.name = item.name or item.ours.get("subject")
+            # Where each arena is a view, nothing else tells a person whose bout it is.
+            item.name = item.name or item.ours.get("subject") or (item.view_id if item.track_id is None else None)
             row = {
                 "subject": escaped(str(item.name or "")),
                 "track": item.file_track,
