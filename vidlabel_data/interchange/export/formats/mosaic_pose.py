@@ -3,12 +3,12 @@
 from pathlib import Path
 
 from vidlabel_data.files.urls import file_name
+from vidlabel_data.interchange.export.formats.pose_builder import PoseBuilder
 from vidlabel_data.interchange.export.items import VideoItems
 from vidlabel_data.interchange.export.pictures import is_still, own_pictures, picture_name, save_pictures
 from vidlabel_data.interchange.export.writer import Export, Writer, Written, refuse_ignored
 from vidlabel_data.interchange.mosaic.coco_export import to_coco
 from vidlabel_data.interchange.mosaic.pose_document import FORMAT_NAME, PoseAnnotations, PoseFrame
-from vidlabel_data.interchange.mosaic.pose_export import PoseBuilder
 from vidlabel_data.interchange.mosaic.pose_revisions import save_revision
 
 
