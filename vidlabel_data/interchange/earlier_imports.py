@@ -11,7 +11,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from vidlabel_data.errors import warn
 from vidlabel_data.interchange.pixel_centres import HALF_PIXEL
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.same_rows import Geometry, count_present, is_old, is_same_digest
@@ -101,9 +100,10 @@ class EarlierImports:
             raise reading.error(_conflict(video_id, span, ours, is_repeat))
         if len(draft):
             if doubled := max(count_present(draft, stored), imported.count_at_old_places(geometry)):
-                warn(
-                    f"{reading.path}: {doubled:,} rows equal ones that the video {video_id!r} already has, and are "
-                    "added again. To swap an imported file for a newer copy, give the copy its name and pass --replace."
+                reading.doubt(
+                    "rows that are there twice",
+                    f"{doubled:,} rows equal ones that the video {video_id!r} already has, and are added again. "
+                    "To swap an imported file for a newer copy, give the copy its name and pass --replace.",
                 )
             imported.ids[source] = None
         return Verdict(replaced=replaced)

@@ -141,9 +141,10 @@ def _checked(reading: Reading, video_id: str) -> pa.Table:
         frames += [values.min(), values.max()] if len(values) else []
     reading.check_frames(video_id, frames)
     if len(draft) > 1 and draft["track_id"].null_count < len(draft) and (repeats := repeats_in_frame(draft)).any():
-        warn(
-            f"{reading.path}: {repeats.sum()} rows repeat a track within a frame, first at frame "
-            f"{draft['start_frame'][int(repeats.argmax())]}. They are kept without a track."
+        reading.doubt(
+            "tracks that repeat within a frame",
+            f"{repeats.sum()} rows repeat a track within a frame, first at frame "
+            f"{draft['start_frame'][int(repeats.argmax())]}. They are kept without a track.",
         )
         draft = with_tracks(draft, pc.if_else(repeats, None, draft["track_id"]))
     return draft

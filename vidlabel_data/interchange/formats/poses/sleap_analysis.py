@@ -82,7 +82,7 @@ def read(reading: Reading) -> None:
             piece = points[rows]
             present = np.nonzero(~np.isnan(piece).all(axis=(2, 3)))
             reading.check_rows(count := count + len(present[0]))
-            piece, scored = piece[present], scores and scores[rows][present]
+            piece, scored = piece[present], None if scores is None else scores[rows][present]
             own = confidences and as_confidences(confidences[rows][present], scored)
             for part in pieces(len(piece), 3 * points.shape[2]):
                 frames, ids = present[0][part] + rows.start, present[1][part]
