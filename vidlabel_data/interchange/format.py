@@ -1,7 +1,7 @@
 """What a format is, and a file as far as is needed to recognise its format."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -17,7 +17,7 @@ class LabelFile:
     """A file or folder that the user named."""
 
     path: Path
-    options: ImportOptions
+    options: ImportOptions = field(default_factory=ImportOptions)
 
     def has_suffix(self, *suffixes: str) -> bool:
         return self.path.is_file() and self.path.suffix.lower() in suffixes

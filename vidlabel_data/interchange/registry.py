@@ -8,7 +8,6 @@ from vidlabel_data.interchange.format import Format, LabelFile
 from vidlabel_data.interchange.formats import classes, editors, events, objects, poses, yolo
 from vidlabel_data.interchange.malformed import MALFORMED
 from vidlabel_data.interchange.near_misses import near_miss
-from vidlabel_data.interchange.options import ImportOptions
 
 FORMATS: dict[str, Format] = {
     format.name: format for family in (poses, objects, yolo, editors, events, classes) for format in family.FORMATS
@@ -39,7 +38,7 @@ def format_of(file: LabelFile) -> Format:
 
 def _formats_of(path: Path) -> list[str]:
     """For advice only, so a path that cannot be read has none. Any folder above pictures resembles class folders."""
-    file = LabelFile(path, ImportOptions())
+    file = LabelFile(path)
     with suppress(VidlabelError, *MALFORMED):
         return [x.name for x in _matching(file, by_shape=path.is_file())]
     return []

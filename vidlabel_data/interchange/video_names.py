@@ -9,8 +9,7 @@ from vidlabel_data.files.urls import shown
 from vidlabel_data.spec.documents import VideoMetadata
 from vidlabel_data.store.ingest import VIDEO_SUFFIXES
 
-IMAGE_SUFFIXES = PICTURE_SUFFIXES
-MEDIA_SUFFIXES = (*sorted(VIDEO_SUFFIXES), ".gif", *IMAGE_SUFFIXES)
+MEDIA_SUFFIXES = (*sorted(VIDEO_SUFFIXES), ".gif", *PICTURE_SUFFIXES)
 
 Parts = tuple[str, ...]
 

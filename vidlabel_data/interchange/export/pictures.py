@@ -8,10 +8,10 @@ from PIL import Image
 from vidlabel_data.files.atomic import atomic_writer
 from vidlabel_data.files.locations import is_url
 from vidlabel_data.files.picture_lists import pictures_of
+from vidlabel_data.files.picture_names import PICTURE_SUFFIXES
 from vidlabel_data.files.urls import shown
 from vidlabel_data.interchange.export.items import VideoItems
 from vidlabel_data.interchange.export.writer import Export
-from vidlabel_data.interchange.video_names import IMAGE_SUFFIXES
 from vidlabel_data.spec.documents import VideoMetadata
 from vidlabel_data.spec.picture_folders import is_picture_folder
 from vidlabel_data.store import VideoLocator, verify_video
@@ -20,7 +20,7 @@ _FRAMES_PER_READ = 16
 
 
 def is_still(metadata: VideoMetadata) -> bool:
-    return metadata.frame_count == 1 and any(shown(x.uri).lower().endswith(IMAGE_SUFFIXES) for x in metadata.sources)
+    return metadata.frame_count == 1 and any(shown(x.uri).lower().endswith(PICTURE_SUFFIXES) for x in metadata.sources)
 
 
 def own_pictures(metadata: VideoMetadata, locator: VideoLocator) -> Sequence[str]:

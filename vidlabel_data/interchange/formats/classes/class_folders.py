@@ -5,10 +5,9 @@ from pathlib import Path, PurePath
 
 from vidlabel_data.errors import some
 from vidlabel_data.files.picture_names import PICTURE_SUFFIXES
-from vidlabel_data.interchange.folder_walk import files_in
+from vidlabel_data.interchange.folder_walk import files_in, subfolders
 from vidlabel_data.interchange.format import Format, LabelFile, never
 from vidlabel_data.interchange.formats.classes.labelling import Clip, add_clips, labels_for
-from vidlabel_data.interchange.formats.objects.sequences import subfolders
 from vidlabel_data.interchange.picture_folders import register_available_pictures
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.splits import split_named, split_of, usual_split

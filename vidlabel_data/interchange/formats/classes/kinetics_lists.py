@@ -13,7 +13,6 @@ from vidlabel_data.interchange.fields import Fields
 from vidlabel_data.interchange.folder_walk import children
 from vidlabel_data.interchange.format import LabelFile
 from vidlabel_data.interchange.formats.classes.list_lines import MEDIA_NAME
-from vidlabel_data.interchange.options import ImportOptions
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.splits import split_named, split_of
 from vidlabel_data.interchange.text import TEXT_SUFFIXES, TextTable, plain, read_document
@@ -66,7 +65,7 @@ def lists_in(path: Path) -> list[Path]:
     """Of a folder, the train list is first: it has all classes, to order them. A JSON file repeats its table."""
     if not path.is_dir():
         return [path]
-    files = (LabelFile(x, ImportOptions()) for folder in (path, path / "annotations") for x in children(folder))
+    files = (LabelFile(x) for folder in (path, path / "annotations") for x in children(folder))
     lists = [file.path for file in files if is_list(file)]
     tables = {each.stem for each in lists if not _is_json(each)}
     lists = [each for each in lists if not (_is_json(each) and each.stem in tables)]

@@ -1,16 +1,17 @@
 """The videos of a standard dataset, whose label file gives only their names: no folder and no suffix."""
 
-import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 
 from vidlabel_data.errors import some
+from vidlabel_data.files.picture_names import PICTURE_SUFFIXES
 from vidlabel_data.files.urls import shown
+from vidlabel_data.interchange.folder_walk import walk
 from vidlabel_data.interchange.picture_folders import register_pictures
 from vidlabel_data.interchange.reading import Reading
-from vidlabel_data.interchange.video_names import IMAGE_SUFFIXES, name_parts
+from vidlabel_data.interchange.video_names import name_parts
 from vidlabel_data.store.ingest import VIDEO_SUFFIXES
 
 OPTIONS = ("label", "root", "classes", "skip_unreadable", "fps", "time_offset", "split")  # of such datasets
@@ -121,16 +122,9 @@ def _on_disk(reading: Reading, folder: Path, names: list[str], clips: bool) -> d
 
 def _media_under(root: Path, is_wanted: Callable[[str], bool]) -> Iterator[Path]:
     """Video files and folders of pictures, in a fixed order."""
-    seen, suffixes = set(), tuple(VIDEO_SUFFIXES)
-    for parent, folders, files in os.walk(root, followlinks=True):
-        folder = Path(parent)
-        if (real := folder.resolve()) in seen:
-            folders.clear()
-            continue
-        seen.add(real)
-        is_deep = len(folder.relative_to(root).parts) >= _DEPTH
-        folders[:] = [] if is_deep else sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
-        if folder != root and is_wanted(folder.name) and any(x.lower().endswith(IMAGE_SUFFIXES) for x in files):
+    suffixes = tuple(VIDEO_SUFFIXES)
+    for folder, files in walk(root, _DEPTH):
+        if folder != root and is_wanted(folder.name) and any(x.lower().endswith(PICTURE_SUFFIXES) for x in files):
             yield folder
         videos = (name for name in files if name.lower().endswith(suffixes))
-        yield from (path for name in sorted(videos) if is_wanted(name) and (path := folder / name).is_file())
+        yield from (path for name in videos if is_wanted(name) and (path := folder / name).is_file())

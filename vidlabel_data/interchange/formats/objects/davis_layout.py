@@ -5,7 +5,7 @@ from pathlib import Path, PurePosixPath
 
 from pydantic import BaseModel, RootModel
 
-from vidlabel_data.interchange.formats.objects.sequences import folders_in, subfolders
+from vidlabel_data.interchange.folder_walk import folders_in, subfolders
 from vidlabel_data.interchange.text import read_document, read_text
 
 PICTURES = "JPEGImages"

@@ -1,7 +1,6 @@
 """Benchmarks that ship as folders of pictures: finding the folders, and the video and frame of each picture."""
 
-import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path, PureWindowsPath
 
 from vidlabel_data.errors import some
@@ -9,27 +8,6 @@ from vidlabel_data.interchange.picture_folders import picture_names, register_av
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.videos import frame_in_name
 from vidlabel_data.spec.picture_folders import is_picture_folder
-
-_MOST_WRAPPERS = 16  # more folders than that are a dataset's classes or videos, and not its splits
-
-
-def subfolders(folder: Path) -> list[Path]:
-    """Without those that archivers and editors leave behind."""
-    try:
-        with os.scandir(folder) as entries:
-            return sorted(folder / x.name for x in entries if not x.name.startswith((".", "__")) and x.is_dir())
-    except (FileNotFoundError, NotADirectoryError, PermissionError):
-        return []
-
-
-def folders_in(folder: Path, is_wanted: Callable[[Path], bool], depth: int) -> Iterator[Path]:
-    """The topmost wanted folders, at most `depth` levels down."""
-    if is_wanted(folder):
-        yield folder
-    elif depth:
-        below = subfolders(folder)
-        for each in below:
-            yield from folders_in(each, is_wanted, depth - 1 if len(below) <= _MOST_WRAPPERS else 0)
 
 
 def videos_of(

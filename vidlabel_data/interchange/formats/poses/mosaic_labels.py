@@ -20,7 +20,6 @@ from vidlabel_data.interchange.formats.poses.mosaic_index import (
     read_index,
     root_in,
 )
-from vidlabel_data.interchange.options import ImportOptions
 from vidlabel_data.interchange.plain_pickle import load_plain
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.rows import marker
@@ -42,7 +41,7 @@ def _is_index(file: LabelFile) -> bool:
 def _indexes_in(folder: Path) -> list[Path]:
     """Of one kind's folder, of the folder of all kinds, or of a dataset."""
     found = [folder / INDEX_FILE, *folder.glob(f"*/{INDEX_FILE}"), *root_in(folder, "labels").glob(f"*/{INDEX_FILE}")]
-    return sorted({path for path in found if _is_index(LabelFile(path, ImportOptions()))})
+    return sorted({path for path in found if _is_index(LabelFile(path))})
 
 
 def recognises(file: LabelFile) -> bool:

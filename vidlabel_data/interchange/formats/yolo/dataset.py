@@ -21,7 +21,6 @@ from vidlabel_data.interchange.formats.yolo.description import (
 from vidlabel_data.interchange.formats.yolo.lines import Line, checked_lines, has_lines, layout_of, read_numbers
 from vidlabel_data.interchange.formats.yolo.pictures import Picture, described_pictures, found_pictures, is_label_file
 from vidlabel_data.interchange.formats.yolo.shapes import add_lines, declare_labels
-from vidlabel_data.interchange.options import ImportOptions
 from vidlabel_data.interchange.pictures import LabelledImage, place_pictures
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.splits import note_split, set_split, split_named
@@ -30,7 +29,7 @@ _FILES_LOOKED_AT = 200  # in each folder, for a first label
 
 
 def _is_description(path: Path) -> bool:
-    if not (file := LabelFile(path, ImportOptions())).has_suffix(*YAML_SUFFIXES):
+    if not (file := LabelFile(path)).has_suffix(*YAML_SUFFIXES):
         return False
     keys = set(re.findall(r"""(?m)^["']?(\w+)["']? *:""", file.head.replace("\r", "\n")))
     return bool(keys & {"names", "nc"} and keys & {"train", "val", "test"})

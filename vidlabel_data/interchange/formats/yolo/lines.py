@@ -15,7 +15,6 @@ from vidlabel_data.errors import LabelFileError, some
 from vidlabel_data.interchange.boxes import Floats
 from vidlabel_data.interchange.format import LabelFile
 from vidlabel_data.interchange.formats.yolo.description import Description
-from vidlabel_data.interchange.options import ImportOptions
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.text import read_text
 
@@ -79,7 +78,7 @@ class Layout:
 
 def has_lines(path: Path) -> bool:
     """Whether the file begins as a label file does."""
-    return path.is_file() and bool(_START.match(LabelFile(path, ImportOptions()).head))
+    return path.is_file() and bool(_START.match(LabelFile(path).head))
 
 
 def read_numbers(path: Path) -> list[Floats]:
