@@ -155,14 +155,23 @@ def test_ucf101_24s_list_has_no_suffixes(data, put, tmp_path):
     assert labels(data) == [("v_Archery_g01_c01", "Archery")]
 
 
-def test_ucf101_keeps_to_the_numbers_of_a_dataset_that_has_them(data, put, tmp_path):
+@pytest.mark.parametrize("options", [{}, {"format": "class_list"}])
+def test_a_list_of_ucf101_beside_its_classes_keeps_its_numbers(data, put, tmp_path, options):
     put(f"u/{ARCHERY}.avi", f"u/{BIKING}.avi", "u/Biking/v_Biking_g02_c01.avi")
     write(tmp_path / "u/classInd.txt", "1 Archery\n2 Biking")
     train = write(tmp_path / "u/trainlist01.txt", f"{ARCHERY}.avi 1\n{BIKING}.avi 2")
-    vd.import_labels(data, train, format="class_list")
+    vd.import_labels(data, train, **options)
     assert vd.import_labels(data, train).rows_added == 0
     vd.import_labels(data, write(tmp_path / "u/testlist01.txt", "Biking/v_Biking_g02_c01.avi"))
     assert ([label for _, label in labels(data)], data.vocab.names) == (["1", "2", "2"], ["1", "2"])
+
+
+def test_names_that_join_numbered_classes_warn(data, put, tmp_path):
+    put(f"u/{ARCHERY}.avi", f"u/{BIKING}.avi")
+    vd.import_labels(data, write(tmp_path / "u/trainlist01.txt", f"{ARCHERY}.avi 0"))
+    write(tmp_path / "u/classInd.txt", "1 Archery\n2 Biking")
+    with pytest.warns(vd.VidlabelWarning, match="number them alike|another index"):
+        vd.import_labels(data, write(tmp_path / "u/testlist01.txt", f"{BIKING}.avi"))
 
 
 def test_class_folders_with_a_list_among_them_import_whole(data, put, tmp_path):

@@ -35,7 +35,8 @@ def read(reading: Reading) -> None:
     names = [PureWindowsPath(line.name).parent.name for line in lines]
     if not all(names):
         raise reading.error("expected paths such as Archery/v_Archery_g01_c01.avi, whose folder is the class.")
-    label_of = _labels(reading, set(names), _numbered(reading, lines, names), here / "classInd.txt")
+    is_class_list = reading.options.format is None and _is_class_list(lines, reading.options.root or here)
+    label_of = _labels(reading, set(names), _numbered(reading, lines, names), here / "classInd.txt", is_class_list)
     near = [x for base in (here, here.parent) for x in children(base) if bare(x.name) in ("ucf101", "videos")]
     video_ids = register_named(reading, [line.name for line in lines], [*near, here, here.parent])
     fold, split = _LIST.search(reading.path.name), split_of(reading)
@@ -43,15 +44,30 @@ def read(reading: Reading) -> None:
     add_clips(reading, clips, f"split{fold[1]}" if fold else "split")
 
 
-def _labels(reading: Reading, names: set[str], numbered: dict[int, str], index: Path) -> Mapping[str, str | None]:
+def _is_class_list(lines: list[Line], folder: Path) -> bool:
+    """Whether it is a whole list of paths and numbers, without any knowledge of UCF101's folders."""
+    return all(line.values for line in lines) and any((folder / line.name).is_file() for line in lines)
+
+
+def _labels(
+    reading: Reading, names: set[str], numbered: dict[int, str], index: Path, is_class_list: bool
+) -> Mapping[str, str | None]:
+    """Configs and datasets that were made from a class_list call the classes by their numbers, which must stay."""
     if reading.classes:
         return labels_for(reading, names)
     own = read_classes(index) if index.is_file() else {}
-    # A dataset that has such a list as a class_list calls the classes by their numbers, and goes on doing so.
     number_of = {name: str(number) for classes in (own, numbered) for number, name in classes.items()}
     known = set(reading.videos.vocabulary)
-    if known.isdisjoint(names) and all(number_of.get(name) in known for name in names):
-        return {name: reading.label(number_of[name]) for name in sorted(names)}
+    numbers = set(filter(str.isdecimal, known))
+    if known.isdisjoint(names):
+        # A test list has no numbers. Those of classInd.txt stand in only if the dataset counts as it does.
+        counts_alike = numbers and (numbered or numbers <= set(number_of.values()))
+        if names <= number_of.keys() and (is_class_list or counts_alike):
+            reading.summary.note("The classes keep their numbers. For names in a new dataset: --classes classInd.txt.")
+            return {name: reading.label(number) for name, number in number_of.items() if name in names}
+        if numbers:
+            problem = f"the dataset's classes are numbers, but this list's are names: number them alike in {index}."
+            reading.doubt("classes with another number", problem)
     for number, name in numbered.items():
         if own and bare(own.get(number, "")) != bare(name):
             reading.doubt(
