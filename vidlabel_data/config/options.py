@@ -203,7 +203,7 @@ class DatasetOptions(Options):
     min_confidence: Share | None = None
     """Drop rows below this confidence. Rows without one stay."""
     reviewed: bool = False
-    """Drop a model's unapproved rows (origin `model`, or imported with a confidence). Their frames are unannotated."""
+    """Drop unapproved predictions (origin `model`, or imported with a confidence), and their frames unless reviewed."""
 
     frames: Literal["annotated", "all"] = "annotated"
     """`annotated`: a sample needs a frame with a box or mask (a marker, for classes of markers), or a searched one."""

@@ -18,7 +18,7 @@ from vidlabel_data.spec.masks import decode_mask_crop
 def write(export: Export) -> Written:
     refuse_existing(export.target)
     document = pose_document(export, export.target.parent, {label.name for label in export.labels})
-    # A vocabulary only grows at its end, so a label's place in it is an id for good.
+    # Only a merge of labels moves one in the vocabulary, so its place there serves as its id.
     places = {label.name: number for number, label in enumerate(export.source.labels, start=1)}
     category_ids = {pose.id: places[pose.name] for pose in document.poses}
     objects = (items for video in export.videos for items in video.by_frame().values())
