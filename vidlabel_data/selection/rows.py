@@ -233,7 +233,7 @@ def _video_codes(column: pa.DictionaryArray, video_ids: Texts) -> NDArray[np.int
     span = pc.min_max(column.dictionary).as_py()
     first, end = bisect_left(video_ids, span["min"] or ""), bisect_right(video_ids, span["max"] or "")
     near = pc.index_in(column.dictionary, video_ids.array[first:end]).fill_null(-1).to_numpy()
-    lookup = np.append(np.where(near < 0, -1, near + first), -1).astype(np.int32)
+    lookup = np.concatenate([np.where(near < 0, -1, near + first), [-1]]).astype(np.int32)
     result: NDArray[np.int32] = lookup[column.indices.fill_null(-1).to_numpy()]
     return result
 
