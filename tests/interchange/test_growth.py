@@ -139,17 +139,21 @@ def test_a_glob_for_each_video_is_not_tried_on_all(tmp_path, monkeypatch):
 
 
 def test_a_long_file_goes_in_parts_to_the_same_rows_in_frame_order(tmp_path, monkeypatch):
-    lines = [f"{frame},{track},{frame + track},5,20,20,0.9,-1,-1,-1" for track in (1, 2, 3) for frame in range(1, 61)]
+    lines = [f"{frame},{track},{frame + track},5,20,20,1,1,0.{frame}" for track in (1, 2, 3) for frame in range(1, 61)]
     path = write(tmp_path / "v.txt", "\n".join(lines))
     whole = dataset_of(tmp_path / "whole", "v")
     import_labels(whole, path)
-    for name in ("reading._OBJECTS_AT_ONCE", "merging._ROWS_AT_ONCE", "same_rows._ROWS_AT_ONCE"):
-        monkeypatch.setattr(f"vidlabel_data.interchange.{name}", 25)
+    for name, count in {
+        "reading._OBJECTS_AT_ONCE": 60,
+        "merging._ROWS_AT_ONCE": 25,
+        "same_rows._ROWS_AT_ONCE": 25,
+    }.items():
+        monkeypatch.setattr(f"vidlabel_data.interchange.{name}", count)
     monkeypatch.setattr("vidlabel_data.store.held_rows._LONG_CHUNK", 5)
     monkeypatch.setattr("vidlabel_data.store.parquet.ROW_GROUP_SIZE", 40)
     parts = dataset_of(tmp_path / "parts", "v")
     assert import_labels(parts, path).rows_added == 180
-    keys = ("start_frame", "track_id", "box", "source")
+    keys = ("start_frame", "track_id", "box", "extra")
     assert pick(rows_of(parts), *keys) == pick(rows_of(whole), *keys)
     order = pick(parts.annotations().to_pylist(), "start_frame", "annotation_id")
     assert order == sorted(order)

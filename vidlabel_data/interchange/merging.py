@@ -152,7 +152,7 @@ def _checked(reading: Reading, video_id: str) -> pa.Table:
 
 def _finished(reading: Reading, video_id: str, draft: pa.RecordBatch, source: Source) -> pa.Table:
     options, count = reading.options, len(draft)
-    members = concatenated(pc.if_else(pc.equal(draft["members"], ""), None, draft["members"]), ",").fill_null("")
+    members = pc.if_else(pc.equal(draft["members"], ""), "", concatenated(draft["members"], ",")).fill_null("")
     columns = {name: draft[name] for name in draft.column_names if name != "members"} | {
         "video_id": pa.repeat(video_id, count),
         "origin": pa.repeat(options.origin, count) if options.origin else draft["origin"].fill_null("imported"),

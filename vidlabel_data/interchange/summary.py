@@ -48,7 +48,8 @@ class ImportSummary:
             f"format: {', '.join(dict.fromkeys(self.formats.values()))}",
             f"videos: {some(self.videos)}",
             *(f"{outcome}: {count:,}" for outcome, count in self.corrections.items()),
-            f"rows added: {self.rows_added:,}" + (f" ({kinds})" if kinds else ""),
+            f"{'rows for the replaced and added' if self.corrections else 'rows added'}: {self.rows_added:,}"
+            + (f" ({kinds})" if kinds else ""),
             f"rows left out: {self.left_out.total():,}",
             *(f"  {count:,} {reason}" for reason, count in self.left_out.most_common()),
             *(f"fields left out of {kind}: {some(names, 10)}" for kind, names in self.fields_left_out.items()),

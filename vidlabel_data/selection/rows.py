@@ -134,7 +134,8 @@ def read_rows(
                 "Add the label to the dataset and build again."
             )
         if keypoint_count and posed is not None:
-            points = read_keypoints(pc.if_else(posed[group.label], table["extra"], None), keypoint_count)
+            # Not None in the place of "": PyArrow 17 then garbles the texts of a slice.
+            points = read_keypoints(pc.if_else(posed[group.label], table["extra"], ""), keypoint_count)
             group = replace(group, keypoints=points)
         _extend(columns, group)
         if (view != WHOLE_FRAME).any() and "extra" in table.schema.names:

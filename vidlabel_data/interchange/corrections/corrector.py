@@ -131,6 +131,7 @@ class Corrector:
         if not counts["recognised"] and min(counts["returned"], counts["replaced"] + counts["rejected"]) > _FEW:
             reading.doubt(
                 "a file unlike its export",
-                "nothing in it is where it went out. If an editor shifted its frames or pixels, import it again "
-                "with --frame-offset, --offset or --scale, which also undoes this import's corrections.",
+                "nothing in it is where it went out. That is right if a person moved everything. But if an editor "
+                "shifted its frames or pixels, import it again with --frame-offset, --offset or --scale, which also "
+                "undoes this import's corrections.",
             )

@@ -44,7 +44,7 @@ def read_shapes(reading: Reading, file: Any, slp: Any, videos: Sequence[Any]) ->
         tracks, instances = range(len(file["tracks_json"])), range(len(file["instances"]))
         listed = getattr(slp, f"read_{kind}")(str(reading.path), videos, tracks, instances)
         corrected = {id(x.from_predicted) for x, _, _ in listed if getattr(x, "from_predicted", None) is not None}
-        reading.leave_out("prediction that a person corrected", len(corrected))
+        count_corrected(reading, len(corrected))
         for shape, video, frame in listed:
             if min(video, frame) < 0:
                 reading.leave_out(f"one of its {kind} that is on no frame")
@@ -73,3 +73,9 @@ def encoded(mask: Any, picture: tuple[int, int]) -> bytes:
     if not all(map(math.isfinite, (scale_x, scale_y, x, y))):
         raise ValueError("a mask's scale or offset is not a number")
     return Inset((x, y), (1 / scale_x, 1 / scale_y)).mask(encode_mask(np.asarray(mask.data)), picture)
+
+
+def count_corrected(reading: Reading, count: int) -> None:
+    """A prediction stays in the file beside its correction. `--corrects` counts it as replaced."""
+    if not reading.options.corrects:
+        reading.leave_out("prediction that a person corrected", count)

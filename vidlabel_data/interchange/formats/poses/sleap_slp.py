@@ -13,7 +13,13 @@ from vidlabel_data.errors import require
 from vidlabel_data.interchange.fields import Fields
 from vidlabel_data.interchange.format import Format
 from vidlabel_data.interchange.formats.poses.crops import set_crop
-from vidlabel_data.interchange.formats.poses.sleap_shapes import Drawn, encoded, read_shapes, unread_shapes
+from vidlabel_data.interchange.formats.poses.sleap_shapes import (
+    Drawn,
+    count_corrected,
+    encoded,
+    read_shapes,
+    unread_shapes,
+)
 from vidlabel_data.interchange.formats.poses.sleap_tables import Ints, Poses, PoseTables, read_rows
 from vidlabel_data.interchange.formats.poses.sleap_videos import Target, find_targets
 from vidlabel_data.interchange.hdf5 import check_data_sets, open_hdf5
@@ -43,7 +49,8 @@ def read(reading: Reading) -> None:
         check_data_sets(file, reading.path)
         if (version := file["metadata"].attrs["format_id"]) >= _NEXT_FORMAT:
             raise reading.error(f"it is in version {version:g} of SLEAP's format. Save it with an older sleap-io.")
-        reading.check_fields(_TABLES, (re.sub(r"^video\d+$", "video", name) for name in file))
+        filled = (name for name, table in file.items() if getattr(table, "size", 1))
+        reading.check_fields(_TABLES, (re.sub(r"^video\d+$", "video", name) for name in filled))
         _Project(reading, file, slp).add()
 
 
@@ -76,7 +83,7 @@ class _Project:
 
     def add(self) -> None:
         for poses in self.tables.pieces():
-            self.reading.leave_out("prediction that a person corrected", poses.is_corrected.sum())
+            count_corrected(self.reading, poses.is_corrected.sum())
             objects, videos = self._objects(poses), self.videos[poses.frames]
             for rows in np.split(np.arange(len(videos)), np.flatnonzero(np.diff(videos)) + 1):
                 self._add_objects(int(videos[rows[0]]), objects, rows[~poses.is_corrected[rows]])
