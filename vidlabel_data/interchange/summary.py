@@ -43,13 +43,13 @@ class ImportSummary:
 
     def __str__(self) -> str:
         kinds = ", ".join(f"{count:,} {kind}" for kind, count in sorted(self.added.items()))
+        added = "rows for the replaced and added" if self.corrections else "rows added"
         lines = [
             *(["Dry run: nothing was written."] if self.dry_run else []),
             f"format: {', '.join(dict.fromkeys(self.formats.values()))}",
             f"videos: {some(self.videos)}",
             *(f"{outcome}: {count:,}" for outcome, count in self.corrections.items()),
-            f"{'rows for the replaced and added' if self.corrections else 'rows added'}: {self.rows_added:,}"
-            + (f" ({kinds})" if kinds else ""),
+            f"{added}: {self.rows_added:,}" + (f" ({kinds})" if kinds else ""),
             f"rows left out: {self.left_out.total():,}",
             *(f"  {count:,} {reason}" for reason, count in self.left_out.most_common()),
             *(f"fields left out of {kind}: {some(names, 10)}" for kind, names in self.fields_left_out.items()),
