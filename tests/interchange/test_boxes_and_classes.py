@@ -12,7 +12,7 @@ from tests.interchange.helpers import dataset_of, pick, rows_of, write
 from tests.videos import write_video
 from vidlabel_data.errors import LabelFileError, VidlabelWarning
 from vidlabel_data.interchange import import_labels
-from vidlabel_data.interchange.formats.objects.coco_masks import RunLengths, draw_mask
+from vidlabel_data.interchange.geometry.masks import RunLengths, draw_mask
 from vidlabel_data.spec.keypoints import Skeleton
 from vidlabel_data.spec.masks import decode_mask
 

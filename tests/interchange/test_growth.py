@@ -8,9 +8,10 @@ import pytest
 from tests.growth import assert_linear, calls_within, clips, summed
 from tests.interchange.helpers import dataset_of, pick, rows_of, write
 from vidlabel_data.errors import LabelFileError
-from vidlabel_data.interchange import earlier_imports, export_labels, import_labels, merging
-from vidlabel_data.interchange.track_ids import free_shift
-from vidlabel_data.interchange.video_names import VideoNames, name_parts
+from vidlabel_data.interchange import export_labels, import_labels
+from vidlabel_data.interchange.footage.video_names import VideoNames, name_parts
+from vidlabel_data.interchange.merging import earlier_imports, merger
+from vidlabel_data.interchange.merging.track_ids import free_shift
 from vidlabel_data.spec.documents import VideoMetadata
 from vidlabel_data.store import Dataset, Transaction
 
@@ -99,7 +100,7 @@ def test_a_view_of_many_files_is_written_once(tmp_path, monkeypatch):
 
 
 def test_more_videos_than_are_merged_at_once(tmp_path, monkeypatch):
-    monkeypatch.setattr(merging, "_VIDEOS_AT_ONCE", 2)
+    monkeypatch.setattr(merger, "_VIDEOS_AT_ONCE", 2)
     dataset, paths = Dataset.create(tmp_path / "data"), clips(tmp_path, 5)
     for label, replaced in (("old", 0), ("new", 5)):
         listed = write(tmp_path / "list.csv", "".join(f"{path},{label}{i}\n" for i, path in enumerate(paths)))
@@ -145,8 +146,8 @@ def test_a_long_file_goes_in_parts_to_the_same_rows_in_frame_order(tmp_path, mon
     import_labels(whole, path)
     for name, count in {
         "reading._OBJECTS_AT_ONCE": 60,
-        "merging._ROWS_AT_ONCE": 25,
-        "same_rows._ROWS_AT_ONCE": 25,
+        "merging.merger._ROWS_AT_ONCE": 25,
+        "merging.same_rows._ROWS_AT_ONCE": 25,
     }.items():
         monkeypatch.setattr(f"vidlabel_data.interchange.{name}", count)
     monkeypatch.setattr("vidlabel_data.store.held_rows._LONG_CHUNK", 5)

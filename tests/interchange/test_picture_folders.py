@@ -14,9 +14,9 @@ from tests.interchange.helpers import files_of, write
 from tests.picture_folders import write_pictures
 from tests.videos import draw_frame
 from vidlabel_data.interchange import registry
+from vidlabel_data.interchange.footage.packed_pictures import register_packed_pictures
+from vidlabel_data.interchange.footage.picture_folders import picture_names, register_pictures
 from vidlabel_data.interchange.format import Format
-from vidlabel_data.interchange.packed_pictures import register_packed_pictures
-from vidlabel_data.interchange.picture_folders import picture_names, register_pictures
 from vidlabel_data.interchange.rows import Objects, Shape
 
 

@@ -14,8 +14,8 @@ from tests.interchange.helpers import dataset_of, pick, rows_of, write
 from vidlabel_data.errors import LabelFileError, VidlabelWarning
 from vidlabel_data.interchange import import_labels
 from vidlabel_data.interchange.formats.poses import pieces
-from vidlabel_data.interchange.pixel_centres import is_unshifted
-from vidlabel_data.interchange.plain_pickle import load_plain
+from vidlabel_data.interchange.geometry.pixel_centres import is_unshifted
+from vidlabel_data.interchange.parsing.plain_pickle import load_plain
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.spec.keypoints import Skeleton
 

@@ -10,10 +10,10 @@ from PIL import Image
 import vidlabel_data as vd
 from tests.interchange.helpers import dataset_of, pick, rows_of, write
 from vidlabel_data.interchange import registry
-from vidlabel_data.interchange.fields import Fields
 from vidlabel_data.interchange.format import Format
-from vidlabel_data.interchange.inset import Inset
-from vidlabel_data.interchange.pixel_centres import is_unshifted
+from vidlabel_data.interchange.geometry.inset import Inset
+from vidlabel_data.interchange.geometry.pixel_centres import is_unshifted
+from vidlabel_data.interchange.parsing.fields import Fields
 from vidlabel_data.interchange.rows import Objects, Shape
 from vidlabel_data.spec.keypoints import Skeleton
 from vidlabel_data.spec.masks import decode_mask, encode_mask

@@ -5,10 +5,10 @@ import pytest
 
 from tests.videos import write_video
 from vidlabel_data.cli import main
+from vidlabel_data.interchange.footage.video_names import MEDIA_SUFFIXES
 from vidlabel_data.interchange.formats.classes.class_list import resembles
 from vidlabel_data.interchange.options import ImportOptions
 from vidlabel_data.interchange.reading import LabelFile
-from vidlabel_data.interchange.video_names import MEDIA_SUFFIXES
 from vidlabel_data.store import Dataset
 from vidlabel_data.store.ingest import VIDEO_SUFFIXES
 from vidlabel_data.store.video_ids import default_id

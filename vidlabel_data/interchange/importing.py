@@ -9,14 +9,14 @@ from vidlabel_data.errors import LabelFileError, some, warn
 from vidlabel_data.files.locations import local_path
 from vidlabel_data.interchange.corrections.corrector import Corrector
 from vidlabel_data.interchange.export.record import export_records
+from vidlabel_data.interchange.footage.videos import Videos
 from vidlabel_data.interchange.format import Format, LabelFile
-from vidlabel_data.interchange.malformed import malformed_as_error
-from vidlabel_data.interchange.merging import Merger
+from vidlabel_data.interchange.merging.merger import Merger
 from vidlabel_data.interchange.options import ImportOptions
+from vidlabel_data.interchange.parsing.malformed import malformed_as_error
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.registry import FORMATS, format_of
 from vidlabel_data.interchange.summary import ImportSummary
-from vidlabel_data.interchange.videos import Videos
 from vidlabel_data.spec.labelled import SUFFIX
 from vidlabel_data.store import Dataset
 from vidlabel_data.store.ingest import PathLike, Progress

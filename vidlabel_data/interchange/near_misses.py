@@ -5,9 +5,9 @@ from itertools import islice
 from pathlib import Path
 
 from vidlabel_data.errors import some
-from vidlabel_data.interchange.folder_walk import files_in, full_path
+from vidlabel_data.interchange.footage.video_names import MEDIA_SUFFIXES
 from vidlabel_data.interchange.format import LabelFile
-from vidlabel_data.interchange.video_names import MEDIA_SUFFIXES
+from vidlabel_data.interchange.parsing.folder_walk import files_in, full_path
 
 _ARCHIVES = (".zip", ".tar", ".gz", ".tgz", ".bz2", ".xz", ".7z", ".rar")
 _SPREADSHEETS = (".xlsx", ".xls", ".ods", ".numbers")

@@ -15,7 +15,7 @@ from pydantic import (
 )
 
 from vidlabel_data.errors import ConfigError
-from vidlabel_data.interchange.boxes import BoxPolicy
+from vidlabel_data.interchange.geometry.boxes import BoxPolicy
 from vidlabel_data.spec.base import explain
 from vidlabel_data.spec.documents import Status
 from vidlabel_data.spec.table import ORIGIN_PATTERN

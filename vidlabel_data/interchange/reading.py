@@ -7,16 +7,16 @@ import numpy as np
 import pyarrow as pa
 
 from vidlabel_data.errors import LabelFileError
-from vidlabel_data.interchange.boxes import BoxPolicy, has_area
-from vidlabel_data.interchange.class_names import read_classes
-from vidlabel_data.interchange.declared_sizes import check_frame_count
 from vidlabel_data.interchange.finding import Finding
+from vidlabel_data.interchange.footage.videos import Videos
 from vidlabel_data.interchange.format import Format, LabelFile
-from vidlabel_data.interchange.inset import Inset
-from vidlabel_data.interchange.placing import Placed
+from vidlabel_data.interchange.geometry.boxes import BoxPolicy, has_area
+from vidlabel_data.interchange.geometry.inset import Inset
+from vidlabel_data.interchange.geometry.placing import Placed
+from vidlabel_data.interchange.parsing.class_names import read_classes
+from vidlabel_data.interchange.parsing.declared_sizes import check_frame_count
 from vidlabel_data.interchange.rows import DRAFT_SCHEMA, Objects, with_mask
 from vidlabel_data.interchange.summary import ImportSummary
-from vidlabel_data.interchange.videos import Videos
 from vidlabel_data.intervals import slices
 from vidlabel_data.limits import ROWS, check_fits_in_memory
 from vidlabel_data.spec.documents import Label

@@ -6,8 +6,8 @@ from pathlib import Path
 from vidlabel_data.errors import LabelFileError, VidlabelError, some, suggest
 from vidlabel_data.interchange.format import Format, LabelFile
 from vidlabel_data.interchange.formats import classes, editors, events, objects, poses, yolo
-from vidlabel_data.interchange.malformed import MALFORMED
 from vidlabel_data.interchange.near_misses import near_miss
+from vidlabel_data.interchange.parsing.malformed import MALFORMED
 
 FORMATS: dict[str, Format] = {
     format.name: format for family in (poses, objects, yolo, editors, events, classes) for format in family.FORMATS

@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from vidlabel_data.interchange.boxes import Floats
-from vidlabel_data.interchange.pixel_centres import HALF_PIXEL, SHIFTED
+from vidlabel_data.interchange.geometry.boxes import Floats
+from vidlabel_data.interchange.geometry.pixel_centres import HALF_PIXEL, SHIFTED
 from vidlabel_data.limits import check_fits_in_memory
 from vidlabel_data.spec.ignored import IGNORE
 from vidlabel_data.spec.masks import read_mask_header

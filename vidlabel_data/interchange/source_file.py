@@ -5,12 +5,12 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from vidlabel_data.errors import LabelFileError, some, warn
-from vidlabel_data.interchange import facts
-from vidlabel_data.interchange.fields import Fields
+from vidlabel_data.interchange.footage import facts
+from vidlabel_data.interchange.footage.videos import Videos
 from vidlabel_data.interchange.format import Format, LabelFile
-from vidlabel_data.interchange.inset import Inset, Size
+from vidlabel_data.interchange.geometry.inset import Inset, Size
+from vidlabel_data.interchange.parsing.fields import Fields
 from vidlabel_data.interchange.summary import ImportSummary
-from vidlabel_data.interchange.videos import Videos
 from vidlabel_data.store.held_rows import Held
 
 _DOUBTS_SHOWN = 3  # of a kind, in one import

@@ -4,9 +4,9 @@ import pytest
 
 import vidlabel_data as vd
 from tests.interchange.helpers import write
-from vidlabel_data.interchange.class_names import read_classes
+from vidlabel_data.interchange.parsing.class_names import read_classes
+from vidlabel_data.interchange.parsing.text import read_text
 from vidlabel_data.interchange.splits import split_named
-from vidlabel_data.interchange.text import read_text
 
 FROM_0, FROM_1 = {0: "run, fast", 1: "sit"}, {1: "run, fast", 3: "sit"}
 

@@ -13,7 +13,7 @@ from tests.interchange.helpers import dataset_of, pick, rows_of, write
 from tests.interchange.objects.made import HEIGHT, WIDTH, labelled_in, patch, save_pictures, splits_of
 from vidlabel_data.errors import LabelFileError, VidlabelWarning
 from vidlabel_data.interchange import import_labels
-from vidlabel_data.interchange.formats.objects.coco_masks import RunLengths, encoded_mask
+from vidlabel_data.interchange.geometry.masks import RunLengths, encoded_mask
 from vidlabel_data.spec.masks import decode_mask
 
 pytestmark = pytest.mark.filterwarnings("error::vidlabel_data.errors.VidlabelWarning")

@@ -12,8 +12,8 @@ from vidlabel_data.interchange.corrections.comparing import OUTCOMES, Comparison
 from vidlabel_data.interchange.corrections.history import History
 from vidlabel_data.interchange.corrections.returned import Returned
 from vidlabel_data.interchange.export.record import SENT_SCHEMA, ExportRecord, export_records, sent_rows
+from vidlabel_data.interchange.footage.videos import rows_by_video
 from vidlabel_data.interchange.reading import Reading
-from vidlabel_data.interchange.videos import rows_by_video
 from vidlabel_data.spec.keypoints import Skeleton
 from vidlabel_data.spec.labelled import SUFFIX, Labelled
 from vidlabel_data.spec.table import KINDS

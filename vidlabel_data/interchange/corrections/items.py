@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from vidlabel_data.interchange.pixel_centres import is_unshifted
+from vidlabel_data.interchange.geometry.pixel_centres import is_unshifted
 from vidlabel_data.spec.ignored import IGNORE
 from vidlabel_data.spec.masks import read_mask_header
 from vidlabel_data.spec.objects import awaits_review, boxes_with_masks, side_by_side

@@ -8,7 +8,7 @@ import numpy as np
 from vidlabel_data.interchange.corrections.items import Box, Item, Points
 from vidlabel_data.interchange.corrections.remarks import are_edited, carried_over
 from vidlabel_data.interchange.export.record import Part
-from vidlabel_data.interchange.pixel_centres import HALF_PIXEL, SHIFTED
+from vidlabel_data.interchange.geometry.pixel_centres import HALF_PIXEL, SHIFTED
 from vidlabel_data.spec.ignored import IGNORE
 from vidlabel_data.spec.masks import decode_mask_crop, read_mask_header
 

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from vidlabel_data.errors import LabelFileError, brief, suggest
-from vidlabel_data.interchange.declared_sizes import check_frame_count
+from vidlabel_data.interchange.parsing.declared_sizes import check_frame_count
 from vidlabel_data.intervals import Bools, Ints
 from vidlabel_data.limits import FRAMES
 from vidlabel_data.spec.labelled import Ranges, as_intervals, ranges_of

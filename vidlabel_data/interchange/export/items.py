@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from vidlabel_data.errors import LabelFileError
 from vidlabel_data.interchange.export.record import Part
-from vidlabel_data.interchange.pixel_centres import is_unshifted
+from vidlabel_data.interchange.geometry.pixel_centres import is_unshifted
 from vidlabel_data.spec.documents import VideoMetadata
 from vidlabel_data.spec.ignored import IGNORE
 from vidlabel_data.spec.keypoints import Skeleton

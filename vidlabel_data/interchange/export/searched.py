@@ -5,7 +5,7 @@ from itertools import compress
 
 from vidlabel_data.interchange.export.items import Item, VideoItems
 from vidlabel_data.interchange.export.source import Source
-from vidlabel_data.interchange.labelled_views import frames_in
+from vidlabel_data.interchange.merging.labelled_views import frames_in
 from vidlabel_data.spec.labelled import Labelled
 
 

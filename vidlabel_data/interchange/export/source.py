@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from vidlabel_data.interchange.videos import rows_by_video
+from vidlabel_data.interchange.footage.videos import rows_by_video
 from vidlabel_data.spec.documents import Label, VideoMetadata
 from vidlabel_data.spec.keypoints import Skeleton
 from vidlabel_data.spec.labelled import SUFFIX, Sort

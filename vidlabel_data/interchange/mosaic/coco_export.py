@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from vidlabel_data.interchange.boxes import BoxPolicy
+from vidlabel_data.interchange.geometry.boxes import BoxPolicy
 from vidlabel_data.interchange.mosaic.pose_document import PoseAnnotations, PoseFrame, PoseObject, compact_json
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from vidlabel_data.files.atomic import write_atomically
-from vidlabel_data.interchange.text import open_text
+from vidlabel_data.interchange.parsing.text import open_text
 
 
 def read_index(path: Path, default_columns: Sequence[str]) -> tuple[list[str], list[dict[str, Any]]]:

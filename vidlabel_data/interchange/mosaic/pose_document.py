@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from vidlabel_data.errors import some
-from vidlabel_data.interchange.boxes import BoxPolicy
+from vidlabel_data.interchange.geometry.boxes import BoxPolicy
 
 FORMAT_NAME = "mosaic-pose-annotations"
 PAYLOAD_FILE = "annotations.mosaic.json"

@@ -20,7 +20,7 @@ from vidlabel_data.interchange.mosaic.pose_document import (
     RevisionManifest,
     digest_of,
 )
-from vidlabel_data.interchange.text import check_document_size, read_document
+from vidlabel_data.interchange.parsing.text import check_document_size, read_document
 
 SERIES_FOLDER = Path("labels_raw", "keypoints")
 SERIES_MARKER = ".mosaic-series"

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vidlabel_data.errors import LabelFileError, some, suggest, warn
-from vidlabel_data.interchange.boxes import Floats
-from vidlabel_data.interchange.pixel_centres import counts_from_centre
+from vidlabel_data.interchange.geometry.boxes import Floats
+from vidlabel_data.interchange.geometry.pixel_centres import counts_from_centre
 from vidlabel_data.interchange.reading import DEFAULT_LABEL, Reading
 from vidlabel_data.interchange.rows import Objects, members
 from vidlabel_data.spec.keypoints import Skeleton

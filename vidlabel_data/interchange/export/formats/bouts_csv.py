@@ -5,9 +5,9 @@ import io
 
 from vidlabel_data.files.atomic import write_atomically
 from vidlabel_data.interchange.export.writer import Export, Writer, Written, refuse_existing, refuse_ignored
+from vidlabel_data.interchange.footage.frame_times import frame_edges_s
 from vidlabel_data.interchange.formats.events.bout_columns import COLUMNS
 from vidlabel_data.interchange.formats.events.spreadsheet_text import escaped
-from vidlabel_data.interchange.frame_times import frame_edges_s
 
 
 def write(export: Export) -> Written:

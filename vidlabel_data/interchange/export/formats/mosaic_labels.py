@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from vidlabel_data.interchange.declared_sizes import check_frame_count
 from vidlabel_data.interchange.export.formats.mosaic_runs import root_of, save_run
 from vidlabel_data.interchange.export.items import VideoItems
 from vidlabel_data.interchange.export.writer import Export, Writer, Written, refuse_ignored
+from vidlabel_data.interchange.parsing.declared_sizes import check_frame_count
 
 _KIND, _LAYOUT, _BACKGROUND, _NOBODY = "behavior", "individual_pair_v1", "none", -1
 

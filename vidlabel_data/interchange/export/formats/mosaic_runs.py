@@ -15,7 +15,7 @@ from vidlabel_data.interchange.export.new_files import staged
 from vidlabel_data.interchange.export.record import Part
 from vidlabel_data.interchange.export.writer import Export, Written
 from vidlabel_data.interchange.mosaic.indexes import read_index, write_index
-from vidlabel_data.interchange.text import read_text
+from vidlabel_data.interchange.parsing.text import read_text
 
 PRODUCER = "vidlabel_data"
 

@@ -14,7 +14,7 @@ from vidlabel_data.interchange.export.items import VideoItems
 from vidlabel_data.interchange.export.record import Part
 from vidlabel_data.interchange.export.tracks import give_all_a_track
 from vidlabel_data.interchange.export.writer import Export, Writer, Written, refuse_ignored
-from vidlabel_data.interchange.frame_times import frame_edges_s
+from vidlabel_data.interchange.footage.frame_times import frame_edges_s
 from vidlabel_data.interchange.mosaic.track_tables import BOX, track_table
 from vidlabel_data.spec.keypoints import Skeleton
 from vidlabel_data.spec.table import EXTRA_KEY

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from vidlabel_data.interchange.boxes import BoxPolicy
 from vidlabel_data.interchange.export.items import Item
+from vidlabel_data.interchange.geometry.boxes import BoxPolicy
 from vidlabel_data.interchange.mosaic.coco_export import derived_box
 from vidlabel_data.interchange.mosaic.pose_document import (
     ORIGINS,

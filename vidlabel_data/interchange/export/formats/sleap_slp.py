@@ -13,7 +13,7 @@ from vidlabel_data.interchange.export.new_files import staged
 from vidlabel_data.interchange.export.pictures import is_still, own_pictures, picture_name, save_pictures
 from vidlabel_data.interchange.export.record import Part
 from vidlabel_data.interchange.export.writer import Export, Writer, Written, refuse_existing, refuse_ignored
-from vidlabel_data.interchange.pixel_centres import HALF_PIXEL
+from vidlabel_data.interchange.geometry.pixel_centres import HALF_PIXEL
 from vidlabel_data.spec.keypoints import Skeleton
 from vidlabel_data.spec.picture_folders import is_picture_folder
 

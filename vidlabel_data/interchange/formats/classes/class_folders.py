@@ -5,13 +5,13 @@ from pathlib import Path, PurePath
 
 from vidlabel_data.errors import some
 from vidlabel_data.files.picture_names import PICTURE_SUFFIXES
-from vidlabel_data.interchange.folder_walk import files_in, subfolders
+from vidlabel_data.interchange.footage.picture_folders import register_available_pictures
+from vidlabel_data.interchange.footage.video_names import MEDIA_SUFFIXES
 from vidlabel_data.interchange.format import Format, LabelFile, never
 from vidlabel_data.interchange.formats.classes.labelling import Clip, add_clips, labels_for
-from vidlabel_data.interchange.picture_folders import register_available_pictures
+from vidlabel_data.interchange.parsing.folder_walk import files_in, subfolders
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.splits import split_named, split_of, usual_split
-from vidlabel_data.interchange.video_names import MEDIA_SUFFIXES
 
 # Such a folder is a part of a project, whose labels are in a file.
 _NO_CLASS = re.compile(r"(?i)videos?|clips|images?|imgs?|img1|jpegimages|(raw)?frames|sequences")

@@ -15,9 +15,9 @@ from vidlabel_data.interchange.formats.classes.labelling import (
 )
 from vidlabel_data.interchange.formats.classes.list_lines import MEDIA_NAME, Line, read_lines
 from vidlabel_data.interchange.formats.classes.media import register_named
+from vidlabel_data.interchange.parsing.text import TEXT_SUFFIXES
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.splits import split_of
-from vidlabel_data.interchange.text import TEXT_SUFFIXES
 
 _RAWFRAMES = re.compile(r"[^\s,;]+ \d+( -?\d+){1,2}|(?=\S*[a-z])[^\s,;]+( \d+)+|(?=\S*/)[^\s,;]+[,;\t]\d+")
 _HEADER = re.compile(r'"?(video.?(id|name|path)?|path|file.?name|frame.?dir)"?[,;\t] *"?(label|class)"?')

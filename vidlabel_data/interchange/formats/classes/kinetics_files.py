@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from vidlabel_data.files.urls import file_name
-from vidlabel_data.interchange.folder_walk import children, files_in, full_path
 from vidlabel_data.interchange.formats.classes.kinetics_lists import Row
 from vidlabel_data.interchange.formats.classes.labelling import bare
+from vidlabel_data.interchange.parsing.folder_walk import children, files_in, full_path
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.splits import split_named
 from vidlabel_data.store.ingest import VIDEO_SUFFIXES

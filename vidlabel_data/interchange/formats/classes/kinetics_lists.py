@@ -9,13 +9,13 @@ from typing import NamedTuple
 from pydantic import BaseModel, ConfigDict, RootModel
 
 from vidlabel_data.errors import some
-from vidlabel_data.interchange.fields import Fields
-from vidlabel_data.interchange.folder_walk import children
 from vidlabel_data.interchange.format import LabelFile
 from vidlabel_data.interchange.formats.classes.list_lines import MEDIA_NAME
+from vidlabel_data.interchange.parsing.fields import Fields
+from vidlabel_data.interchange.parsing.folder_walk import children
+from vidlabel_data.interchange.parsing.text import TEXT_SUFFIXES, TextTable, plain, read_document
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.splits import split_named, split_of
-from vidlabel_data.interchange.text import TEXT_SUFFIXES, TextTable, plain, read_document
 
 _NEEDED = ("youtube id", "time start", "time end")
 _COLUMNS = Fields("columns", read="|".join((*_NEEDED, "label", "split")), harmless="is cc")

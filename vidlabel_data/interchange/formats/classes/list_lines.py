@@ -6,11 +6,11 @@ from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
 from vidlabel_data.errors import LabelFileError, some
-from vidlabel_data.interchange.fields import Fields
+from vidlabel_data.interchange.footage.video_names import MEDIA_SUFFIXES
 from vidlabel_data.interchange.formats.classes.labelling import class_number
+from vidlabel_data.interchange.parsing.fields import Fields
+from vidlabel_data.interchange.parsing.text import TextTable, open_text, plain, read_text
 from vidlabel_data.interchange.reading import Reading
-from vidlabel_data.interchange.text import TextTable, open_text, plain, read_text
-from vidlabel_data.interchange.video_names import MEDIA_SUFFIXES
 
 # A suffix of digits counts only after a letter: 12.264 is a number, and cam1.264 a video.
 _ENDS = (rf"[^\W\d][^\s,;]{{0,255}}\{x}" if x[1:].isdecimal() else re.escape(x) for x in MEDIA_SUFFIXES)

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from pathlib import Path, PureWindowsPath
 
-from vidlabel_data.interchange.folder_walk import children
-from vidlabel_data.interchange.picture_folders import register_available_pictures
+from vidlabel_data.interchange.footage.picture_folders import register_available_pictures
+from vidlabel_data.interchange.footage.video_names import MEDIA_SUFFIXES
+from vidlabel_data.interchange.parsing.folder_walk import children
 from vidlabel_data.interchange.reading import Reading
-from vidlabel_data.interchange.video_names import MEDIA_SUFFIXES
 
 
 def register_named(reading: Reading, names: Sequence[str], folders: Sequence[Path]) -> list[str | None]:

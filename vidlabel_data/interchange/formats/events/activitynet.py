@@ -6,7 +6,7 @@ from collections import Counter
 from typing import Any
 
 from vidlabel_data.errors import some
-from vidlabel_data.interchange import facts
+from vidlabel_data.interchange.footage import facts
 from vidlabel_data.interchange.format import Format, LabelFile
 from vidlabel_data.interchange.formats.classes import kinetics_lists
 from vidlabel_data.interchange.formats.events.activitynet_file import (
@@ -22,10 +22,10 @@ from vidlabel_data.interchange.formats.events.activitynet_file import (
 from vidlabel_data.interchange.formats.events.clock import Clock
 from vidlabel_data.interchange.formats.events.named_videos import OPTIONS, find_named, registered
 from vidlabel_data.interchange.formats.events.unusable import set_aside
+from vidlabel_data.interchange.parsing.text import read_document, read_text
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.rows import marker
 from vidlabel_data.interchange.splits import set_split, split_of
-from vidlabel_data.interchange.text import read_document, read_text
 
 _AMBIGUOUS = "Ambiguous"  # THUMOS scores a detection there as neither right nor wrong
 _LENGTH_TOLERANCE_S = 1.0  # a stated duration is the container's, and includes the sound

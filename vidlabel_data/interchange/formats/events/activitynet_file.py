@@ -16,7 +16,7 @@ from pydantic import (
     model_validator,
 )
 
-from vidlabel_data.interchange.fields import Fields
+from vidlabel_data.interchange.parsing.fields import Fields
 
 FILE_FIELDS = Fields("files", read="database|results|taxonomy", harmless="version|external_data")
 VIDEO_FIELDS = Fields(

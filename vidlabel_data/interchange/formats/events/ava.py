@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from vidlabel_data.interchange.boxes import Floats
 from vidlabel_data.interchange.format import Format, LabelFile
 from vidlabel_data.interchange.formats.events.ava_lists import (
     AVA_CSV_NAME,
@@ -19,6 +18,7 @@ from vidlabel_data.interchange.formats.events.ava_lists import (
 from vidlabel_data.interchange.formats.events.ava_rows import ACTION, BOX, LAST, SECOND, read_rows, recognises
 from vidlabel_data.interchange.formats.events.clock import Clock
 from vidlabel_data.interchange.formats.events.named_videos import OPTIONS, clip_start_s, find_named
+from vidlabel_data.interchange.geometry.boxes import Floats
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.rows import Objects, Shape, marker
 from vidlabel_data.interchange.splits import set_split, split_of

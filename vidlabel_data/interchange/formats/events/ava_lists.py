@@ -6,10 +6,10 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 
 from vidlabel_data.errors import some
-from vidlabel_data.interchange.class_names import read_classes
 from vidlabel_data.interchange.format import Format, LabelFile
+from vidlabel_data.interchange.parsing.class_names import read_classes
+from vidlabel_data.interchange.parsing.text import TEXT_SUFFIXES, TextTable, read_text
 from vidlabel_data.interchange.reading import Reading
-from vidlabel_data.interchange.text import TEXT_SUFFIXES, TextTable, read_text
 
 AVA_CSV_NAME = "ava_csv"
 _NUMBER = re.compile(r"\d+([.,]\d*)?")

@@ -8,6 +8,7 @@ from pathlib import Path, PureWindowsPath
 from typing import Any, NamedTuple
 
 from vidlabel_data.errors import require, some, suggest, warn
+from vidlabel_data.interchange.footage.picture_folders import picture_names
 from vidlabel_data.interchange.format import Format, LabelFile, never
 from vidlabel_data.interchange.formats.events.boris_events import (
     DISORDER,
@@ -20,10 +21,9 @@ from vidlabel_data.interchange.formats.events.boris_events import (
 from vidlabel_data.interchange.formats.events.boris_media import find_media, media_names
 from vidlabel_data.interchange.formats.events.boris_playlist import Playlist
 from vidlabel_data.interchange.formats.events.unusable import set_aside
-from vidlabel_data.interchange.picture_folders import picture_names
+from vidlabel_data.interchange.parsing.text import TEXT_SUFFIXES, TextTable, plain
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.rows import marker
-from vidlabel_data.interchange.text import TEXT_SUFFIXES, TextTable, plain
 
 
 class _Bout(NamedTuple):

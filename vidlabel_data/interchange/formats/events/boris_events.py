@@ -6,10 +6,10 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from vidlabel_data.interchange.fields import Fields
 from vidlabel_data.interchange.formats.events.unusable import set_aside
+from vidlabel_data.interchange.parsing.fields import Fields
+from vidlabel_data.interchange.parsing.text import plain
 from vidlabel_data.interchange.reading import Reading
-from vidlabel_data.interchange.text import plain
 
 NEEDED = ("Observation id", "Subject", "Behavior", "Start (s)", "Stop (s)")
 NOTHING = ("", "na", "nan", "not defined", "no focal subject")

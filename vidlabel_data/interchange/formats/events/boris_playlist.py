@@ -10,8 +10,8 @@ from vidlabel_data.errors import VideoError
 from vidlabel_data.interchange.formats.events.boris_events import LENGTH, RATE, Event
 from vidlabel_data.interchange.formats.events.boris_media import LENGTH_TOLERANCE_S
 from vidlabel_data.interchange.formats.events.clock import Clock
+from vidlabel_data.interchange.parsing.text import plain
 from vidlabel_data.interchange.reading import Reading
-from vidlabel_data.interchange.text import plain
 
 _ROUNDING_S = 0.000501  # BORIS writes milliseconds, so a frame's own time can be written just short of it
 _INDEX_TOLERANCE = 2.5  # frames: an image index is only the player's estimate

@@ -8,10 +8,10 @@ from pathlib import Path
 from vidlabel_data.errors import some
 from vidlabel_data.files.picture_names import PICTURE_SUFFIXES
 from vidlabel_data.files.urls import shown
-from vidlabel_data.interchange.folder_walk import walk
-from vidlabel_data.interchange.picture_folders import register_pictures
+from vidlabel_data.interchange.footage.picture_folders import register_pictures
+from vidlabel_data.interchange.footage.video_names import name_parts
+from vidlabel_data.interchange.parsing.folder_walk import walk
 from vidlabel_data.interchange.reading import Reading
-from vidlabel_data.interchange.video_names import name_parts
 from vidlabel_data.store.ingest import VIDEO_SUFFIXES
 
 OPTIONS = ("label", "root", "classes", "skip_unreadable", "fps", "time_offset", "split")  # of such datasets

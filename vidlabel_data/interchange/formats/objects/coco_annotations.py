@@ -9,9 +9,9 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import BaseModel, BeforeValidator, Field, field_validator
 
-from vidlabel_data.interchange.fields import Fields
-from vidlabel_data.interchange.formats.objects.coco_masks import Drawn, RunLengths, Segmentation
+from vidlabel_data.interchange.geometry.masks import Drawn, RunLengths, Segmentation
 from vidlabel_data.interchange.mosaic.pose_document import ORIGINS
+from vidlabel_data.interchange.parsing.fields import Fields
 from vidlabel_data.interchange.rows import members
 from vidlabel_data.spec.table import ORIGIN_PATTERN
 

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from vidlabel_data.errors import some
-from vidlabel_data.interchange.fields import Fields
+from vidlabel_data.interchange.parsing.fields import Fields
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.spec.keypoints import Skeleton
 

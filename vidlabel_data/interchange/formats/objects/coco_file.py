@@ -9,11 +9,11 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from vidlabel_data.errors import LabelFileError
-from vidlabel_data.interchange.fields import Fields
 from vidlabel_data.interchange.formats.objects.coco_annotations import Annotation, Columns, Key
 from vidlabel_data.interchange.formats.objects.coco_categories import Category
+from vidlabel_data.interchange.parsing.fields import Fields
+from vidlabel_data.interchange.parsing.text import read_text
 from vidlabel_data.interchange.reading import Reading
-from vidlabel_data.interchange.text import read_text
 from vidlabel_data.spec.base import explain
 
 Model = TypeVar("Model", bound=BaseModel)

@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path, PureWindowsPath
 
+from vidlabel_data.interchange.footage.picture_folders import register_pictures
+from vidlabel_data.interchange.footage.pictures import LabelledImage, place_pictures
+from vidlabel_data.interchange.footage.videos import frame_in_name
 from vidlabel_data.interchange.formats.objects.coco_file import Coco, Image, Video
 from vidlabel_data.interchange.formats.objects.sequences import pictures_of
-from vidlabel_data.interchange.picture_folders import register_pictures
-from vidlabel_data.interchange.pictures import LabelledImage, place_pictures
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.splits import split_named
-from vidlabel_data.interchange.videos import frame_in_name
 from vidlabel_data.spec.picture_folders import is_picture_folder
 
 _MOT_PICTURES = "img1"

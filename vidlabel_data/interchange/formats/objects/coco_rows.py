@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from vidlabel_data.interchange.boxes import Floats, has_area
 from vidlabel_data.interchange.formats.objects.coco_annotations import Columns
 from vidlabel_data.interchange.formats.objects.coco_categories import Category
-from vidlabel_data.interchange.formats.objects.coco_masks import encoded_mask
+from vidlabel_data.interchange.geometry.boxes import Floats, has_area
+from vidlabel_data.interchange.geometry.masks import encoded_mask
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.rows import Objects, Shape, mask_row, members, track_numbers
 from vidlabel_data.intervals import Ints, slices

@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from vidlabel_data.errors import some
+from vidlabel_data.interchange.footage.picture_folders import picture_names
 from vidlabel_data.interchange.format import Format, LabelFile
 from vidlabel_data.interchange.formats.objects import youtube_vis
 from vidlabel_data.interchange.formats.objects.davis_layout import Layout, ListedObject, layouts_in
 from vidlabel_data.interchange.formats.objects.masked_objects import add_masked
 from vidlabel_data.interchange.formats.objects.sequences import frames_named, videos_of
-from vidlabel_data.interchange.picture_folders import picture_names
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.rows import Shape
 from vidlabel_data.interchange.splits import set_split, split_named

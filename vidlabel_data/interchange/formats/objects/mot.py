@@ -7,6 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from vidlabel_data.errors import some
+from vidlabel_data.interchange.footage.picture_folders import picture_names, register_available_pictures
+from vidlabel_data.interchange.footage.videos import frame_in_name
 from vidlabel_data.interchange.format import Format, LabelFile
 from vidlabel_data.interchange.formats.objects.mot_dialects import Kind, objects_of
 from vidlabel_data.interchange.formats.objects.mot_layout import (
@@ -18,11 +20,9 @@ from vidlabel_data.interchange.formats.objects.mot_layout import (
 )
 from vidlabel_data.interchange.formats.objects.mot_table import WHOLE_NUMBER, read_rows
 from vidlabel_data.interchange.formats.objects.sequences import pictures_of
-from vidlabel_data.interchange.picture_folders import picture_names, register_available_pictures
+from vidlabel_data.interchange.parsing.text import TEXT_SUFFIXES
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.splits import set_split
-from vidlabel_data.interchange.text import TEXT_SUFFIXES
-from vidlabel_data.interchange.videos import frame_in_name
 from vidlabel_data.intervals import Ints
 from vidlabel_data.spec.picture_folders import is_picture_folder
 

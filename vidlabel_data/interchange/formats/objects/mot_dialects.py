@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vidlabel_data.errors import some
-from vidlabel_data.interchange.boxes import Floats
 from vidlabel_data.interchange.formats.objects.mot_table import CLASS, NINTH, SCORE, TENTH, Rows
+from vidlabel_data.interchange.geometry.boxes import Floats
+from vidlabel_data.interchange.parsing.text import read_text
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.rows import Objects, members
-from vidlabel_data.interchange.text import read_text
 
 CLASSES = (
     *("pedestrian", "person_on_vehicle", "car", "bicycle", "motorbike", "non_motorized_vehicle", "static_person"),

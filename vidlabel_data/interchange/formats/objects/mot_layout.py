@@ -11,10 +11,10 @@ from typing import Annotated, Any
 from pydantic import BaseModel, BeforeValidator, NonNegativeFloat, NonNegativeInt
 
 from vidlabel_data.errors import LabelFileError
-from vidlabel_data.interchange.folder_walk import folders_in, subfolders
 from vidlabel_data.interchange.formats.objects.coco_file import validated
+from vidlabel_data.interchange.parsing.folder_walk import folders_in, subfolders
+from vidlabel_data.interchange.parsing.text import read_text
 from vidlabel_data.interchange.splits import split_named, usual_split
-from vidlabel_data.interchange.text import read_text
 
 _DETECTORS = ("FRCNN", "SDP", "DPM")  # most converters keep the first
 _OR_ZERO = BeforeValidator(lambda text: text or 0)

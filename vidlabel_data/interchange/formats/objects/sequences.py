@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path, PureWindowsPath
 
 from vidlabel_data.errors import some
-from vidlabel_data.interchange.picture_folders import picture_names, register_available_pictures
+from vidlabel_data.interchange.footage.picture_folders import picture_names, register_available_pictures
+from vidlabel_data.interchange.footage.videos import frame_in_name
 from vidlabel_data.interchange.reading import Reading
-from vidlabel_data.interchange.videos import frame_in_name
 from vidlabel_data.spec.picture_folders import is_picture_folder
 
 

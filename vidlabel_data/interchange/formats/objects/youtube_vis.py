@@ -8,15 +8,15 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from vidlabel_data.interchange.fields import Fields
-from vidlabel_data.interchange.folder_walk import folders_in
 from vidlabel_data.interchange.format import Format, LabelFile
 from vidlabel_data.interchange.formats.objects.coco_annotations import Key
 from vidlabel_data.interchange.formats.objects.coco_categories import Category, declare_categories
 from vidlabel_data.interchange.formats.objects.coco_file import parse_json, validated
-from vidlabel_data.interchange.formats.objects.coco_masks import RunLengths, Segmentation, encoded_mask
 from vidlabel_data.interchange.formats.objects.masked_objects import add_masked
 from vidlabel_data.interchange.formats.objects.sequences import frames_named, videos_of
+from vidlabel_data.interchange.geometry.masks import RunLengths, Segmentation, encoded_mask
+from vidlabel_data.interchange.parsing.fields import Fields
+from vidlabel_data.interchange.parsing.folder_walk import folders_in
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.rows import Shape, track_numbers
 from vidlabel_data.interchange.splits import set_split, split_named, split_of

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from vidlabel_data.errors import some
-from vidlabel_data.interchange.declared_sizes import npy_bytes
-from vidlabel_data.interchange.fields import Fields
 from vidlabel_data.interchange.format import Format, LabelFile
 from vidlabel_data.interchange.mosaic.track_tables import add_tracks, track_table
+from vidlabel_data.interchange.parsing.declared_sizes import npy_bytes
+from vidlabel_data.interchange.parsing.fields import Fields
+from vidlabel_data.interchange.parsing.text import read_text
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.rows import marker
-from vidlabel_data.interchange.text import read_text
 from vidlabel_data.limits import check_unpacked
 from vidlabel_data.spec.keypoints import Skeleton
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from vidlabel_data.interchange.inset import Inset
+from vidlabel_data.interchange.geometry.inset import Inset
 from vidlabel_data.interchange.reading import Reading
 
 

@@ -10,9 +10,9 @@ from PIL import Image
 
 from vidlabel_data.errors import LabelFileError, some
 from vidlabel_data.interchange.formats.poses.crops import set_crop
-from vidlabel_data.interchange.plain_pickle import load_plain
+from vidlabel_data.interchange.parsing.plain_pickle import load_plain
+from vidlabel_data.interchange.parsing.text import check_document_size, read_yaml
 from vidlabel_data.interchange.reading import Reading
-from vidlabel_data.interchange.text import check_document_size, read_yaml
 
 _LATER_STEPS = re.compile(r"(_(el|bx|sk|ctd|tr|filtered))+$")  # tracking and filtering add to the analysis's name
 _RECORDS = ("_meta.pickle", "includingmetadata.pickle")  # the second until DeepLabCut 2.1

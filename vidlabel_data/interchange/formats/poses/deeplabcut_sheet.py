@@ -12,12 +12,18 @@ import numpy as np
 import pyarrow as pa
 
 from vidlabel_data.errors import require
-from vidlabel_data.interchange.boxes import Floats
-from vidlabel_data.interchange.fields import Fields
 from vidlabel_data.interchange.formats.poses.pieces import pieces, rows_at_once
-from vidlabel_data.interchange.hdf5 import HDF5_SUFFIXES, check_data_sets, could_run_code, open_hdf5, pandas_keys
+from vidlabel_data.interchange.geometry.boxes import Floats
+from vidlabel_data.interchange.parsing.fields import Fields
+from vidlabel_data.interchange.parsing.hdf5 import (
+    HDF5_SUFFIXES,
+    check_data_sets,
+    could_run_code,
+    open_hdf5,
+    pandas_keys,
+)
+from vidlabel_data.interchange.parsing.text import TextTable, plain
 from vidlabel_data.interchange.reading import Reading
-from vidlabel_data.interchange.text import TextTable, plain
 
 LEVELS = ("scorer", "individuals", "bodyparts", "coords")
 _READ = ("x", "y", "likelihood", "visible")

@@ -9,8 +9,8 @@ from typing import cast
 from vidlabel_data.errors import some
 from vidlabel_data.interchange.format import LabelFile
 from vidlabel_data.interchange.formats.poses import deeplabcut, trex
+from vidlabel_data.interchange.parsing.text import TextTable, plain, read_yaml
 from vidlabel_data.interchange.reading import Reading
-from vidlabel_data.interchange.text import TextTable, plain, read_yaml
 
 INDEX_FILE = "index.csv"
 _MANIFESTS = ("dataset.yaml", "dataset.yml", "dataset.json")

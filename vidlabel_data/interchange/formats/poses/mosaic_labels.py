@@ -9,8 +9,6 @@ import numpy as np
 from numpy.lib import format as npy
 
 from vidlabel_data.errors import some
-from vidlabel_data.interchange.declared_sizes import npy_bytes
-from vidlabel_data.interchange.fields import Fields
 from vidlabel_data.interchange.format import Format, LabelFile
 from vidlabel_data.interchange.formats.poses.mosaic_index import (
     INDEX_FILE,
@@ -20,7 +18,9 @@ from vidlabel_data.interchange.formats.poses.mosaic_index import (
     read_index,
     root_in,
 )
-from vidlabel_data.interchange.plain_pickle import load_plain
+from vidlabel_data.interchange.parsing.declared_sizes import npy_bytes
+from vidlabel_data.interchange.parsing.fields import Fields
+from vidlabel_data.interchange.parsing.plain_pickle import load_plain
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.rows import marker
 from vidlabel_data.limits import check_unpacked

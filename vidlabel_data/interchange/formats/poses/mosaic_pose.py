@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from vidlabel_data.errors import some
+from vidlabel_data.interchange.footage.pictures import LabelledImage, place_pictures
 from vidlabel_data.interchange.format import Format, LabelFile
 from vidlabel_data.interchange.mosaic.pose_document import (
     FORMAT_NAME,
@@ -18,10 +19,9 @@ from vidlabel_data.interchange.mosaic.pose_document import (
     PoseObject,
 )
 from vidlabel_data.interchange.mosaic.pose_revisions import SERIES_FOLDER, open_revision, revisions_in
-from vidlabel_data.interchange.pictures import LabelledImage, place_pictures
+from vidlabel_data.interchange.parsing.text import read_document
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.rows import Objects, Shape, track_numbers
-from vidlabel_data.interchange.text import read_document
 from vidlabel_data.spec.keypoints import Skeleton
 from vidlabel_data.spec.table import EXTRA_KEY
 

@@ -5,7 +5,6 @@ from pathlib import Path, PureWindowsPath
 from urllib.parse import unquote
 
 from vidlabel_data.errors import some
-from vidlabel_data.interchange.fields import Fields
 from vidlabel_data.interchange.format import Format, LabelFile
 from vidlabel_data.interchange.formats.poses import trex
 from vidlabel_data.interchange.formats.poses.mosaic_index import (
@@ -18,6 +17,7 @@ from vidlabel_data.interchange.formats.poses.mosaic_index import (
 )
 from vidlabel_data.interchange.formats.poses.parquet_tracks import USED, ParquetTracks
 from vidlabel_data.interchange.mosaic.track_tables import SCHEMAS, use_schema
+from vidlabel_data.interchange.parsing.fields import Fields
 from vidlabel_data.interchange.reading import Reading
 
 _COLUMNS = Fields("columns", read="group|sequence", harmless=f"label|tracklet_start|__index_level|{trex.MEASURES}")

@@ -9,7 +9,6 @@ import pyarrow.parquet as pq
 from pydantic import BaseModel
 
 from vidlabel_data.errors import some
-from vidlabel_data.interchange.declared_sizes import parquet_bytes
 from vidlabel_data.interchange.formats.poses.pieces import rows_at_once
 from vidlabel_data.interchange.mosaic.track_tables import (
     BOX,
@@ -21,6 +20,7 @@ from vidlabel_data.interchange.mosaic.track_tables import (
     stacked,
     whole_numbers,
 )
+from vidlabel_data.interchange.parsing.declared_sizes import parquet_bytes
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.limits import check_unpacked
 from vidlabel_data.spec.keypoints import Skeleton

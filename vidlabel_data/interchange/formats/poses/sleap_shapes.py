@@ -9,7 +9,7 @@ import numpy as np
 
 from vidlabel_data.errors import require
 from vidlabel_data.interchange.formats.poses.sleap_tables import read_rows
-from vidlabel_data.interchange.inset import Inset
+from vidlabel_data.interchange.geometry.inset import Inset
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.spec.masks import check_mask_frame, encode_mask
 

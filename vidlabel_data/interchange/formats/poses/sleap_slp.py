@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from vidlabel_data.errors import require
-from vidlabel_data.interchange.fields import Fields
 from vidlabel_data.interchange.format import Format
 from vidlabel_data.interchange.formats.poses.crops import set_crop
 from vidlabel_data.interchange.formats.poses.sleap_shapes import (
@@ -22,8 +21,9 @@ from vidlabel_data.interchange.formats.poses.sleap_shapes import (
 )
 from vidlabel_data.interchange.formats.poses.sleap_tables import Ints, Poses, PoseTables, read_rows
 from vidlabel_data.interchange.formats.poses.sleap_videos import Target, find_targets
-from vidlabel_data.interchange.hdf5 import check_data_sets, open_hdf5
-from vidlabel_data.interchange.inset import Inset
+from vidlabel_data.interchange.geometry.inset import Inset
+from vidlabel_data.interchange.parsing.fields import Fields
+from vidlabel_data.interchange.parsing.hdf5 import check_data_sets, open_hdf5
 from vidlabel_data.interchange.reading import DEFAULT_LABEL, Reading
 from vidlabel_data.interchange.rows import NO_TRACK, Objects, Shape, mask_row, members
 from vidlabel_data.spec.keypoints import Skeleton

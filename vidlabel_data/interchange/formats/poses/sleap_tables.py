@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from vidlabel_data.interchange.boxes import Floats
 from vidlabel_data.interchange.formats.poses.pieces import pieces, rows_at_once
 from vidlabel_data.interchange.formats.poses.sleap_facts import are_confidences, as_confidences
+from vidlabel_data.interchange.geometry.boxes import Floats
 
 Ints = NDArray[np.int64]
 _PREDICTED = 1  # an instance's type

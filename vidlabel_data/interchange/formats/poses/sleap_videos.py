@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vidlabel_data.errors import require
+from vidlabel_data.interchange.footage.packed_pictures import register_packed_pictures
+from vidlabel_data.interchange.footage.picture_folders import picture_names, register_pictures
 from vidlabel_data.interchange.formats.poses.sleap_facts import check_video
-from vidlabel_data.interchange.packed_pictures import register_packed_pictures
-from vidlabel_data.interchange.picture_folders import picture_names, register_pictures
 from vidlabel_data.interchange.reading import Reading
 
 Ints = NDArray[np.int64]

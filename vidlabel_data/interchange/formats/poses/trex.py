@@ -6,8 +6,6 @@ from pathlib import Path
 
 import numpy as np
 
-from vidlabel_data.interchange.declared_sizes import npy_bytes
-from vidlabel_data.interchange.fields import Fields
 from vidlabel_data.interchange.format import Format, LabelFile, never
 from vidlabel_data.interchange.formats.poses.pieces import pieces
 from vidlabel_data.interchange.mosaic.track_tables import (
@@ -18,6 +16,8 @@ from vidlabel_data.interchange.mosaic.track_tables import (
     schema_named,
     track_table,
 )
+from vidlabel_data.interchange.parsing.declared_sizes import npy_bytes
+from vidlabel_data.interchange.parsing.fields import Fields
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.limits import check_unpacked
 from vidlabel_data.spec.keypoints import Skeleton

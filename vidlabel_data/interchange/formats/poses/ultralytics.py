@@ -5,10 +5,10 @@ import re
 import pyarrow.parquet as pq
 
 from vidlabel_data.errors import some
-from vidlabel_data.interchange.fields import Fields
 from vidlabel_data.interchange.format import Format, LabelFile
 from vidlabel_data.interchange.formats.poses.parquet_tracks import ParquetTracks
 from vidlabel_data.interchange.mosaic.track_tables import BOX, CORE, use_schema
+from vidlabel_data.interchange.parsing.fields import Fields
 from vidlabel_data.interchange.reading import Reading
 
 _RENAMED = dict(zip(("x1", "y1", "x2", "y2"), BOX, strict=True)) | {

@@ -7,8 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 from vidlabel_data.errors import LabelFileError, some
-from vidlabel_data.interchange.boxes import Floats
-from vidlabel_data.interchange.folder_walk import children, files_in, full_path
+from vidlabel_data.interchange.footage.pictures import LabelledImage, place_pictures
 from vidlabel_data.interchange.format import Format, LabelFile
 from vidlabel_data.interchange.formats.yolo import predictions
 from vidlabel_data.interchange.formats.yolo.description import (
@@ -21,7 +20,8 @@ from vidlabel_data.interchange.formats.yolo.description import (
 from vidlabel_data.interchange.formats.yolo.lines import Line, checked_lines, has_lines, layout_of, read_numbers
 from vidlabel_data.interchange.formats.yolo.pictures import Picture, described_pictures, found_pictures, is_label_file
 from vidlabel_data.interchange.formats.yolo.shapes import add_lines, declare_labels
-from vidlabel_data.interchange.pictures import LabelledImage, place_pictures
+from vidlabel_data.interchange.geometry.boxes import Floats
+from vidlabel_data.interchange.parsing.folder_walk import children, files_in, full_path
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.splits import note_split, set_split, split_named
 

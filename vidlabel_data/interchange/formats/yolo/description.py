@@ -6,10 +6,10 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, ValidationError, model_validator
 
 from vidlabel_data.errors import LabelFileError
-from vidlabel_data.interchange.class_names import classes_in, read_classes
-from vidlabel_data.interchange.fields import Fields
+from vidlabel_data.interchange.parsing.class_names import classes_in, read_classes
+from vidlabel_data.interchange.parsing.fields import Fields
+from vidlabel_data.interchange.parsing.text import read_yaml
 from vidlabel_data.interchange.reading import Reading
-from vidlabel_data.interchange.text import read_yaml
 from vidlabel_data.spec.base import explain
 from vidlabel_data.spec.keypoints import Skeleton
 

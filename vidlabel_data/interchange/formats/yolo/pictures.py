@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from vidlabel_data.errors import some
 from vidlabel_data.files.picture_names import PICTURE_SUFFIXES
-from vidlabel_data.interchange.folder_walk import children, files_in, full_path
 from vidlabel_data.interchange.formats.yolo.description import SPLITS, Description
+from vidlabel_data.interchange.parsing.folder_walk import children, files_in, full_path
+from vidlabel_data.interchange.parsing.text import read_text
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.splits import split_named, split_of, usual_split
-from vidlabel_data.interchange.text import read_text
 
 _SUFFIXES = (*PICTURE_SUFFIXES, ".avif", ".heic", ".heif", ".jp2", ".mpo", ".dng")  # all that Ultralytics takes
 

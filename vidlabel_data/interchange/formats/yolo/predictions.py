@@ -9,12 +9,12 @@ from collections.abc import Collection
 from itertools import islice
 from pathlib import Path
 
-from vidlabel_data.interchange.folder_walk import children, full_path
 from vidlabel_data.interchange.format import Format, LabelFile
 from vidlabel_data.interchange.formats.yolo.description import Description, class_file
 from vidlabel_data.interchange.formats.yolo.lines import checked_lines, has_lines, layout_of, read_numbers
 from vidlabel_data.interchange.formats.yolo.pictures import is_picture
 from vidlabel_data.interchange.formats.yolo.shapes import add_lines, declare_labels
+from vidlabel_data.interchange.parsing.folder_walk import children, full_path
 from vidlabel_data.interchange.reading import Reading
 
 _NAME = re.compile(r"(.+)_(\d{1,10})\.txt")

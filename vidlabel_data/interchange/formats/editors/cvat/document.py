@@ -7,8 +7,8 @@ from xml.etree.ElementTree import Element, ParseError
 
 from vidlabel_data.errors import LabelFileError, require
 from vidlabel_data.interchange.format import LabelFile
+from vidlabel_data.interchange.parsing.text import check_document_size, check_not_utf16
 from vidlabel_data.interchange.reading import Reading
-from vidlabel_data.interchange.text import check_document_size, check_not_utf16
 from vidlabel_data.limits import DOCUMENT_BYTES
 
 _MEMBER = "annotations.xml"

@@ -3,11 +3,11 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from vidlabel_data.interchange.boxes import Floats
 from vidlabel_data.interchange.formats.editors.cvat.figures import Figure
-from vidlabel_data.interchange.formats.editors.turning import rotation_matrix
-from vidlabel_data.interchange.formats.objects.coco_masks import draw_mask
-from vidlabel_data.interchange.inset import Size
+from vidlabel_data.interchange.geometry.boxes import Floats
+from vidlabel_data.interchange.geometry.inset import Size
+from vidlabel_data.interchange.geometry.masks import draw_mask
+from vidlabel_data.interchange.geometry.turning import rotation_matrix
 from vidlabel_data.spec.masks import check_mask_frame, encode_mask
 
 KINDS = ("polygon", "ellipse", "mask")

@@ -11,7 +11,7 @@ import numpy as np
 from vidlabel_data.interchange.formats.editors.cvat import masks
 from vidlabel_data.interchange.formats.editors.cvat.figures import Figure, attributes_of
 from vidlabel_data.interchange.formats.editors.cvat.groups import Drawn, track_keys
-from vidlabel_data.interchange.formats.editors.turning import upright
+from vidlabel_data.interchange.geometry.turning import upright
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.rows import NO_TRACK, Objects, Shape, marker, mask_row, track_numbers
 from vidlabel_data.spec.keypoints import Skeleton

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from xml.etree.ElementTree import Element
 
 from vidlabel_data.errors import some
-from vidlabel_data.interchange.fields import Fields
+from vidlabel_data.interchange.footage.pictures import LabelledImage, place_pictures
 from vidlabel_data.interchange.formats.editors.cvat import figures
 from vidlabel_data.interchange.formats.editors.cvat.document import parse, text_of
 from vidlabel_data.interchange.formats.editors.cvat.figures import Figure
@@ -15,7 +15,7 @@ from vidlabel_data.interchange.formats.editors.cvat.labels import declare_labels
 from vidlabel_data.interchange.formats.editors.cvat.objects import add_drawn, add_tags
 from vidlabel_data.interchange.formats.editors.cvat.tasks import Task, tasks_by_video, tasks_of
 from vidlabel_data.interchange.formats.editors.cvat.tracks import fill_tracks
-from vidlabel_data.interchange.pictures import LabelledImage, place_pictures
+from vidlabel_data.interchange.parsing.fields import Fields
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.splits import set_split, split_of
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 from xml.etree.ElementTree import Element
 
-from vidlabel_data.interchange.fields import Fields
 from vidlabel_data.interchange.formats.editors.cvat.document import text_of
+from vidlabel_data.interchange.parsing.fields import Fields
 from vidlabel_data.interchange.reading import Reading
 
 FIELDS = Fields(

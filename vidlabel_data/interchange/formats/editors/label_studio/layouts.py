@@ -11,8 +11,8 @@ from pydantic import ValidationError
 from vidlabel_data.errors import some
 from vidlabel_data.interchange.formats.editors.label_studio.media import video_fields
 from vidlabel_data.interchange.formats.editors.label_studio.records import Task
+from vidlabel_data.interchange.parsing.text import read_text
 from vidlabel_data.interchange.reading import Reading
-from vidlabel_data.interchange.text import read_text
 from vidlabel_data.spec.base import explain
 
 Json = dict[str, Any]

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field
 
-from vidlabel_data.interchange.fields import Fields
+from vidlabel_data.interchange.parsing.fields import Fields
 
 Frame = Annotated[int, Field(gt=-(2**31), lt=2**31)]  # from 1, at the project's rate
 

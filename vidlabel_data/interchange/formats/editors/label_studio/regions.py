@@ -12,7 +12,7 @@ from vidlabel_data.errors import some
 from vidlabel_data.interchange.formats.editors.label_studio import records
 from vidlabel_data.interchange.formats.editors.label_studio.clock import Clock
 from vidlabel_data.interchange.formats.editors.label_studio.records import Annotation, Key, Value
-from vidlabel_data.interchange.formats.editors.turning import rotation_matrix, turned_towards, upright
+from vidlabel_data.interchange.geometry.turning import rotation_matrix, turned_towards, upright
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.rows import Objects, Shape, marker
 from vidlabel_data.spec.base import explain

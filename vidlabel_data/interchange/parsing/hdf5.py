@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from vidlabel_data.errors import require
-from vidlabel_data.interchange.declared_sizes import array_bytes
 from vidlabel_data.interchange.format import LabelFile
+from vidlabel_data.interchange.parsing.declared_sizes import array_bytes
 from vidlabel_data.limits import check_unpacked
 
 HDF5_SUFFIXES = (".h5", ".hdf5", ".hdf")

@@ -6,9 +6,9 @@ from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
 from vidlabel_data.errors import LabelFileError, some
+from vidlabel_data.interchange.footage.videos import frame_in_name
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.splits import usual_split
-from vidlabel_data.interchange.videos import frame_in_name
 
 _ROBOFLOW_HASH = re.compile(r"\.rf\.[0-9a-f]+\.\w+$")
 _EXPORTED = re.compile(r"(?:^|[/\\])([^/\\]+?)(?:-[0-9a-f]{8})?[/\\]frame_(\d{6,9})\.\w+$")

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from vidlabel_data.interchange.boxes import Floats
+from vidlabel_data.interchange.geometry.boxes import Floats
 
 
 def turned_towards(start: float, end: float, done: float, whole: float) -> float:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from vidlabel_data.errors import LabelFileError
-from vidlabel_data.interchange.declared_sizes import check_frame_count
+from vidlabel_data.interchange.parsing.declared_sizes import check_frame_count
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.intervals import Ints
 from vidlabel_data.spec.labelled import SUFFIX, Labelled, as_ranges

@@ -4,8 +4,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from vidlabel_data.interchange.merging.track_ids import free_shift, shape_tracks, shifted, with_tracks
 from vidlabel_data.interchange.rows import as_extra
-from vidlabel_data.interchange.track_ids import free_shift, shape_tracks, shifted, with_tracks
 from vidlabel_data.spec.keypoints import read_track_names
 from vidlabel_data.spec.table import BOX_COLUMNS
 

@@ -10,7 +10,7 @@ import pyarrow.csv
 import xxhash
 from numpy.typing import NDArray
 
-from vidlabel_data.interchange.pixel_centres import HALF_PIXEL
+from vidlabel_data.interchange.geometry.pixel_centres import HALF_PIXEL
 from vidlabel_data.interchange.rows import DRAFT_SCHEMA, as_extra
 from vidlabel_data.intervals import Bools, Ints, slices
 from vidlabel_data.spec.ignored import read_ignored

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from vidlabel_data.errors import LabelFileError, brief, some
-from vidlabel_data.interchange.text import plain, read_text, read_yaml
+from vidlabel_data.interchange.parsing.text import plain, read_text, read_yaml
 
 _NUMBER = re.compile(r"-?\d{1,9}(\.0*)?")
 _NUMBER_KEYS = (

@@ -11,9 +11,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from vidlabel_data.interchange.pixel_centres import HALF_PIXEL
+from vidlabel_data.interchange.geometry.pixel_centres import HALF_PIXEL
+from vidlabel_data.interchange.merging.same_rows import Geometry, count_present, is_old, is_same_digest
 from vidlabel_data.interchange.reading import Reading
-from vidlabel_data.interchange.same_rows import Geometry, count_present, is_old, is_same_digest
 from vidlabel_data.intervals import Ints
 from vidlabel_data.spec.keypoints import read_field
 from vidlabel_data.store.validation.rows import group_positions

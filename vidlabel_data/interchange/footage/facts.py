@@ -2,7 +2,7 @@
 
 import math
 
-from vidlabel_data.interchange.inset import Inset, Size
+from vidlabel_data.interchange.geometry.inset import Inset, Size
 from vidlabel_data.spec.documents import VideoMetadata
 
 _FRAMES_APART = 2  # tools count a video's frames from its header or its duration, and miss by one or two

@@ -8,21 +8,21 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from vidlabel_data.errors import LabelFileError, some, warn
-from vidlabel_data.interchange.earlier_imports import EarlierImports, Source
-from vidlabel_data.interchange.labelled_views import LabelledViews
-from vidlabel_data.interchange.reading import Reading
-from vidlabel_data.interchange.replaced_tracks import with_marked_tracks_kept
-from vidlabel_data.interchange.rows import DRAFT_SCHEMA, as_extra, concatenated
-from vidlabel_data.interchange.same_rows import digest_of
-from vidlabel_data.interchange.summary import ImportSummary
-from vidlabel_data.interchange.track_ids import (
+from vidlabel_data.interchange.merging.earlier_imports import EarlierImports, Source
+from vidlabel_data.interchange.merging.labelled_views import LabelledViews
+from vidlabel_data.interchange.merging.replaced_tracks import with_marked_tracks_kept
+from vidlabel_data.interchange.merging.same_rows import digest_of
+from vidlabel_data.interchange.merging.track_ids import (
     free_shift,
     repeats_in_frame,
     shape_tracks,
     shifted,
     with_tracks,
 )
-from vidlabel_data.interchange.vocabulary import NewLabels
+from vidlabel_data.interchange.merging.vocabulary import NewLabels
+from vidlabel_data.interchange.reading import Reading
+from vidlabel_data.interchange.rows import DRAFT_SCHEMA, as_extra, concatenated
+from vidlabel_data.interchange.summary import ImportSummary
 from vidlabel_data.intervals import Ints
 from vidlabel_data.spec.table import KINDS
 from vidlabel_data.store.held_rows import as_rows, give_back_memory, in_long_chunks

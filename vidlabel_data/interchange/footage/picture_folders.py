@@ -6,7 +6,7 @@ from pathlib import Path
 
 from vidlabel_data.errors import LabelFileError, VideoError, some, warn
 from vidlabel_data.files.locations import picture_stamps
-from vidlabel_data.interchange.facts import rate_problem
+from vidlabel_data.interchange.footage.facts import rate_problem
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.store import verify_video
 from vidlabel_data.store.ingest.rates import FolderTiming, as_rate

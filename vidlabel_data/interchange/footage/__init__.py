@@ -1,0 +1,1 @@
+"""The videos and pictures that a label file is about."""

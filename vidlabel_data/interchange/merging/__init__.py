@@ -1,0 +1,1 @@
+"""Putting a file's rows beside those that a dataset has."""

@@ -1,0 +1,1 @@
+"""From bytes and folders to values, for any format."""
