@@ -8,10 +8,9 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
-from vidlabel_data.interchange.geometry.boxes import Floats
 from vidlabel_data.interchange.geometry.pixel_centres import HALF_PIXEL, SHIFTED
+from vidlabel_data.intervals import Bools, Floats, Ints
 from vidlabel_data.limits import check_fits_in_memory
 from vidlabel_data.spec.ignored import IGNORE
 from vidlabel_data.spec.masks import read_mask_header
@@ -54,9 +53,9 @@ class Shape:
 class Objects:
     """The n objects of one video, in columns. Pixels are the displayed frame's; NaN is missing."""
 
-    frames: NDArray[np.int64]
+    frames: Ints
     labels: Sequence[str]
-    tracks: NDArray[np.int64]
+    tracks: Ints
     boxes: Floats | None = None  # (n, 4) as x0, y0, x1, y1
     centres: Floats | None = None  # (n, 2)
     keypoints: Floats | None = None  # (n, K, 3) as x, y, COCO visibility; a label may use only the first few
@@ -64,7 +63,7 @@ class Objects:
     confidence: Floats | None = None
     origins: Sequence[str | None] | None = None
     details: Sequence[str | None] | None = None  # from `members`
-    is_ignored: NDArray[np.bool_] | None = None
+    is_ignored: Bools | None = None
 
     @classmethod
     def of(cls, shapes: Sequence[Shape]) -> Self:
@@ -105,7 +104,7 @@ class Objects:
             missing |= self.scores < (-np.inf if min_score is None else min_score)
         return np.where(missing[..., None], np.nan, points)
 
-    def table(self, boxes: Floats, points: Floats, counts: NDArray[np.int64], is_shifted: bool) -> pa.Table:
+    def table(self, boxes: Floats, points: Floats, counts: Ints, is_shifted: bool) -> pa.Table:
         """Draft rows with these boxes, and the first `counts` of each row's `points`."""
         placed = ~np.isnan(points[..., 0])
         confidence = np.full(len(boxes), np.nan) if self.confidence is None else self.confidence
@@ -198,7 +197,7 @@ def as_extra(*parts: pa.Array | pa.ChunkedArray | str) -> Any:
     return concatenated(f'{{"{EXTRA_KEY}":{{', *parts, "}}")
 
 
-def _list_member(key: str, values: Floats, counts: NDArray[np.int64]) -> pa.Array:
+def _list_member(key: str, values: Floats, counts: Ints) -> pa.Array:
     """`"key":[...]` of each row's first `counts` items, or null. Arrow writes the numbers, for speed."""
     items = values[np.arange(values.shape[1]) < counts[:, None]].astype(np.float32)
     texts = pa.array(items.ravel()).cast(pa.string())
@@ -207,6 +206,6 @@ def _list_member(key: str, values: Floats, counts: NDArray[np.int64]) -> pa.Arra
     return pc.if_else(counts > 0, concatenated(f'"{key}":[', _joined(texts, counts), "]"), None)
 
 
-def _joined(texts: pa.Array, counts: NDArray[np.int64]) -> pa.Array:
+def _joined(texts: pa.Array, counts: Ints) -> pa.Array:
     offsets = np.concatenate([[0], np.cumsum(counts)]).astype(np.int32)
     return pc.binary_join(pa.ListArray.from_arrays(offsets, texts), ",")

@@ -15,7 +15,7 @@ from vidlabel_data.errors import LabelFileError, holding_warnings, some, suggest
 from vidlabel_data.files.urls import shown
 from vidlabel_data.interchange.footage.frame_times import frame_edges_s
 from vidlabel_data.interchange.footage.video_names import VideoNames, name_parts
-from vidlabel_data.interchange.geometry.boxes import Floats
+from vidlabel_data.intervals import Floats
 from vidlabel_data.limits import FRAMES
 from vidlabel_data.spec.keypoints import track_names
 from vidlabel_data.store.ingest import Progress

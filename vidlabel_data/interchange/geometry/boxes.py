@@ -3,12 +3,10 @@
 from typing import Literal, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 
 from vidlabel_data.errors import LabelFileError
-
-Floats = NDArray[np.float64]
+from vidlabel_data.intervals import Bools, Floats
 
 
 class BoxPolicy(BaseModel):
@@ -59,7 +57,7 @@ def _point(points: Floats, index: int | None) -> Floats:
     return points[:, index]
 
 
-def has_area(boxes: Floats) -> NDArray[np.bool_]:
+def has_area(boxes: Floats) -> Bools:
     """Judged in float32, as the boxes are stored."""
     stored = boxes.astype(np.float32)
     return np.asarray((stored[:, 2:] > stored[:, :2]).all(axis=1) & np.isfinite(stored).all(axis=1))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vidlabel_data.interchange.geometry.boxes import Floats
+from vidlabel_data.intervals import Floats
 from vidlabel_data.spec.masks import decode_mask_crop, encode_mask
 
 Size = tuple[int, int]  # width, height

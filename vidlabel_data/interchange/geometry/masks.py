@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 
 from vidlabel_data.errors import require
+from vidlabel_data.intervals import Ints
 from vidlabel_data.limits import OUTLINE_PIXELS
 from vidlabel_data.spec.masks import check_mask_frame, encode_mask
 
@@ -50,12 +51,12 @@ def encoded_mask(drawn: Drawn, size: tuple[int, int]) -> bytes | None:
     return encode_mask(_columns(counts, height), origin=(int(left), 0), frame_size=size)
 
 
-def _columns(counts: NDArray[np.int64], height: int) -> NDArray[np.uint8]:
+def _columns(counts: Ints, height: int) -> NDArray[np.uint8]:
     """Runs go down the columns, and the first is of background."""
     return np.repeat((np.arange(len(counts)) % 2).astype(np.uint8), counts).reshape(-1, height).T
 
 
-def _run_lengths(drawn: Drawn, size: tuple[int, int]) -> NDArray[np.int64] | None:
+def _run_lengths(drawn: Drawn, size: tuple[int, int]) -> Ints | None:
     width, height = size
     check_mask_frame(width, height)
     if not isinstance(drawn, RunLengths):
@@ -68,7 +69,7 @@ def _run_lengths(drawn: Drawn, size: tuple[int, int]) -> NDArray[np.int64] | Non
     return np.array(counts, np.int64)
 
 
-def _filled(drawn: Sequence[Sequence[float]], size: tuple[int, int]) -> NDArray[np.int64] | None:
+def _filled(drawn: Sequence[Sequence[float]], size: tuple[int, int]) -> Ints | None:
     # Four numbers would be taken for a box, and every pixel along an edge takes memory.
     if not (polygons := [polygon for polygon in drawn if len(polygon) >= 6]):
         return None

@@ -3,8 +3,8 @@
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
+from vidlabel_data.intervals import Bools
 from vidlabel_data.spec.keypoints import read_field
 
 HALF_PIXEL = 0.5
@@ -20,7 +20,7 @@ def counts_from_centre(tool: str) -> bool:
     return tool.removeprefix("convert-").partition("_")[0] in (*_TOOLS, "litpose")
 
 
-def is_unshifted(rows: pa.Table) -> NDArray[np.bool_]:
+def is_unshifted(rows: pa.Table) -> Bools:
     """Which stored rows still count from the pixel's centre, so that an export to such a tool must not move them."""
     is_theirs = pc.is_in(rows["tool"].cast(pa.string()), pa.array(_TOOLS))
     has_source = read_field(rows["extra"], "source", pa.string()).is_valid()

@@ -7,12 +7,12 @@ from typing import Self
 
 import numpy as np
 
-from vidlabel_data.interchange.geometry.boxes import BoxPolicy, Floats, has_area, widened
+from vidlabel_data.interchange.geometry.boxes import BoxPolicy, has_area, widened
 from vidlabel_data.interchange.geometry.inset import Inset, Size
 from vidlabel_data.interchange.geometry.pixel_centres import HALF_PIXEL
 from vidlabel_data.interchange.options import ImportOptions
 from vidlabel_data.interchange.rows import Objects
-from vidlabel_data.intervals import Bools, Ints
+from vidlabel_data.intervals import Bools, Floats, Ints
 
 
 @dataclass

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from vidlabel_data.interchange.geometry.boxes import Floats
+from vidlabel_data.intervals import Floats
 
 
 def turned_towards(start: float, end: float, done: float, whole: float) -> float:

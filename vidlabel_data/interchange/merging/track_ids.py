@@ -3,16 +3,17 @@
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
+
+from vidlabel_data.intervals import Bools, Ints
 
 
-def shape_tracks(rows: pa.Table) -> NDArray[np.int64]:
+def shape_tracks(rows: pa.Table) -> Ints:
     """The track ids in use. A marker only refers to a track, and may do so before that is imported."""
     tracks = rows["track_id"].filter(pc.not_equal(rows["kind"], "marker")).unique().drop_null()
     return np.sort(tracks.to_numpy()).astype(np.int64)
 
 
-def free_shift(new: NDArray[np.int64], taken: NDArray[np.int64]) -> int:
+def free_shift(new: Ints, taken: Ints) -> int:
     """What to add to the sorted `new` ids so that none is taken: 0, or what moves them to the first gap.
 
     A replaced file thus gets its earlier ids back, and markers that refer to them stay right.
@@ -34,7 +35,7 @@ def shifted(rows: pa.Table, shift: int) -> pa.Table:
     return with_tracks(rows, pc.if_else(is_own, pc.add(rows["track_id"], shift), rows["track_id"]))
 
 
-def repeats_in_frame(rows: pa.Table) -> NDArray[np.bool_]:
+def repeats_in_frame(rows: pa.Table) -> Bools:
     """The shape rows whose track already has a row of that kind in that frame, which the format forbids."""
     repeats = np.zeros(len(rows), bool)
     frames, tracks = (rows[name].fill_null(0).to_numpy() for name in ("start_frame", "track_id"))

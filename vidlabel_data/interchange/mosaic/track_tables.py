@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vidlabel_data.errors import LabelFileError, some, suggest, warn
-from vidlabel_data.interchange.geometry.boxes import Floats
 from vidlabel_data.interchange.geometry.pixel_centres import counts_from_centre
 from vidlabel_data.interchange.reading import DEFAULT_LABEL, Reading
 from vidlabel_data.interchange.rows import Objects, members
+from vidlabel_data.intervals import Floats, Ints
 from vidlabel_data.spec.keypoints import Skeleton
 
 Columns = dict[str, NDArray[Any]]
@@ -202,7 +202,7 @@ def _centres(reading: Reading, columns: Columns, schema: TrackSchema) -> Floats 
     return stacked(columns, names) / scale if all(name in columns for name in names) else None
 
 
-def whole_numbers(reading: Reading, columns: Columns, name: str) -> NDArray[np.int64]:
+def whole_numbers(reading: Reading, columns: Columns, name: str) -> Ints:
     if name not in columns:
         raise reading.error(f"the column {name!r} is missing. It has {some(columns, 10)}.")
     values = columns[name].astype(np.float64)

@@ -18,10 +18,10 @@ from vidlabel_data.interchange.formats.events.ava_lists import (
 from vidlabel_data.interchange.formats.events.ava_rows import ACTION, BOX, LAST, SECOND, read_rows, recognises
 from vidlabel_data.interchange.formats.events.clock import Clock
 from vidlabel_data.interchange.formats.events.named_videos import OPTIONS, clip_start_s, find_named
-from vidlabel_data.interchange.geometry.boxes import Floats
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.rows import Objects, Shape, marker
 from vidlabel_data.interchange.splits import set_split, split_of
+from vidlabel_data.intervals import Floats
 
 _CUT_START_S = 900
 _CUT_LENGTH_S = (899.5, 901.5)  # a cut that copies packets starts at an earlier keyframe, and is longer

@@ -12,8 +12,8 @@ import numpy as np
 
 from vidlabel_data.errors import LabelFileError, some
 from vidlabel_data.interchange.format import LabelFile
-from vidlabel_data.interchange.geometry.boxes import Floats
 from vidlabel_data.interchange.parsing.text import TEXT_SUFFIXES, TextTable, plain
+from vidlabel_data.intervals import Floats
 
 SECOND, BOX, ACTION, LAST = 0, slice(1, 5), 5, 6  # the columns of a video's rows, which have NaN for an empty cell
 _WIDTH = 7

@@ -6,11 +6,11 @@ import numpy as np
 
 from vidlabel_data.interchange.formats.objects.coco_annotations import Columns
 from vidlabel_data.interchange.formats.objects.coco_categories import Category
-from vidlabel_data.interchange.geometry.boxes import Floats, has_area
+from vidlabel_data.interchange.geometry.boxes import has_area
 from vidlabel_data.interchange.geometry.masks import encoded_mask
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.rows import Objects, Shape, mask_row, members, track_numbers
-from vidlabel_data.intervals import Ints, slices
+from vidlabel_data.intervals import Floats, Ints, slices
 from vidlabel_data.limits import check_fits_in_memory
 from vidlabel_data.spec.masks import read_mask_header
 

@@ -4,14 +4,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from vidlabel_data.errors import some
 from vidlabel_data.interchange.formats.objects.mot_table import CLASS, NINTH, SCORE, TENTH, Rows
-from vidlabel_data.interchange.geometry.boxes import Floats
 from vidlabel_data.interchange.parsing.text import read_text
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.rows import Objects, members
+from vidlabel_data.intervals import Bools, Floats
 
 CLASSES = (
     *("pedestrian", "person_on_vehicle", "car", "bicycle", "motorbike", "non_motorized_vehicle", "static_person"),
@@ -133,9 +132,7 @@ def _doubt(reading: Reading, problem: str) -> None:
     reading.doubt("classes that may be named wrongly", problem)
 
 
-def _labels(
-    reading: Reading, classes: Floats | None, names: dict[int, str], is_ignored: NDArray[np.bool_]
-) -> list[str]:
+def _labels(reading: Reading, classes: Floats | None, names: dict[int, str], is_ignored: Bools) -> list[str]:
     if reading.options.label or classes is None:
         return [reading.label(reading.options.label or CLASSES[0])] * len(is_ignored)
     numbers = classes.astype(np.int64).tolist()

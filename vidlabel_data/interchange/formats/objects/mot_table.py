@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from vidlabel_data.errors import some
-from vidlabel_data.interchange.geometry.boxes import Floats
 from vidlabel_data.interchange.parsing.fields import Fields
 from vidlabel_data.interchange.parsing.text import TextTable, check_document_size, open_text, plain
 from vidlabel_data.interchange.reading import Reading
+from vidlabel_data.intervals import Floats
 from vidlabel_data.limits import FRAMES
 
 FIELDS = 10

@@ -8,7 +8,6 @@ from pathlib import PureWindowsPath
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from vidlabel_data.errors import some
 from vidlabel_data.interchange.footage.picture_folders import picture_names
@@ -16,15 +15,14 @@ from vidlabel_data.interchange.footage.videos import frame_in_name
 from vidlabel_data.interchange.format import Format, LabelFile
 from vidlabel_data.interchange.formats.poses.deeplabcut_project import check_analysis, check_images, image_file
 from vidlabel_data.interchange.formats.poses.deeplabcut_sheet import Column, Sheet, open_sheet
-from vidlabel_data.interchange.geometry.boxes import Floats
 from vidlabel_data.interchange.mosaic.track_tables import add_tracks, track_table
 from vidlabel_data.interchange.parsing.hdf5 import HDF5_SUFFIXES, holds_data_frame
 from vidlabel_data.interchange.parsing.text import TEXT_SUFFIXES
 from vidlabel_data.interchange.reading import DEFAULT_LABEL, Reading
+from vidlabel_data.intervals import Floats, Ints
 from vidlabel_data.spec.keypoints import Skeleton
 
 LANDMARKS = "single"  # a pseudo-individual, whose points belong to no animal
-Ints = NDArray[np.int64]
 
 
 @dataclass

@@ -13,7 +13,6 @@ import pyarrow as pa
 
 from vidlabel_data.errors import require
 from vidlabel_data.interchange.formats.poses.pieces import pieces, rows_at_once
-from vidlabel_data.interchange.geometry.boxes import Floats
 from vidlabel_data.interchange.parsing.fields import Fields
 from vidlabel_data.interchange.parsing.hdf5 import (
     HDF5_SUFFIXES,
@@ -24,6 +23,7 @@ from vidlabel_data.interchange.parsing.hdf5 import (
 )
 from vidlabel_data.interchange.parsing.text import TextTable, plain
 from vidlabel_data.interchange.reading import Reading
+from vidlabel_data.intervals import Floats
 
 LEVELS = ("scorer", "individuals", "bodyparts", "coords")
 _READ = ("x", "y", "likelihood", "visible")

@@ -9,11 +9,11 @@ import numpy as np
 from vidlabel_data.interchange.format import Format, LabelFile
 from vidlabel_data.interchange.formats.poses.pieces import pieces
 from vidlabel_data.interchange.formats.poses.sleap_facts import are_confidences, as_confidences, check_video
-from vidlabel_data.interchange.geometry.boxes import Floats
 from vidlabel_data.interchange.mosaic.track_tables import add_tracks, track_table
 from vidlabel_data.interchange.parsing.fields import Fields
 from vidlabel_data.interchange.parsing.hdf5 import HDF5_SUFFIXES, check_data_sets, holds_data_frame, open_hdf5
 from vidlabel_data.interchange.reading import Reading
+from vidlabel_data.intervals import Floats
 from vidlabel_data.spec.keypoints import Skeleton
 
 _DATA_SETS = Fields(

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from vidlabel_data.interchange.formats.poses.crops import set_crop
-from vidlabel_data.interchange.geometry.boxes import Floats
 from vidlabel_data.interchange.geometry.inset import Inset
 from vidlabel_data.interchange.reading import Reading
+from vidlabel_data.intervals import Floats
 
 # A top-down model scores an instance by a peak of its confidence map, which can pass 1 by a little.
 # A bottom-up model adds up the scores of the instance's edges, and that is no confidence.

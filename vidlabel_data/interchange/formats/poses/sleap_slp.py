@@ -19,13 +19,14 @@ from vidlabel_data.interchange.formats.poses.sleap_shapes import (
     read_shapes,
     unread_shapes,
 )
-from vidlabel_data.interchange.formats.poses.sleap_tables import Ints, Poses, PoseTables, read_rows
+from vidlabel_data.interchange.formats.poses.sleap_tables import Poses, PoseTables, read_rows
 from vidlabel_data.interchange.formats.poses.sleap_videos import Target, find_targets
 from vidlabel_data.interchange.geometry.inset import Inset
 from vidlabel_data.interchange.parsing.fields import Fields
 from vidlabel_data.interchange.parsing.hdf5 import check_data_sets, open_hdf5
 from vidlabel_data.interchange.reading import DEFAULT_LABEL, Reading
 from vidlabel_data.interchange.rows import NO_TRACK, Objects, Shape, mask_row, members
+from vidlabel_data.intervals import Ints
 from vidlabel_data.spec.keypoints import Skeleton
 from vidlabel_data.spec.masks import read_mask_header
 from vidlabel_data.store.validation.rows import group_positions

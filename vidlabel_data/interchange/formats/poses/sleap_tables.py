@@ -10,9 +10,8 @@ from numpy.typing import NDArray
 
 from vidlabel_data.interchange.formats.poses.pieces import pieces, rows_at_once
 from vidlabel_data.interchange.formats.poses.sleap_facts import are_confidences, as_confidences
-from vidlabel_data.interchange.geometry.boxes import Floats
+from vidlabel_data.intervals import Bools, Floats, Ints
 
-Ints = NDArray[np.int64]
 _PREDICTED = 1  # an instance's type
 _CENTRED_SINCE = 1.1  # older files count from the pixel's corner
 
@@ -34,8 +33,8 @@ class Poses:
     frames: Ints  # rows of its table of frames
     skeletons: Ints
     tracks: Ints
-    is_predicted: NDArray[np.bool_]
-    is_corrected: NDArray[np.bool_]  # a prediction stays in the file after someone has corrected it
+    is_predicted: Bools
+    is_corrected: Bools  # a prediction stays in the file after someone has corrected it
     confidence: Floats
     keypoints: Floats
     scores: Floats

@@ -6,15 +6,14 @@ from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from vidlabel_data.errors import require
 from vidlabel_data.interchange.footage.packed_pictures import register_packed_pictures
 from vidlabel_data.interchange.footage.picture_folders import picture_names, register_pictures
 from vidlabel_data.interchange.formats.poses.sleap_facts import check_video
 from vidlabel_data.interchange.reading import Reading
+from vidlabel_data.intervals import Ints
 
-Ints = NDArray[np.int64]
 Place = tuple[str, int]  # a video's id, and a frame
 
 

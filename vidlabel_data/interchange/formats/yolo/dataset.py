@@ -20,10 +20,10 @@ from vidlabel_data.interchange.formats.yolo.description import (
 from vidlabel_data.interchange.formats.yolo.lines import Line, checked_lines, has_lines, layout_of, read_numbers
 from vidlabel_data.interchange.formats.yolo.pictures import Picture, described_pictures, found_pictures, is_label_file
 from vidlabel_data.interchange.formats.yolo.shapes import add_lines, declare_labels
-from vidlabel_data.interchange.geometry.boxes import Floats
 from vidlabel_data.interchange.parsing.folder_walk import children, files_in, full_path
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.splits import note_split, set_split, split_named
+from vidlabel_data.intervals import Floats
 
 _FILES_LOOKED_AT = 200  # in each folder, for a first label
 

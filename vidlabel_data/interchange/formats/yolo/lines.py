@@ -14,9 +14,9 @@ import numpy as np
 from vidlabel_data.errors import LabelFileError, some
 from vidlabel_data.interchange.format import LabelFile
 from vidlabel_data.interchange.formats.yolo.description import Description
-from vidlabel_data.interchange.geometry.boxes import Floats
 from vidlabel_data.interchange.parsing.text import read_text
 from vidlabel_data.interchange.reading import Reading
+from vidlabel_data.intervals import Floats
 
 _START = re.compile(r"\s*\d+(\.0*)?([ \t]+(-?[01]|-?[01]?\.\d+|[\d.]+e[-+]\d+)){4}(\s|$)")
 _BOX = 5  # numbers on a line, with the class

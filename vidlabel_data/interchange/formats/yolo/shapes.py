@@ -7,10 +7,10 @@ import numpy as np
 
 from vidlabel_data.interchange.formats.yolo.description import Description, unnamed
 from vidlabel_data.interchange.formats.yolo.lines import Layout, Line
-from vidlabel_data.interchange.geometry.boxes import Floats
 from vidlabel_data.interchange.geometry.masks import encoded_mask
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.rows import NO_TRACK, Objects, Shape, mask_row
+from vidlabel_data.intervals import Floats
 
 
 def declare_labels(

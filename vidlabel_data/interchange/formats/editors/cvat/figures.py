@@ -9,9 +9,9 @@ import numpy as np
 
 from vidlabel_data.interchange.formats.editors.cvat.document import is_set
 from vidlabel_data.interchange.formats.editors.cvat.morphing import morphed
-from vidlabel_data.interchange.geometry.boxes import Floats
 from vidlabel_data.interchange.geometry.turning import turned_towards
 from vidlabel_data.interchange.parsing.fields import Fields
+from vidlabel_data.intervals import Floats
 
 _CUBOID = "|".join(f"{axis}{corner}{face}" for axis in "xy" for corner in ("tl", "bl", "tr", "br") for face in "12")
 FIELDS = Fields(

@@ -4,10 +4,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vidlabel_data.interchange.formats.editors.cvat.figures import Figure
-from vidlabel_data.interchange.geometry.boxes import Floats
 from vidlabel_data.interchange.geometry.inset import Size
 from vidlabel_data.interchange.geometry.masks import draw_mask
 from vidlabel_data.interchange.geometry.turning import rotation_matrix
+from vidlabel_data.intervals import Floats, Ints
 from vidlabel_data.spec.masks import check_mask_frame, encode_mask
 
 KINDS = ("polygon", "ellipse", "mask")
@@ -47,7 +47,7 @@ def _bounds(figure: Figure) -> tuple[Floats, Floats]:
     return values[:2] - reach, values[:2] + reach
 
 
-def _ellipse(figure: Figure, corner: NDArray[np.int64], width: int, height: int) -> NDArray[np.uint8]:
+def _ellipse(figure: Figure, corner: Ints, width: int, height: int) -> NDArray[np.uint8]:
     """The pixels whose centres it holds."""
     x, y = corner + 0.5 - figure.values[:2]
     across, down = np.arange(width) + x, np.arange(height)[:, None] + y

@@ -4,7 +4,7 @@ from itertools import groupby
 
 import numpy as np
 
-from vidlabel_data.interchange.geometry.boxes import Floats
+from vidlabel_data.intervals import Floats
 from vidlabel_data.limits import check_fits_in_memory
 
 
