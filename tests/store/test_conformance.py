@@ -47,7 +47,7 @@ def test_rows_given_in_view_pixels_are_stored_alike(corpus, tmp_path):
     for case in expected(corpus, "view_inputs.json"):
         which = {"video_id": case["video_id"], "annotation_id": case["annotation_id"]}
         (original,) = dataset.annotations(**which).to_pylist()
-        dataset.delete_annotations(**which)
+        dataset.delete_annotations(**which, kind=original["kind"])  # not the rest of its object
         geometry = {"box": case["box"]} if case["box"] else {"mask": masks[str(case["annotation_id"])]}
         row = {k: v for k, v in original.items() if k not in ("x0", "y0", "x1", "y1", "mask", "mask_codec")}
         dataset.add_annotations([row | geometry], coords="view")
