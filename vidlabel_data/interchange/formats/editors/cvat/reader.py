@@ -36,7 +36,9 @@ def read(reading: Reading) -> None:
     is_dumped, lists_images = root.find("meta/dumped") is not None, any(images.values())
     of_pictures = {x.id: x for x in tasks if lists_images and not tracks[x.id] and _are_pictures(x, images[x.id])}
     by_video = tasks_by_video([task for task in tasks if task.id not in of_pictures])
-    for (_, own), video_id in zip(by_video, reading.several_videos([names for names, _ in by_video]), strict=True):
+    # Our export names its task by the video's id. The file's name may be any video's, as MOT's `img1` is.
+    names = [(own[0].name, own[0].source) if export_id else given for given, own in by_video]
+    for (_, own), video_id in zip(by_video, reading.several_videos(names), strict=True):
         if video_id is None:
             reading.leave_out(
                 "of another video", sum(len(x) for task in own for x in tracks[task.id] + images[task.id])
