@@ -41,6 +41,7 @@ def mean_error(model: PoseNet, loader: vd.Loader) -> float:
 if __name__ == "__main__":
     path, seed = sys.argv[1], int(sys.argv[2]) if sys.argv[2:] else 0
     torch.manual_seed(seed)
+    torch.set_num_threads(1)  # on a busy machine, threads that wait for each other slow so small a model
     config = vd.load_config("flies.yaml")
     loader = config.loader("train", seed=seed)
     model = train(loader)

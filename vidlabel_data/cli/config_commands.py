@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from vidlabel_data.cli.console import print_json, print_table, progress_bar, say
+from vidlabel_data.cli.console import counted, print_json, print_table, progress_bar, say
 from vidlabel_data.cli.preview_command import preview
 
 if TYPE_CHECKING:
@@ -47,11 +47,11 @@ def pin(
 
 def check(
     config: ConfigPath,
-    decode: Annotated[bool, typer.Option("--decode", help="Read every frame that the run uses.")] = False,
+    decode: Annotated[bool, typer.Option("--decode", help="Also read every frame used, to find damaged ones.")] = False,
     ranks: Annotated[int | None, typer.Option(min=1, help="Plan the order for this many ranks.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """A dry run: what each split holds and costs. Fails on a leak, or a missing, changed or damaged file."""
+    """A dry run: what each split holds and costs. Fails on a leak between splits, or a missing or changed file."""
     from vidlabel_data.config.mix_text import read_config
 
     text = read_config(config)
@@ -66,18 +66,20 @@ def check(
         for level, messages in (("warning", result.warnings), ("error", result.errors)):
             for message in messages:
                 say(f"{level}: {message}", stderr=True)
-        say(f"{'Failed' if result.errors else 'Passed'}: {len(result.errors)} errors, {len(result.warnings)} warnings.")
+        found = f"{counted(len(result.errors), 'error')}, {counted(len(result.warnings), 'warning')}"
+        say(f"{'Failed' if result.errors else 'Passed'}: {found}.")
     raise typer.Exit(1 if result.errors else 0)
 
 
 def _print_split(name: str, report: "SplitReport") -> None:
     from vidlabel_data.limits import readable
 
-    views = f", {report.views:,} views" if report.views else ""
+    views = f", {counted(report.views, 'view')}" if report.views else ""
     ranks = f" on each of {report.ranks:,} ranks" if report.ranks > 1 else ""
     shared = ", since workers share runs to mix better" if report.shares_runs else ""
+    steps, videos = counted(report.steps, "step"), counted(report.videos, "video")
     rows = {
-        "samples": f"{report.samples:,} in {report.steps:,} steps{ranks}, from {report.videos:,} videos{views}",
+        "samples": f"{report.samples:,} in {steps}{ranks}, from {videos}{views}",
         "decode cost": f"at most {report.decoded_per_used:g} frames decoded for each frame used{shared}",
         "mixing": f"{report.mixing:g} distinct runs in a batch ({report.uniform_mixing:g} if shuffled uniformly)",
         "memory": f"{readable(report.held_bytes)} of held frames",
@@ -86,8 +88,12 @@ def _print_split(name: str, report: "SplitReport") -> None:
     }
     print_table([name, f"release {report.release}"], rows.items())
     say()
-    counts = [(label, *(f"{count:,}" for count in x.values())) for label, x in report.classes.items()]
-    print_table(["class", "objects", "markers", "samples with this label"], counts)
+    columns = {"objects": "objects"}
+    # A sample's label comes from markers. Without any, a column of zeros would look like lost labels.
+    if any(x["markers"] or x["samples"] for x in report.classes.values()):
+        columns |= {"markers": "markers", "samples": "samples with this label"}
+    counts = [(label, *(f"{x[key]:,}" for key in columns)) for label, x in report.classes.items()]
+    print_table(["class", *columns.values()], counts)
     say()
 
 

@@ -27,6 +27,10 @@ def say(text: object = "", *, stderr: bool = False) -> None:
     print(inert(text), file=sys.stderr if stderr else sys.stdout, flush=True)
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 def print_json(value: object) -> None:
     print(json.dumps(value, indent=2))
 

@@ -19,7 +19,8 @@ def init(folder: DatasetPath) -> None:
     """Make an empty dataset."""
     from vidlabel_data.store import Dataset
 
-    say(f"Made the dataset {Dataset.create(folder).root}. Next: vidlabel-data add-video DIR FILE...")
+    say(f"Made the dataset {Dataset.create(folder).root}.")
+    say("Next: add-video for your own footage, or import for a standard dataset, which brings its videos.")
 
 
 def add_video(

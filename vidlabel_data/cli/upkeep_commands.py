@@ -28,7 +28,9 @@ def rename_label(
 
 def remove_video(
     folder: DatasetPath,
-    video_ids: Annotated[list[str], Argument(metavar="ID...", help="The videos' ids.")],
+    video_ids: Annotated[
+        list[str], Argument(metavar="ID...", help="The videos' ids. If one begins with -, give them last, after --.")
+    ],
     dry_run: DryRun = False,
 ) -> None:
     """Take videos out, with their rows and views. Their files stay, and releases and locks load as they did."""

@@ -52,8 +52,8 @@ class ImportSummary:
             f"{added}: {self.rows_added:,}" + (f" ({kinds})" if kinds else ""),
             f"rows left out: {self.left_out.total():,}",
             *(f"  {count:,} {reason}" for reason, count in self.left_out.most_common()),
-            *(f"fields left out of {kind}: {some(names, 10)}" for kind, names in self.fields_left_out.items()),
-            *(f"warnings of {kind}: {count:,}" for kind, count in self.doubts.items()),
+            *(f"unused fields of the file's {kind}: {some(names, 10)}" for kind, names in self.fields_left_out.items()),
+            *(f"warnings about {kind}: {count:,}" for kind, count in self.doubts.items()),
         ]
         if self.replaced:
             lines.append(f"rows replaced: {self.replaced:,}")

@@ -36,6 +36,7 @@ def surprises(selection: Selection, samples: Samples, clip: Clip | None, expects
         yield (
             f"anchor 'video' divides only the annotated footage, which leaves out much of {some(names(partly))}. "
             "To divide whole videos, set frames: all. If this is what you want, set frames: annotated."
+            + (" To keep each sample inside a marker, set anchor: marker." if len(selection.labels.markers) else "")
         )
     if not expects_unused and len(unused := without_samples(selection, samples)):
         yield f"These videos give no sample: {some(names(unused))}. {_remedy(selection, clip)}"

@@ -36,8 +36,9 @@ def length_problem(video: VideoMetadata, frame_count: int, frame_offset: int) ->
     if abs(frame_count - video.frame_count) <= _FRAMES_APART:
         return None
     return (
-        f"it is about a video of {frame_count:,} frames, but {video.video_id!r} has {video.frame_count:,}. Unless one "
-        "only ends sooner, the labels are on other pictures: check the video, or pass --frame-offset."
+        f"it is about a video of {frame_count:,} frames, but {video.video_id!r} has {video.frame_count:,}. That is "
+        "harmless if one only ends sooner. Otherwise the labels are on other pictures: check the video, or pass "
+        "--frame-offset."
     )
 
 

@@ -14,6 +14,7 @@ from xxhash import xxh3_64_intdigest
 from vidlabel_data.errors import DatasetError, some
 from vidlabel_data.intervals import Ints
 from vidlabel_data.spec.documents import ReleaseInfo
+from vidlabel_data.spec.labelled import SUFFIX
 from vidlabel_data.spec.table import ANNOTATION_SCHEMA, BOX_COLUMNS, EXTRA_KEY
 from vidlabel_data.store.compiled import RELEASE, Compiled, release_ids
 from vidlabel_data.store.folder import Folder
@@ -60,9 +61,14 @@ class ReleaseDiff:
         ):
             lines += [f"rows {what}: {total:,} ({counted(counts)})"] if total else []
             lines += [f"  {counted(self.origins_added)}"] if total and what == "added" else []
-        for field in fields(self):
-            if isinstance(names := getattr(self, field.name), list) and names:
-                lines.append(f"{field.name.replace('_', ' ')}: {some(names, 10)}")
+        views = self.views_changed or []
+        lists = vars(self) | {
+            "views_changed": [x for x in views if not x.endswith(SUFFIX)],
+            "videos_with_other_labelled_frames": [x.removesuffix(SUFFIX) for x in views if x.endswith(SUFFIX)],
+        }
+        for what, names in lists.items():
+            if isinstance(names, list) and names:
+                lines.append(f"{what.replace('_', ' ')}: {some(names, 10)}")
         if self.labels_moved:
             moves = [f"{name} {then} to {now}" for name, (then, now) in self.labels_moved.items()]
             lines.append(f"class indices changed: {some(moves, 10)}")
