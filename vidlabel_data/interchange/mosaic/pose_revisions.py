@@ -20,7 +20,8 @@ from vidlabel_data.interchange.mosaic.pose_document import (
     RevisionManifest,
     digest_of,
 )
-from vidlabel_data.interchange.parsing.text import check_document_size, read_document
+from vidlabel_data.interchange.parsing.documents import read_document
+from vidlabel_data.interchange.parsing.text import check_document_size
 
 SERIES_FOLDER = Path("labels_raw", "keypoints")
 SERIES_MARKER = ".mosaic-series"

@@ -1,14 +1,14 @@
 """The lists that give names to the class numbers in label files."""
 
 import csv
-import json
 import re
 from collections import Counter
 from pathlib import Path
 from typing import Any
 
 from vidlabel_data.errors import LabelFileError, brief, some
-from vidlabel_data.interchange.parsing.text import plain, read_text, read_yaml
+from vidlabel_data.interchange.parsing.documents import read_json, read_yaml
+from vidlabel_data.interchange.parsing.text import plain, read_text
 
 _NUMBER = re.compile(r"-?\d{1,9}(\.0*)?")
 _NUMBER_KEYS = (
@@ -30,13 +30,9 @@ def read_classes(given: Path | int) -> dict[int, str]:
         raise LabelFileError(f"There is no file {given}. Give --classes a list of the classes, or their count.")
     if given.suffix.lower() in (".yaml", ".yml"):
         return classes_in(read_yaml(given), given)
-    text = read_text(given)
     if given.suffix.lower() == ".json":
-        try:
-            document = json.loads(text)
-        except (ValueError, RecursionError) as error:
-            raise LabelFileError(f"{given} is not valid JSON: {error}.") from None
-        return classes_in(document, given)
+        return classes_in(read_json(given, "list of classes"), given)
+    text = read_text(given)
     if re.search(r"(?m)^[ \t]*(item|label)[ \t]*:?[ \t]*\{", text):
         return _checked(_in_pbtxt(text), given)
     lines = [line.strip() for line in text.splitlines() if line.strip(" \t,;")]

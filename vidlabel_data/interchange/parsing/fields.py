@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from pydantic import BaseModel
+
 
 class Fields(NamedTuple):
     """Names, parted by `|`: `Fields("annotations", read="bbox|image_id", harmless="area")`."""
@@ -16,3 +18,8 @@ class Fields(NamedTuple):
 
     def dropped(self, names: Iterable[str]) -> list[str]:
         return sorted(set(names).difference(self.read.split("|")))
+
+
+def extra_names(records: Iterable[BaseModel]) -> set[str]:
+    """Of the fields that these records have, and that their model does not declare."""
+    return {name for record in records for name in record.model_extra or ()}

@@ -8,17 +8,12 @@ from contextlib import contextmanager
 from functools import partial
 from itertools import islice, takewhile
 from pathlib import Path
-from typing import Any, TextIO, TypeVar
-
-from pydantic import BaseModel, ValidationError
+from typing import TextIO
 
 from vidlabel_data.errors import LabelFileError
-from vidlabel_data.files.bounded_yaml import load_yaml
-from vidlabel_data.limits import CONFIG_BYTES, DOCUMENT_BYTES, HEADER_ROW, check_unpacked
-from vidlabel_data.spec.base import explain
+from vidlabel_data.limits import DOCUMENT_BYTES, HEADER_ROW, check_unpacked
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
-Model = TypeVar("Model", bound=BaseModel)
 
 
 def check_not_utf16(path: Path) -> None:
@@ -51,18 +46,6 @@ def read_text(path: Path) -> str:
     check_document_size(path)
     with open_text(path) as file:
         return file.read()
-
-
-def read_yaml(path: Path) -> Any:
-    CONFIG_BYTES.check(size := path.stat().st_size, f"{path} has {size:,} bytes", "Shorten it.", LabelFileError)
-    return load_yaml(read_text(path), path, LabelFileError)[0]
-
-
-def read_document(path: Path, model: type[Model], kind: str) -> Model:
-    try:
-        return model.model_validate_json(read_text(path))
-    except ValidationError as error:
-        raise LabelFileError(f"{path} is not a valid {kind}: {explain(error, model)}") from None
 
 
 def plain(name: str) -> str:

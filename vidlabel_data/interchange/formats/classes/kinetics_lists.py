@@ -11,9 +11,10 @@ from pydantic import BaseModel, ConfigDict, RootModel
 from vidlabel_data.errors import some
 from vidlabel_data.interchange.format import LabelFile
 from vidlabel_data.interchange.formats.classes.list_lines import MEDIA_NAME
-from vidlabel_data.interchange.parsing.fields import Fields
+from vidlabel_data.interchange.parsing.documents import read_document
+from vidlabel_data.interchange.parsing.fields import Fields, extra_names
 from vidlabel_data.interchange.parsing.folder_walk import children
-from vidlabel_data.interchange.parsing.text import TEXT_SUFFIXES, TextTable, plain, read_document
+from vidlabel_data.interchange.parsing.text import TEXT_SUFFIXES, TextTable, plain
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.splits import split_named, split_of
 
@@ -82,7 +83,7 @@ def _is_json(path: Path) -> bool:
 
 def _in_json(reading: Reading) -> list[Row]:
     videos = read_document(reading.path, _Videos, "Kinetics list").root
-    reading.check_fields(_FIELDS, {name for video in videos.values() for name in video.model_extra or ()})
+    reading.check_fields(_FIELDS, extra_names(videos.values()))
     rows, split_for = [], cache(lambda stated: split_of(reading, stated))
     for youtube_id, video in videos.items():
         start, end = video.annotations.segment

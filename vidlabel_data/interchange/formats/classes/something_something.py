@@ -9,9 +9,10 @@ from vidlabel_data.interchange.format import Format, LabelFile
 from vidlabel_data.interchange.formats.classes.labelling import Clip, add_clips, labels_for
 from vidlabel_data.interchange.formats.classes.media import register_named
 from vidlabel_data.interchange.parsing.class_names import read_classes
+from vidlabel_data.interchange.parsing.documents import read_document
 from vidlabel_data.interchange.parsing.fields import Fields
 from vidlabel_data.interchange.parsing.folder_walk import children, full_path
-from vidlabel_data.interchange.parsing.text import TextTable, read_document
+from vidlabel_data.interchange.parsing.text import TextTable
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.splits import split_named, split_of
 

@@ -22,7 +22,9 @@ from vidlabel_data.interchange.formats.events.activitynet_file import (
 from vidlabel_data.interchange.formats.events.clock import Clock
 from vidlabel_data.interchange.formats.events.named_videos import OPTIONS, find_named, registered
 from vidlabel_data.interchange.formats.events.unusable import set_aside
-from vidlabel_data.interchange.parsing.text import read_document, read_text
+from vidlabel_data.interchange.parsing.documents import read_document
+from vidlabel_data.interchange.parsing.fields import extra_names
+from vidlabel_data.interchange.parsing.text import read_text
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.rows import marker
 from vidlabel_data.interchange.splits import set_split, split_of
@@ -52,9 +54,9 @@ def _load(reading: Reading) -> tuple[dict[str, Entry], list[Node]]:
         entries, taxonomy = read_document(reading.path, Entries, "ActivityNet file").root, []
     if not entries:
         raise reading.error("it lists no video.")
-    reading.check_fields(VIDEO_FIELDS, {name for entry in entries.values() for name in entry.model_extra or ()})
+    reading.check_fields(VIDEO_FIELDS, extra_names(entries.values()))
     segments = (segment for entry in entries.values() for segment in entry.annotations)
-    reading.check_fields(SEGMENT_FIELDS, {name for segment in segments for name in segment.model_extra or ()})
+    reading.check_fields(SEGMENT_FIELDS, extra_names(segments))
     return entries, taxonomy
 
 

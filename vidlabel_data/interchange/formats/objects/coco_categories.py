@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from vidlabel_data.errors import some
-from vidlabel_data.interchange.parsing.fields import Fields
+from vidlabel_data.interchange.parsing.fields import Fields, extra_names
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.spec.keypoints import Skeleton
 
@@ -32,7 +32,7 @@ class Category(BaseModel):
 
 def declare_categories(reading: Reading, categories: Sequence[Category], used: Set[str]) -> dict[str, str]:
     """The label of each category, by its id as text. `used` has the ids that annotations refer to."""
-    reading.check_fields(_FIELDS, {name for category in categories for name in category.model_extra or ()})
+    reading.check_fields(_FIELDS, extra_names(categories))
     by_id: dict[str, Category] = {}
     for category in categories:
         if (first := by_id.setdefault(str(category.id), category)).name != category.name:

@@ -1,22 +1,19 @@
 """A COCO file's records. The annotations go into columns as they are parsed, since there may be millions."""
 
-import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
 from vidlabel_data.errors import LabelFileError
 from vidlabel_data.interchange.formats.objects.coco_annotations import Annotation, Columns, Key
 from vidlabel_data.interchange.formats.objects.coco_categories import Category
+from vidlabel_data.interchange.parsing.documents import read_json, validated
 from vidlabel_data.interchange.parsing.fields import Fields
-from vidlabel_data.interchange.parsing.text import read_text
 from vidlabel_data.interchange.reading import Reading
-from vidlabel_data.spec.base import explain
 
-Model = TypeVar("Model", bound=BaseModel)
 _ABOUT = "license|flickr_url|coco_url|date_captured|url|extra|metadata|neg_category_ids"
 _FIELDS = {
     "images": Fields(
@@ -98,7 +95,7 @@ def read_coco(reading: Reading) -> tuple[Coco, Columns, list[int]]:
             return record  # to be refused below, where its place is known
         return _Row(columns.append(annotation, record.keys()))
 
-    document = parse_json(reading.path, "COCO file", to_columns)
+    document = read_sections(reading.path, "COCO file", to_columns)
     rows: list[int] = []
     if isinstance(listed := document.get("annotations"), list):
         rows = [item for item in listed if isinstance(item, _Row)]
@@ -117,22 +114,11 @@ def read_coco(reading: Reading) -> tuple[Coco, Columns, list[int]]:
     return coco, columns, rows
 
 
-def parse_json(path: Path, kind: str, compact: Callable[[dict[str, Any]], Any] | None = None) -> dict[str, Any]:
-    """`compact` replaces each object as soon as it is parsed. Unlike faster parsers, this one reads Python's NaN."""
-    try:
-        document = json.loads(read_text(path), object_hook=compact)
-    except (json.JSONDecodeError, RecursionError) as error:
-        raise LabelFileError(f"{path} is not a valid {kind}: Invalid JSON: {error}.") from None
+def read_sections(path: Path, kind: str, compact: Callable[[dict[str, Any]], Any]) -> dict[str, Any]:
+    document = read_json(path, kind, compact)
     if not isinstance(document, dict):
         raise LabelFileError(
             f"{path} is not a valid {kind}: it is no JSON object. A model's list of results names no files: "
             "put it under 'annotations' in a copy of the file that the model was run on."
         )
     return document
-
-
-def validated(path: Path, document: Any, model: type[Model], kind: str) -> Model:
-    try:
-        return model.model_validate(document)
-    except ValidationError as error:
-        raise LabelFileError(f"{path} is not a valid {kind}: {explain(error, model)}") from None

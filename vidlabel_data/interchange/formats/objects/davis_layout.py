@@ -5,8 +5,9 @@ from pathlib import Path, PurePosixPath
 
 from pydantic import BaseModel, RootModel
 
+from vidlabel_data.interchange.parsing.documents import read_document
 from vidlabel_data.interchange.parsing.folder_walk import folders_in, subfolders
-from vidlabel_data.interchange.parsing.text import read_document, read_text
+from vidlabel_data.interchange.parsing.text import read_text
 
 PICTURES = "JPEGImages"
 _MASKS = ("Annotations", "Annotations_unsupervised")

@@ -11,7 +11,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, BeforeValidator, NonNegativeFloat, NonNegativeInt
 
 from vidlabel_data.errors import LabelFileError
-from vidlabel_data.interchange.formats.objects.coco_file import validated
+from vidlabel_data.interchange.parsing.documents import validated
 from vidlabel_data.interchange.parsing.folder_walk import folders_in, subfolders
 from vidlabel_data.interchange.parsing.text import read_text
 from vidlabel_data.interchange.splits import split_named, usual_split

@@ -11,11 +11,12 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from vidlabel_data.interchange.format import Format, LabelFile
 from vidlabel_data.interchange.formats.objects.coco_annotations import Key
 from vidlabel_data.interchange.formats.objects.coco_categories import Category, declare_categories
-from vidlabel_data.interchange.formats.objects.coco_file import parse_json, validated
+from vidlabel_data.interchange.formats.objects.coco_file import read_sections
 from vidlabel_data.interchange.formats.objects.masked_objects import add_masked
 from vidlabel_data.interchange.formats.objects.sequences import frames_named, videos_of
 from vidlabel_data.interchange.geometry.masks import RunLengths, Segmentation, encoded_mask
-from vidlabel_data.interchange.parsing.fields import Fields
+from vidlabel_data.interchange.parsing.documents import validated
+from vidlabel_data.interchange.parsing.fields import Fields, extra_names
 from vidlabel_data.interchange.parsing.folder_walk import folders_in
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.rows import Shape, track_numbers
@@ -83,11 +84,11 @@ def recognises(file: LabelFile) -> bool:
 
 
 def read(reading: Reading) -> None:
-    document = validated(reading.path, parse_json(reading.path, _KIND, _compact), Document, _KIND)
+    document = validated(reading.path, read_sections(reading.path, _KIND, _compact), Document, _KIND)
     videos, tracks = document.videos, document.annotations or []
     reading.check_fields(_SECTIONS, document.model_extra or ())
-    reading.check_fields(_VIDEO_FIELDS, {name for video in videos for name in video.model_extra or ()})
-    reading.check_fields(_TRACK_FIELDS, {name for track in tracks for name in track.model_extra or ()})
+    reading.check_fields(_VIDEO_FIELDS, extra_names(videos))
+    reading.check_fields(_TRACK_FIELDS, extra_names(tracks))
     labels, tracks_of = _labels(reading, document.categories, tracks), _by_video(reading, videos, tracks)
     bases = _bases(reading)
     folders = [next((x / v.folder for x in bases if (x / v.folder / _names(v)[0]).is_file()), None) for v in videos]

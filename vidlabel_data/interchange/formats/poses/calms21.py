@@ -1,6 +1,5 @@
 """CalMS21: the tracks of a resident and an intruder mouse, and one behaviour per frame."""
 
-import json
 import re
 from typing import Any
 
@@ -10,8 +9,8 @@ from vidlabel_data.errors import some
 from vidlabel_data.interchange.format import Format, LabelFile
 from vidlabel_data.interchange.mosaic.track_tables import add_tracks, track_table
 from vidlabel_data.interchange.parsing.declared_sizes import npy_bytes
+from vidlabel_data.interchange.parsing.documents import read_json
 from vidlabel_data.interchange.parsing.fields import Fields
-from vidlabel_data.interchange.parsing.text import read_text
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.rows import marker
 from vidlabel_data.limits import check_unpacked
@@ -33,7 +32,7 @@ def recognises_json(file: LabelFile) -> bool:
 
 def read(reading: Reading) -> None:
     if reading.path.suffix.lower() == ".json":
-        groups = json.loads(read_text(reading.path))
+        groups = read_json(reading.path, "CalMS21 file")
     else:
         reading.require_pickle()
         check_unpacked(npy_bytes(reading.path.open("rb")), reading.path)

@@ -10,8 +10,9 @@ from PIL import Image
 
 from vidlabel_data.errors import LabelFileError, some
 from vidlabel_data.interchange.formats.poses.crops import set_crop
+from vidlabel_data.interchange.parsing.documents import read_yaml
 from vidlabel_data.interchange.parsing.plain_pickle import load_plain
-from vidlabel_data.interchange.parsing.text import check_document_size, read_yaml
+from vidlabel_data.interchange.parsing.text import check_document_size
 from vidlabel_data.interchange.reading import Reading
 
 _LATER_STEPS = re.compile(r"(_(el|bx|sk|ctd|tr|filtered))+$")  # tracking and filtering add to the analysis's name

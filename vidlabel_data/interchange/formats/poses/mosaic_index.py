@@ -9,7 +9,8 @@ from typing import cast
 from vidlabel_data.errors import some
 from vidlabel_data.interchange.format import LabelFile
 from vidlabel_data.interchange.formats.poses import deeplabcut, trex
-from vidlabel_data.interchange.parsing.text import TextTable, plain, read_yaml
+from vidlabel_data.interchange.parsing.documents import read_yaml
+from vidlabel_data.interchange.parsing.text import TextTable, plain
 from vidlabel_data.interchange.reading import Reading
 
 INDEX_FILE = "index.csv"

@@ -19,7 +19,7 @@ from vidlabel_data.interchange.mosaic.pose_document import (
     PoseObject,
 )
 from vidlabel_data.interchange.mosaic.pose_revisions import SERIES_FOLDER, open_revision, revisions_in
-from vidlabel_data.interchange.parsing.text import read_document
+from vidlabel_data.interchange.parsing.documents import read_document
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.rows import Objects, Shape, track_numbers
 from vidlabel_data.spec.keypoints import Skeleton

@@ -3,14 +3,12 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, model_validator
 
-from vidlabel_data.errors import LabelFileError
 from vidlabel_data.interchange.parsing.class_names import classes_in, read_classes
+from vidlabel_data.interchange.parsing.documents import read_yaml, validated
 from vidlabel_data.interchange.parsing.fields import Fields
-from vidlabel_data.interchange.parsing.text import read_yaml
 from vidlabel_data.interchange.reading import Reading
-from vidlabel_data.spec.base import explain
 from vidlabel_data.spec.keypoints import Skeleton
 
 YAML_SUFFIXES = (".yaml", ".yml")
@@ -53,11 +51,7 @@ class Description(BaseModel):
 
     @classmethod
     def at(cls, path: Path) -> Self:
-        document = read_yaml(path)
-        try:
-            return cls.model_validate(document)
-        except ValidationError as error:
-            raise LabelFileError(f"{path} is not a valid YOLO data.yaml: {explain(error, cls)}") from None
+        return validated(path, read_yaml(path), cls, "YOLO data.yaml")
 
     @classmethod
     def from_option(cls, reading: Reading) -> Self | None:

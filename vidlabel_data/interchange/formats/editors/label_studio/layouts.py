@@ -6,14 +6,11 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from pydantic import ValidationError
-
-from vidlabel_data.errors import some
+from vidlabel_data.errors import brief, some
 from vidlabel_data.interchange.formats.editors.label_studio.media import video_fields
-from vidlabel_data.interchange.formats.editors.label_studio.records import Task
-from vidlabel_data.interchange.parsing.text import read_text
+from vidlabel_data.interchange.formats.editors.label_studio.records import KIND, Task
+from vidlabel_data.interchange.parsing.documents import read_json, validated
 from vidlabel_data.interchange.reading import Reading
-from vidlabel_data.spec.base import explain
 
 Json = dict[str, Any]
 _BOOKKEEPING = {"id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time", "agreement"}
@@ -23,17 +20,15 @@ _TYPE_BY_KEY = {"sequence": "videorectangle", "ranges": "timelinelabels", "start
 def read_tasks(reading: Reading) -> list[Task]:
     if reading.path.suffix.lower() in (".csv", ".tsv"):
         raise reading.error("it is Label Studio's table. Export the project as JSON.")
-    document = json.loads(read_text(reading.path))
+    document = read_json(reading.path, KIND)
     records = document if isinstance(document, list) else [document]
     if not all(isinstance(record, dict) for record in records):
         raise reading.error("it is no list of tasks. Export it from Label Studio as JSON.")
     choice_fields = _choice_fields([record for record in records if _is_minimal(record)])
     tasks = []
     for at, record in enumerate(records):
-        try:
-            tasks.append(Task.model_validate(_as_task(reading, record, choice_fields)))
-        except ValidationError as error:
-            raise reading.error(f"its task {record.get('id', at + 1)} is not valid: {explain(error, Task)}") from None
+        place = f"{KIND}: in its task {brief(record.get('id', at + 1))}"
+        tasks.append(validated(reading.path, _as_task(reading, record, choice_fields), Task, place))
     return tasks
 
 

@@ -6,6 +6,7 @@ from pydantic import AliasChoices, BaseModel, ConfigDict, Field
 
 from vidlabel_data.interchange.parsing.fields import Fields
 
+KIND = "Label Studio export"
 Frame = Annotated[int, Field(gt=-(2**31), lt=2**31)]  # from 1, at the project's rate
 
 RESULTS = Fields(

@@ -6,16 +6,16 @@ from itertools import zip_longest
 from typing import Any
 
 import numpy as np
-from pydantic import ValidationError
 
 from vidlabel_data.errors import some
 from vidlabel_data.interchange.formats.editors.label_studio import records
 from vidlabel_data.interchange.formats.editors.label_studio.clock import Clock
 from vidlabel_data.interchange.formats.editors.label_studio.records import Annotation, Key, Value
 from vidlabel_data.interchange.geometry.turning import rotation_matrix, turned_towards, upright
+from vidlabel_data.interchange.parsing.documents import validated
+from vidlabel_data.interchange.parsing.fields import extra_names
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.rows import Objects, Shape, marker
-from vidlabel_data.spec.base import explain
 
 _PLACED = ("videorectangle", "timelinelabels", "labels")
 _ORIGINS = {"prediction": "model", "prediction-changed": "human", "manual": "human"}
@@ -36,7 +36,7 @@ class Region:
 
 def regions_of(reading: Reading, video_id: str, annotation: Annotation, is_predicted: bool) -> list[Region]:
     results = annotation.result or []
-    reading.check_fields(records.RESULTS, {name for result in results for name in result.model_extra or ()})
+    reading.check_fields(records.RESULTS, extra_names(results))
     regions: list[Region] = []
     by_id: dict[object, Region] = {}
     for result in sorted(results, key=lambda result: result.type not in _PLACED):
@@ -61,12 +61,9 @@ def regions_of(reading: Reading, video_id: str, annotation: Annotation, is_predi
 
 
 def _value(reading: Reading, video_id: str, written: dict[str, Any]) -> Value:
-    try:
-        value = Value.model_validate(written)
-    except ValidationError as error:
-        raise reading.error(f"a region of {video_id!r} is not valid: {explain(error, Value)}") from None
+    value = validated(reading.path, written, Value, f"{records.KIND}: in a region of {video_id!r}")
     reading.check_fields(records.VALUES, value.model_extra or ())
-    reading.check_fields(records.KEYS, {name for key in value.sequence for name in key.model_extra or ()})
+    reading.check_fields(records.KEYS, extra_names(value.sequence))
     if any(key.frame == 0 for key in value.sequence) and not reading.options.frame_offset:
         advice = "If the program that wrote it counts from 0, pass --frame-offset 1."
         reading.doubt("frames from 0", f"it has a frame 0, which Label Studio never shows. {advice}")
