@@ -58,7 +58,7 @@ def test_the_rate_is_the_files_then_the_options_then_30_with_one_warning(run, da
 
 def test_a_known_folder_keeps_its_id_and_rate_and_must_be_unchanged(run, data, tmp_path):
     data.add_video(folder := write_pictures(tmp_path / "walk"), "mine", fps=10)
-    assert run(lambda reading: register_pictures(reading, [folder], video_ids=["other"])) == ["mine"]
+    assert run(lambda reading: register_pictures(reading, [folder])) == ["mine"]
     copy = shutil.copytree(folder, tmp_path / "copy" / "mine")
     with pytest.warns(vd.VidlabelWarning, match="--fps"):
         assert run(lambda reading: register_pictures(reading, [copy])) == ["mine"]

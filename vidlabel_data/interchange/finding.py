@@ -12,6 +12,10 @@ _OR_SKIP = ", or import the rest with --skip-unreadable"
 
 
 class Finding(SourceFile):
+    def root_or(self, *usual: Path) -> list[Path]:
+        """The folders at which the file's paths start: `--root`, else those where its format has them."""
+        return [self.options.root] if self.options.root else list(usual)
+
     def video(self, *names: str, size: Sequence[int] | None = None) -> str:
         """The video of a file that labels one: `--video`, else by `names` or the file's own name."""
         video_id = self.options.video or self.videos.find(*names) or self.videos.find_for(self.path)
@@ -64,7 +68,7 @@ class Finding(SourceFile):
         self.skip(names, "missing", [f"{some(names, 3)} cannot be found in {some(map(str, folders))}."])
 
     def _register(self, names: Sequence[str], folders: Sequence[Path], *, may_skip: bool) -> list[str | None]:
-        folders = [self.options.root] if self.options.root else folders
+        folders = self.root_or(*folders)
         skips = may_skip and self.options.skip_unreadable
         paths = {name: _located(name, folders) for name in dict.fromkeys(names)}
         files = {name: path for name, path in paths.items() if path}

@@ -22,12 +22,15 @@ def picture_names(folder: Path) -> list[str]:
     return list(picture_stamps(str(folder)))
 
 
+def frames_by_name(folder: Path) -> dict[str, int]:
+    return {name: frame for frame, name in enumerate(picture_names(folder))}
+
+
 def register_pictures(
     reading: Reading,
     folders: Sequence[Path],
     *,
     fps: float | None = None,
-    video_ids: Sequence[str] | None = None,
     listed: Sequence[Sequence[str]] | None = None,
 ) -> list[str]:
     """The video of each folder. One that the dataset has keeps its id and rate, and must hold the same pictures.
@@ -47,9 +50,7 @@ def register_pictures(
             verify_video(os.path.realpath(folder), videos.metadata(video_id))
     if new:
         timing = FolderTiming(as_rate(rate or _USUAL_FPS), may_have_gaps=listed is not None, corrects_rate=False)
-        wanted = None if video_ids is None else dict(zip(folders, video_ids, strict=True))
-        chosen = None if wanted is None else [wanted[folder] for folder in new]
-        added = videos.add(lambda change, progress: change.register_picture_folders(new, chosen, timing, progress))
+        added = videos.add(lambda change, progress: change.register_picture_folders(new, None, timing, progress))
         ids |= dict(zip(new, added, strict=True))
         if not rate:
             _warn_of_usual_rate(reading)

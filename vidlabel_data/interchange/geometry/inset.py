@@ -11,6 +11,11 @@ from vidlabel_data.spec.masks import decode_mask_crop, encode_mask
 Size = tuple[int, int]  # width, height
 
 
+def stated_size(width: int | None, height: int | None) -> Size | None:
+    """Files leave out a size that they do not know, or write 0."""
+    return (width, height) if width and height else None
+
+
 @dataclass(frozen=True)
 class Inset:
     """A point of the file is at `point * scale + offset` in the video. Only a crop has an offset."""

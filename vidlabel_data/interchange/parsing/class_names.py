@@ -10,7 +10,7 @@ from vidlabel_data.errors import LabelFileError, brief, some
 from vidlabel_data.interchange.parsing.documents import read_json, read_yaml
 from vidlabel_data.interchange.parsing.text import plain, read_text
 
-_NUMBER = re.compile(r"-?\d{1,9}(\.0*)?")
+_NUMBER = re.compile(r"(-?\d{1,9})(\.0*)?")  # pandas writes whole numbers as floats in a column with gaps
 _NUMBER_KEYS = (
     *("id", "label id", "class id", "action id", "category id"),
     *("index", "idx", "class index", "class idx", "label index", "number", "label", ""),
@@ -20,6 +20,15 @@ _ONE_COLUMN = ("name", "label", "class", "class name")  # a header, which would 
 _PBTXT_FIELD = re.compile(r"""(\w+)\s*:\s*(?:"((?:[^"\\]|\\.)*)"|'((?:[^'\\]|\\.)*)'|([\w-]+))""")
 
 _Pairs = list[tuple[Any, Any]]  # number and name, unchecked
+
+
+def class_number(text: str) -> int | None:
+    return int(found[1]) if (found := _NUMBER.fullmatch(text)) else None
+
+
+def unnamed_class(number: int | str) -> str:
+    """The label of a class that has only a number, as Ultralytics calls it."""
+    return f"class_{number}"
 
 
 def read_classes(given: Path | int) -> dict[int, str]:
@@ -56,7 +65,7 @@ def classes_in(document: Any, path: Path) -> dict[int, str]:
 
 
 def _is_number(value: object) -> bool:
-    return isinstance(value, int | str) and bool(_NUMBER.fullmatch(str(value)))
+    return isinstance(value, int | str) and class_number(str(value)) is not None
 
 
 def _in_record(record: dict[Any, Any], place: int | None) -> tuple[Any, Any]:

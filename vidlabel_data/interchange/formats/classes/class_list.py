@@ -5,16 +5,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path, PureWindowsPath
 
 from vidlabel_data.interchange.format import Format, LabelFile, never
-from vidlabel_data.interchange.formats.classes.labelling import (
-    Clip,
-    add_clips,
-    bare,
-    check_folders,
-    class_number,
-    labels_for,
-)
+from vidlabel_data.interchange.formats.classes.labelling import Clip, add_clips, bare, check_folders, labels_for
 from vidlabel_data.interchange.formats.classes.list_lines import MEDIA_NAME, Line, read_lines
 from vidlabel_data.interchange.formats.classes.media import register_named
+from vidlabel_data.interchange.parsing.class_names import class_number
 from vidlabel_data.interchange.parsing.text import TEXT_SUFFIXES
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.splits import split_of

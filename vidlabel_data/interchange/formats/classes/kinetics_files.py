@@ -29,7 +29,7 @@ class Found(NamedTuple):
 def find_videos(reading: Reading, rows: Sequence[Row]) -> list[Found]:
     """The video of each row, which is registered if need be."""
     here = full_path(reading.path).parent
-    folders = [reading.options.root] if reading.options.root else [here, here.parent]
+    folders = reading.root_or(here, here.parent)
     if reading.options.root:
         files: Iterable[Path] = files_in(full_path(reading.options.root))
     else:

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from vidlabel_data.errors import some, suggest
+from vidlabel_data.interchange.parsing.class_names import class_number
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.rows import marker
 from vidlabel_data.interchange.splits import note_split, set_split
 
-_NUMBER = re.compile(r"(-?\d{1,9})(\.0*)?")  # pandas writes whole numbers as floats in a column with gaps
 _NO_CLASS = -1
 
 
@@ -20,10 +20,6 @@ class Clip(NamedTuple):
     split: str | None
     frames: tuple[int, int] | None = None  # by default all
     details: Mapping[str, Any] = {}
-
-
-def class_number(text: str) -> int | None:
-    return int(found[1]) if (found := _NUMBER.fullmatch(text)) else None
 
 
 def bare(name: str) -> str:

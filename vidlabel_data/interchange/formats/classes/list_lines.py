@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from vidlabel_data.errors import LabelFileError, some
 from vidlabel_data.interchange.footage.video_names import MEDIA_SUFFIXES
-from vidlabel_data.interchange.formats.classes.labelling import class_number
+from vidlabel_data.interchange.parsing.class_names import class_number
 from vidlabel_data.interchange.parsing.fields import Fields
 from vidlabel_data.interchange.parsing.text import TextTable, open_text, plain, read_text
 from vidlabel_data.interchange.reading import Reading

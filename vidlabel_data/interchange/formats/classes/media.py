@@ -11,7 +11,7 @@ from vidlabel_data.interchange.reading import Reading
 
 def register_named(reading: Reading, names: Sequence[str], folders: Sequence[Path]) -> list[str | None]:
     """`Reading.register_available`, also for names without a suffix and for folders of pictures."""
-    starts = [reading.options.root] if reading.options.root else folders
+    starts = reading.root_or(*folders)
     listings: dict[tuple[Path, str], dict[str, Path]] = {}
 
     def find(name: str) -> Path | None:

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from pathlib import Path, PureWindowsPath
 
 from vidlabel_data.interchange.format import Format, LabelFile
-from vidlabel_data.interchange.formats.classes.labelling import Clip, add_clips, bare, class_number, labels_for
+from vidlabel_data.interchange.formats.classes.labelling import Clip, add_clips, bare, labels_for
 from vidlabel_data.interchange.formats.classes.list_lines import Line, read_lines
 from vidlabel_data.interchange.formats.classes.media import register_named
-from vidlabel_data.interchange.parsing.class_names import read_classes
+from vidlabel_data.interchange.parsing.class_names import class_number, read_classes
 from vidlabel_data.interchange.parsing.folder_walk import children, full_path
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.splits import split_of

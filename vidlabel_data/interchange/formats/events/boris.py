@@ -8,7 +8,7 @@ from pathlib import Path, PureWindowsPath
 from typing import Any, NamedTuple
 
 from vidlabel_data.errors import require, some, suggest, warn
-from vidlabel_data.interchange.footage.picture_folders import picture_names
+from vidlabel_data.interchange.footage.picture_folders import frames_by_name
 from vidlabel_data.interchange.format import Format, LabelFile, never
 from vidlabel_data.interchange.formats.events.boris_events import (
     DISORDER,
@@ -127,7 +127,7 @@ def _on_pictures(reading: Reading, events: list[Event], video_of: dict[str, str 
             continue
         if video_id not in frames:
             folder = Path(reading.videos.locate(video_id))
-            frames[video_id] = {x: at for at, x in enumerate(picture_names(folder))} if folder.is_dir() else {}
+            frames[video_id] = frames_by_name(folder) if folder.is_dir() else {}
         if missing := [str(x) for x in (first, last) if x.name not in frames[video_id] or x.parent != first.parent]:
             raise reading.error(
                 f"the observation {event.observation!r} was coded on pictures, and {missing[0]!r} is not one of "

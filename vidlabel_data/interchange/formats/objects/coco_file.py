@@ -10,6 +10,7 @@ from pydantic import BaseModel, ValidationError
 from vidlabel_data.errors import LabelFileError
 from vidlabel_data.interchange.formats.objects.coco_annotations import Annotation, Columns, Key
 from vidlabel_data.interchange.formats.objects.coco_categories import Category
+from vidlabel_data.interchange.geometry.inset import stated_size
 from vidlabel_data.interchange.parsing.documents import read_json, validated
 from vidlabel_data.interchange.parsing.fields import Fields
 from vidlabel_data.interchange.reading import Reading
@@ -61,7 +62,7 @@ class Image:
 
     @property
     def size(self) -> tuple[int, int] | None:
-        return (self.width, self.height) if self.width and self.height else None
+        return stated_size(self.width, self.height)
 
 
 class Coco(BaseModel):

@@ -9,6 +9,7 @@ from vidlabel_data.interchange.footage.pictures import LabelledImage, place_pict
 from vidlabel_data.interchange.footage.videos import frame_in_name
 from vidlabel_data.interchange.formats.objects.coco_file import Coco, Image, Video
 from vidlabel_data.interchange.formats.objects.sequences import pictures_of
+from vidlabel_data.interchange.geometry.inset import stated_size
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.splits import split_named
 from vidlabel_data.spec.picture_folders import is_picture_folder
@@ -41,19 +42,19 @@ def place_images(reading: Reading, coco: Coco, *, is_labelled: bool) -> list[tup
     for places in groups.values():
         first, stated = pictures[places[0]], videos.get(str(coco.images[places[0]].video_id))
         if stated and (place := found[places[0]]) and place[0] in (first.video, reading.options.video):
-            size = (stated.width, stated.height) if stated.width and stated.height else None
+            size = stated_size(stated.width, stated.height)
             reading.cover(place[0], size, stated.length, stated.fps)
     return found
 
 
 def _folders(reading: Reading) -> list[Path]:
     """COCO's own layout is annotations/instances_val2017.json beside val2017/. Halves of MOT are both of train/."""
-    if reading.options.root:
-        return [reading.options.root]
     here, stem = reading.path.absolute().parent, reading.path.stem
     split = stem.rpartition("_")[2]
     folders = [base / name for base in (here, here.parent) for name in ("", "images", split, f"images/{split}")]
-    return [*folders, *([here.parent / word] if (word := "train" if "half" in stem else split_named(stem)) else [])]
+    if named := "train" if "half" in stem else split_named(stem):
+        folders.append(here.parent / named)
+    return reading.root_or(*folders)
 
 
 def _folder_of(image: Image) -> str:

@@ -7,6 +7,7 @@ import numpy as np
 
 from vidlabel_data.errors import some
 from vidlabel_data.interchange.formats.objects.mot_table import CLASS, NINTH, SCORE, TENTH, Rows
+from vidlabel_data.interchange.parsing.class_names import unnamed_class
 from vidlabel_data.interchange.parsing.text import read_text
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.rows import Objects, members
@@ -138,7 +139,7 @@ def _labels(reading: Reading, classes: Floats | None, names: dict[int, str], is_
     numbers = classes.astype(np.int64).tolist()
     kept = set(classes[~is_ignored].tolist())
     in_order = sorted(set(numbers), key=lambda n: (n not in kept, n))  # so that distractors move no other's index
-    label_of = {n: reading.label(names.get(n, f"class_{n}")) for n in in_order if n >= 0}
+    label_of = {n: reading.label(names.get(n, unnamed_class(n))) for n in in_order if n >= 0}
     if missing := numbers.count(-1):
         label_of[-1] = reading.label(_NO_CLASS)
         reading.doubt("objects without a class", f"{missing:,} of its rows have no class, and get {_NO_CLASS!r}.")

@@ -11,6 +11,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, BeforeValidator, NonNegativeFloat, NonNegativeInt
 
 from vidlabel_data.errors import LabelFileError
+from vidlabel_data.interchange.geometry.inset import stated_size
 from vidlabel_data.interchange.parsing.documents import validated
 from vidlabel_data.interchange.parsing.folder_walk import folders_in, subfolders
 from vidlabel_data.interchange.parsing.text import read_text
@@ -32,7 +33,7 @@ class Info(BaseModel):
 
     @property
     def size(self) -> tuple[int, int] | None:
-        return (self.imwidth, self.imheight) if self.imwidth and self.imheight else None
+        return stated_size(self.imwidth, self.imheight)
 
 
 @dataclass(frozen=True)

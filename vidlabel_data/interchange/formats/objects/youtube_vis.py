@@ -14,7 +14,9 @@ from vidlabel_data.interchange.formats.objects.coco_categories import Category, 
 from vidlabel_data.interchange.formats.objects.coco_file import read_sections
 from vidlabel_data.interchange.formats.objects.masked_objects import add_masked
 from vidlabel_data.interchange.formats.objects.sequences import frames_named, videos_of
+from vidlabel_data.interchange.geometry.inset import stated_size
 from vidlabel_data.interchange.geometry.masks import RunLengths, Segmentation, encoded_mask
+from vidlabel_data.interchange.parsing.class_names import unnamed_class
 from vidlabel_data.interchange.parsing.documents import validated
 from vidlabel_data.interchange.parsing.fields import Fields, extra_names
 from vidlabel_data.interchange.parsing.folder_walk import folders_in
@@ -99,7 +101,7 @@ def read(reading: Reading) -> None:
         if video_id is None:
             reading.leave_out("tracks of a video that was left out", len(own))
             continue
-        size = (video.width, video.height) if video.width and video.height else None
+        size = stated_size(video.width, video.height)
         reading.cover(video_id, size)
         set_split(reading, video_id, split)
         frames = frames_named(reading, video_id, video.file_names, video.file_names)
@@ -137,7 +139,7 @@ def _bases(reading: Reading) -> list[Path]:
     split = split_named(reading.path.name)
     words = ("valid", "val") if split == "val" else (split,) if split else ()
     inside = [form.format(word) for word in words for form in ("{}", "{}_all_frames", "Images/{}")]
-    roots = [reading.options.root] if reading.options.root else [here, here.parent]
+    roots = reading.root_or(here, here.parent)
     bases = [root / name / end for root in roots for name in (*inside, "") for end in ("JPEGImages", "")]
     return [base for base in bases if base.is_dir()] or roots
 
@@ -149,7 +151,7 @@ def _labels(reading: Reading, categories: Sequence[Category] | None, tracks: Seq
     elif categories:
         labels = declare_categories(reading, categories, used.keys())
     else:
-        labels = {key: reading.label(f"class_{key}") for key in sorted(used, key=lambda key: (len(key), key))}
+        labels = {key: reading.label(unnamed_class(key)) for key in sorted(used, key=lambda key: (len(key), key))}
         if labels:
             reading.summary.note("The file has no categories. To name its classes, pass --classes.")
     if unknown := [key for key in used if key not in labels]:

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from vidlabel_data.errors import some
-from vidlabel_data.interchange.footage.picture_folders import picture_names
+from vidlabel_data.interchange.footage.picture_folders import frames_by_name
 from vidlabel_data.interchange.footage.videos import frame_in_name
 from vidlabel_data.interchange.format import Format, LabelFile
 from vidlabel_data.interchange.formats.poses.deeplabcut_project import check_analysis, check_images, image_file
@@ -134,7 +134,7 @@ def _labelled_images(reading: Reading, names: list[str]) -> _Places:
 def _frames_of(reading: Reading, video_id: str, images: list[PureWindowsPath]) -> list[int]:
     names, first = [image.name for image in images], image_file(reading, str(images[0]))
     if first and reading.videos.at(first.parent) == video_id:  # the video is this very folder
-        frame_of = {name: at for at, name in enumerate(picture_names(first.parent))}
+        frame_of = frames_by_name(first.parent)
         if missing := [name for name in names if name not in frame_of]:
             raise reading.error(f"it labels {some(missing, 3)}, which {first.parent} lacks.")
         return [frame_of[name] for name in names]

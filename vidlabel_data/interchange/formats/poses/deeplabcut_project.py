@@ -46,7 +46,7 @@ def check_analysis(reading: Reading, video_id: str) -> bool:
 
 def image_file(reading: Reading, name: str) -> Path | None:
     written = PureWindowsPath(name)  # this kind of path takes both slashes
-    folders = [reading.options.root] if reading.options.root else _folders_above(reading)
+    folders = reading.root_or(*_folders_above(reading))
     places = [folder / written.as_posix() for folder in folders]
     if (beside := folders[0]).name == written.parent.name:
         places.append(beside / written.name)

@@ -20,6 +20,7 @@ from vidlabel_data.interchange.mosaic.track_tables import (
     stacked,
     whole_numbers,
 )
+from vidlabel_data.interchange.parsing.class_names import unnamed_class
 from vidlabel_data.interchange.parsing.declared_sizes import parquet_bytes
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.limits import check_unpacked
@@ -108,7 +109,7 @@ class ParquetTracks:
         """Declare the label of each class number."""
         reading, own = self._reading, self._own.labels
         numbers = whole_numbers(reading, {"det_cls": self.distinct("det_cls")}, "det_cls").tolist()
-        names = reading.classes or {at: x.name for at, x in enumerate(own)} or {n: f"class_{n}" for n in numbers}
+        names = reading.classes or {at: x.name for at, x in enumerate(own)} or {n: unnamed_class(n) for n in numbers}
         if unnamed := [number for number in numbers if number not in names]:
             raise reading.error(f"it has the classes {some(unnamed)}, which its list of classes does not name.")
         skeletons = {

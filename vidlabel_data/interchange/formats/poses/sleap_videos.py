@@ -9,7 +9,7 @@ import numpy as np
 
 from vidlabel_data.errors import require
 from vidlabel_data.interchange.footage.packed_pictures import register_packed_pictures
-from vidlabel_data.interchange.footage.picture_folders import picture_names, register_pictures
+from vidlabel_data.interchange.footage.picture_folders import frames_by_name, register_pictures
 from vidlabel_data.interchange.formats.poses.sleap_facts import check_video
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.intervals import Ints
@@ -129,6 +129,6 @@ def _in_folder(reading: Reading, names: list[str], numbers: Ints) -> Target | No
         return None
     labelled = [PureWindowsPath(names[number]).name for number in numbers]
     (video_id,) = register_pictures(reading, [first.parent], listed=[labelled])
-    frame_of = {name: at for at, name in enumerate(picture_names(first.parent))}
+    frame_of = frames_by_name(first.parent)
     places = zip(numbers.tolist(), labelled, strict=True)
     return Target(pictures={number: (video_id, frame_of[name]) for number, name in places})

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, model_validator
 
-from vidlabel_data.interchange.parsing.class_names import classes_in, read_classes
+from vidlabel_data.interchange.parsing.class_names import classes_in, read_classes, unnamed_class
 from vidlabel_data.interchange.parsing.documents import read_yaml, validated
 from vidlabel_data.interchange.parsing.fields import Fields
 from vidlabel_data.interchange.reading import Reading
@@ -62,7 +62,7 @@ class Description(BaseModel):
     def classes(self, path: Path) -> dict[int, str] | None:
         if self.names:
             return classes_in(self.names, path)
-        return {number: unnamed(number) for number in range(self.nc)} if self.nc else None
+        return {number: unnamed_class(number) for number in range(self.nc)} if self.nc else None
 
     def skeleton(self, reading: Reading, number: int, name: str, count: int) -> Skeleton:
         names = self.kpt_names
@@ -74,11 +74,6 @@ class Description(BaseModel):
         if 2 * len(pairs) != sum(at != other for at, other in enumerate(order)):
             reading.doubt("flips that are no swaps", "its flip_idx is not made of pairs, so the others stay in a flip.")
         return Skeleton.named(names or map(str, range(count)), symmetries=pairs)
-
-
-def unnamed(number: int) -> str:
-    """As Ultralytics calls a class without a name."""
-    return f"class_{number}"
 
 
 def class_file(folder: Path) -> Path | None:

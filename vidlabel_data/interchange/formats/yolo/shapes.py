@@ -5,9 +5,10 @@ from itertools import count
 
 import numpy as np
 
-from vidlabel_data.interchange.formats.yolo.description import Description, unnamed
+from vidlabel_data.interchange.formats.yolo.description import Description
 from vidlabel_data.interchange.formats.yolo.lines import Layout, Line
 from vidlabel_data.interchange.geometry.masks import encoded_mask
+from vidlabel_data.interchange.parsing.class_names import unnamed_class
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.rows import NO_TRACK, Objects, Shape, mask_row
 from vidlabel_data.intervals import Floats
@@ -22,7 +23,7 @@ def declare_labels(
 ) -> dict[int, str]:
     """The label of each class number."""
     if classes is None:
-        classes = {number: unnamed(number) for number in sorted({line.number for line in lines})}
+        classes = {number: unnamed_class(number) for number in sorted({line.number for line in lines})}
         if label := reading.options.label:
             classes = dict.fromkeys(classes, label)
         else:

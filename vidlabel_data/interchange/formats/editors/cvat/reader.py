@@ -15,6 +15,7 @@ from vidlabel_data.interchange.formats.editors.cvat.labels import declare_labels
 from vidlabel_data.interchange.formats.editors.cvat.objects import add_drawn, add_tags
 from vidlabel_data.interchange.formats.editors.cvat.tasks import Task, tasks_by_video, tasks_of
 from vidlabel_data.interchange.formats.editors.cvat.tracks import fill_tracks
+from vidlabel_data.interchange.geometry.inset import stated_size
 from vidlabel_data.interchange.parsing.fields import Fields
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.splits import set_split, split_of
@@ -108,7 +109,7 @@ def _read_tracks(
 def _add_pictures(reading: Reading, images: Sequence[tuple[Task, Element]], keypoints: Keypoints) -> None:
     """An export with its pictures has them under `images/`, and a project's under `images/<subset>/`."""
     here = reading.path.absolute().parent
-    folders = [reading.options.root] if reading.options.root else [here / "images", here]
+    folders = reading.root_or(here / "images", here)
 
     def picture(image: Element) -> LabelledImage:
         name, nested = image.attrib["name"], f"{image.get('subset', '.')}/{image.attrib['name']}"
@@ -153,4 +154,4 @@ def _read_images(
 
 def _size(image: Element) -> tuple[int, int] | None:
     width, height = int(image.get("width") or 0), int(image.get("height") or 0)
-    return (width, height) if width and height else None
+    return stated_size(width, height)

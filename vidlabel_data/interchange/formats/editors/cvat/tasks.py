@@ -8,6 +8,7 @@ from itertools import pairwise
 from xml.etree.ElementTree import Element
 
 from vidlabel_data.interchange.formats.editors.cvat.document import text_of
+from vidlabel_data.interchange.geometry.inset import stated_size
 from vidlabel_data.interchange.parsing.fields import Fields
 from vidlabel_data.interchange.reading import Reading
 
@@ -103,7 +104,7 @@ def _task(element: Element, meta: Element) -> Task:
         subset=text("subset"),
         mode=text("mode"),
         is_job=element.tag == "job",
-        size=(width, height) if width and height else None,
+        size=stated_size(width, height),
         first=number("start_frame") or 0,
         last=number("stop_frame"),
         step=max(1, int(step[1])) if step else 1,
