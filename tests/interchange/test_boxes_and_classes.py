@@ -12,9 +12,9 @@ from tests.interchange.helpers import dataset_of, pick, rows_of, write
 from tests.videos import write_video
 from vidlabel_data.errors import LabelFileError, VidlabelWarning
 from vidlabel_data.interchange import import_labels
-from vidlabel_data.interchange.geometry.masks import RunLengths, draw_mask
+from vidlabel_data.interchange.geometry.masks import RunLengths, encoded_mask
 from vidlabel_data.spec.keypoints import Skeleton
-from vidlabel_data.spec.masks import decode_mask
+from vidlabel_data.spec.masks import decode_mask, encode_mask
 
 
 def test_mot_ground_truth_has_flags_classes_and_a_size(tmp_path):
@@ -176,7 +176,7 @@ def test_a_list_of_paths_and_labels(tmp_path, clips, text):
 @given(arrays(np.uint8, (40, 30), elements=st.integers(0, 1)))
 def test_compressed_run_lengths_decode_to_what_pycocotools_encoded(pixels):
     runs = RunLengths(**mask_tools.encode(np.asfortranarray(pixels)))
-    np.testing.assert_array_equal(draw_mask(runs, (30, 40)), pixels)
+    assert encoded_mask(runs, (30, 40)) == (encode_mask(pixels) if pixels.any() else None)
 
 
 def test_a_missing_file_is_not_taken_for_its_namesake(tmp_path, clips):

@@ -1,6 +1,7 @@
 """The object through which a format's reader hands over what it finds."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any, cast
 
 import numpy as np
@@ -15,12 +16,13 @@ from vidlabel_data.interchange.geometry.inset import Inset
 from vidlabel_data.interchange.geometry.placing import Placed
 from vidlabel_data.interchange.parsing.class_names import read_classes
 from vidlabel_data.interchange.parsing.declared_sizes import check_frame_count
-from vidlabel_data.interchange.rows import DRAFT_SCHEMA, Objects, with_mask
+from vidlabel_data.interchange.rows import DRAFT_SCHEMA, Objects, Shape, mask_row, with_mask
 from vidlabel_data.interchange.summary import ImportSummary
 from vidlabel_data.intervals import slices
 from vidlabel_data.limits import ROWS, check_fits_in_memory
 from vidlabel_data.spec.documents import Label
 from vidlabel_data.spec.keypoints import Skeleton
+from vidlabel_data.spec.masks import read_mask_header
 from vidlabel_data.store.held_rows import give_back_memory, hold
 
 DEFAULT_LABEL = "animal"
@@ -123,10 +125,18 @@ class Reading(Finding):
 
     def add_rows(self, video_id: str, rows: list[dict[str, Any]]) -> None:
         """Add what `marker` and `mask_row` made."""
+        if not rows:
+            return
         if (inset := self.inset(video_id)) != Inset():
             size = self.videos.metadata(video_id).display_size
             rows = [with_mask(row, inset.mask(row["mask"], size)) if row.get("mask") else row for row in rows]
         self.drafts[video_id].append(hold(pa.Table.from_pylist(rows, DRAFT_SCHEMA)))
+
+    def add_shapes(self, video_id: str, shapes: Sequence[Shape], policy: BoxPolicy | None = None) -> None:
+        """`add_objects`, and a second row for each mask. A shape without a box gets its mask's bounds."""
+        boxed = [replace(x, box=read_mask_header(x.mask).box) if x.mask and x.box is None else x for x in shapes]
+        self.add_objects(video_id, Objects.of(boxed), policy)
+        self.add_rows(video_id, [mask_row(x, x.mask) for x in shapes if x.mask])
 
     def add_objects(
         self, video_id: str, objects: Objects, policy: BoxPolicy | None = None, *, from_pixel_centre: bool = False

@@ -47,6 +47,7 @@ class Shape:
     origin: str | None = None
     details: Mapping[str, Any] = field(default_factory=dict)
     is_ignored: bool = False
+    mask: bytes | None = None  # encoded. It and the box are one object only if the shape has a track
 
 
 @dataclass
@@ -88,9 +89,13 @@ class Objects:
             is_ignored=np.array([shape.is_ignored for shape in shapes], bool),
         )
 
-    def part(self, rows: slice) -> Self:
+    def part(self, rows: slice | Ints) -> Self:
+        def taken(column: Any) -> Any:
+            is_indexable = isinstance(rows, slice) or isinstance(column, np.ndarray)
+            return column[rows] if is_indexable else [column[at] for at in np.asarray(rows).tolist()]
+
         columns = {x.name: getattr(self, x.name) for x in fields(self)}
-        return replace(self, **{name: column[rows] for name, column in columns.items() if column is not None})
+        return replace(self, **{name: taken(column) for name, column in columns.items() if column is not None})
 
     def placed_points(self, min_score: float | None) -> Floats:
         """(n, K, 2), with NaN in both coordinates of each point that is missing or scores too low."""

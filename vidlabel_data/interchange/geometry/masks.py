@@ -1,4 +1,4 @@
-"""COCO's `segmentation`, checked before pycocotools draws it: that library trusts what it is given."""
+"""Polygons and COCO's run lengths, checked before pycocotools draws them: that library trusts what it is given."""
 
 from collections.abc import Sequence
 from typing import Annotated, Any, TypeAlias
@@ -33,27 +33,23 @@ Drawn: TypeAlias = Sequence[Sequence[float]] | RunLengths
 Segmentation = Annotated[list[_Polygon] | RunLengths | None, BeforeValidator(_usual_form)]
 
 
-def draw_mask(drawn: Drawn, size: tuple[int, int]) -> NDArray[np.uint8] | None:
-    """The pixels of polygons or run lengths in a picture of (width, height). Bad input is a ValueError."""
-    if (counts := _run_lengths(drawn, size)) is None:
-        return None
-    return _columns(counts, size[1])
-
-
 def encoded_mask(drawn: Drawn, size: tuple[int, int]) -> bytes | None:
-    """As a row stores it; None if no pixel is set. Only the columns that the mask reaches are drawn."""
+    """As a row stores it, in a picture of (width, height). None if no pixel is set; bad input is a ValueError.
+
+    Runs go down the columns, and only the columns that the mask reaches are drawn.
+    """
     counts, height = _run_lengths(drawn, size), size[1]
     if counts is None or not counts[1::2].any():
         return None
     left, counts[0] = divmod(counts[0], height)
     if len(counts) % 2:  # the last run is of background
         counts[-1] %= height
-    return encode_mask(_columns(counts, height), origin=(int(left), 0), frame_size=size)
+    return encode_mask(pixels_of_runs(counts).reshape(-1, height).T, origin=(int(left), 0), frame_size=size)
 
 
-def _columns(counts: Ints, height: int) -> NDArray[np.uint8]:
-    """Runs go down the columns, and the first is of background."""
-    return np.repeat((np.arange(len(counts)) % 2).astype(np.uint8), counts).reshape(-1, height).T
+def pixels_of_runs(counts: Sequence[int] | Ints) -> NDArray[np.uint8]:
+    """In a row. The first run is of background."""
+    return np.repeat((np.arange(len(counts)) % 2).astype(np.uint8), counts)
 
 
 def _run_lengths(drawn: Drawn, size: tuple[int, int]) -> Ints | None:

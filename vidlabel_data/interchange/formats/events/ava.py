@@ -19,7 +19,7 @@ from vidlabel_data.interchange.formats.events.ava_rows import ACTION, BOX, LAST,
 from vidlabel_data.interchange.formats.events.clock import Clock
 from vidlabel_data.interchange.formats.events.named_videos import OPTIONS, clip_start_s, find_named
 from vidlabel_data.interchange.reading import Reading
-from vidlabel_data.interchange.rows import Objects, Shape, marker
+from vidlabel_data.interchange.rows import Shape, marker
 from vidlabel_data.interchange.splits import set_split, split_of
 from vidlabel_data.intervals import Floats
 
@@ -143,7 +143,7 @@ def _add_people(
             reading.leave_out("action that is not in the list", len(unlisted))
         listed = sorted(actions.keys() & labels.keys())
         markers += [marker(labels[x], frame, frame, track) | {"confidence": actions[x]} for x in listed]
-    reading.add_objects(video_id, Objects.of(shapes))
+    reading.add_shapes(video_id, shapes)
     reading.add_rows(video_id, markers)
 
 

@@ -7,9 +7,11 @@ from array import array
 from collections.abc import Iterable
 from typing import Annotated, Any, Literal, NamedTuple
 
+import numpy as np
 from pydantic import BaseModel, BeforeValidator, Field, field_validator
 
 from vidlabel_data.interchange.geometry.masks import Drawn, RunLengths, Segmentation
+from vidlabel_data.interchange.geometry.turning import upright
 from vidlabel_data.interchange.mosaic.pose_document import ORIGINS
 from vidlabel_data.interchange.parsing.fields import Fields
 from vidlabel_data.interchange.rows import members
@@ -144,9 +146,8 @@ def _corners(item: Annotation) -> tuple[float, ...]:
     # CVAT writes a rectangle as it was before it was turned. The box of a mask is already its bounds.
     degrees = item.attributes.get("rotation")
     if isinstance(degrees, int | float) and degrees % 180 and not item.segmentation and min(width, height) > 0:
-        cos, sin = abs(math.cos(math.radians(degrees))), abs(math.sin(math.radians(degrees)))
-        wider, taller = width * cos + height * sin - width, height * cos + width * sin - height
-        x, y, width, height = x - wider / 2, y - taller / 2, width + wider, height + taller
+        half = np.array([width, height]) / 2
+        return tuple(upright(np.array([x, y]) + half, half, degrees))
     return x, y, x + width, y + height
 
 

@@ -62,8 +62,7 @@ class RowMaker:
             shape = Shape(int(frames[at]), objects.labels[at], number_of[keys[at]], origin=traits[at].origin)
             shape.is_ignored = traits[at].is_ignored
             mask_rows.append(mask_row(shape, mask))
-        if mask_rows:
-            reading.add_rows(video_id, mask_rows)
+        reading.add_rows(video_id, mask_rows)
 
     def _with_id(self, details: str | None, row: int) -> str | None:
         if (row_id := self._columns.ids.get(row)) is None:

@@ -13,7 +13,6 @@ from vidlabel_data.interchange.footage.picture_folders import picture_names
 from vidlabel_data.interchange.format import Format, LabelFile
 from vidlabel_data.interchange.formats.objects import youtube_vis
 from vidlabel_data.interchange.formats.objects.davis_layout import Layout, ListedObject, layouts_in
-from vidlabel_data.interchange.formats.objects.masked_objects import add_masked
 from vidlabel_data.interchange.formats.objects.sequences import frames_named, videos_of
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.rows import Shape
@@ -73,12 +72,14 @@ def _add_sequence(
     # The masks of 2016 are black and white. From 2017 on, 255 marks pixels that count for nothing.
     number_of = {_VOID: 1} if seen.keys() == {_VOID} else {}
     labels = {n: _label(reading, objects.get(number_of.get(n, n))) for n in sorted(seen) if number_of or n != _VOID}
-    found = []
+    shapes = []
     for frame, each in zip(frames, masks, strict=True):
         for number, mask in each.items():
             label = labels.get(number) or next(iter(labels.values()))  # so that void adds no class
-            found.append((Shape(frame, label, number_of.get(number, number), is_ignored=number not in labels), mask))
-    add_masked(reading, video_id, found)
+            shapes.append(
+                Shape(frame, label, number_of.get(number, number), is_ignored=number not in labels, mask=mask)
+            )
+    reading.add_shapes(video_id, shapes)
     if _are_first_masks(files, seen, objects, reading.videos.length(video_id)):
         frames = frames[:1]
         reading.summary.note("Where masks only introduce new objects, only a sequence's first counts as complete.")

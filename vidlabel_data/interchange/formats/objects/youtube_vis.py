@@ -12,7 +12,6 @@ from vidlabel_data.interchange.format import Format, LabelFile
 from vidlabel_data.interchange.formats.objects.coco_annotations import Key
 from vidlabel_data.interchange.formats.objects.coco_categories import Category, declare_categories
 from vidlabel_data.interchange.formats.objects.coco_file import read_sections
-from vidlabel_data.interchange.formats.objects.masked_objects import add_masked
 from vidlabel_data.interchange.formats.objects.sequences import frames_named, videos_of
 from vidlabel_data.interchange.geometry.inset import stated_size
 from vidlabel_data.interchange.geometry.masks import RunLengths, Segmentation, encoded_mask
@@ -107,11 +106,11 @@ def read(reading: Reading) -> None:
         frames = frames_named(reading, video_id, video.file_names, video.file_names)
         keys = _track_keys(own)
         number_of = track_numbers(keys)
-        found: list[tuple[Shape, bytes | None]] = []
+        shapes: list[Shape] = []
         for track, key in zip(own, keys, strict=True):
             label, canvas = labels[str(track.category_id)], size or reading.picture_size(video_id)
-            found += _objects(reading, track, Shape(0, label, number_of[key]), frames, canvas)
-        add_masked(reading, video_id, found)
+            shapes += _shapes(reading, track, label, number_of[key], frames, canvas)
+        reading.add_shapes(video_id, shapes)
         is_predicted = any(track.score is not None for track in own or tracks)
         if tracks and not is_predicted and not document.video_np_pairs:
             reading.mark_inspected(video_id, frames)
@@ -182,9 +181,9 @@ def _track_keys(tracks: Sequence[Track]) -> list[object]:
     return ids if None not in ids and len(set(ids)) == len(ids) else list(range(1, len(ids) + 1))
 
 
-def _objects(
-    reading: Reading, track: Track, like: Shape, frames: Sequence[int], size: tuple[int, int]
-) -> Iterator[tuple[Shape, bytes | None]]:
+def _shapes(
+    reading: Reading, track: Track, label: str, number: int, frames: Sequence[int], size: tuple[int, int]
+) -> Iterator[Shape]:
     for at, frame in enumerate(frames):
         drawn = track.segmentations[at] if track.segmentations else None
         box = track.bboxes[at] if track.bboxes else None
@@ -195,12 +194,12 @@ def _objects(
         # Models write an empty mask or a box of zeros in the place of null.
         if not mask and not (box and any(box)):
             continue
-        shape = Shape(frame, like.label, like.track, confidence=track.score, is_ignored=bool(track.iscrowd))
+        shape = Shape(frame, label, number, confidence=track.score, is_ignored=bool(track.iscrowd), mask=mask)
         if box and (not mask or min(box[2:]) > 0):
             shape.box = box[0], box[1], box[0] + box[2], box[1] + box[3]
         if track.occlusion and track.occlusion[at] not in (None, "no_occlusion"):
             shape.details = {"occlusion": track.occlusion[at]}
-        yield shape, mask
+        yield shape
 
 
 YOUTUBE_VIS = Format(

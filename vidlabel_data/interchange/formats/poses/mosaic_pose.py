@@ -21,7 +21,7 @@ from vidlabel_data.interchange.mosaic.pose_document import (
 from vidlabel_data.interchange.mosaic.pose_revisions import SERIES_FOLDER, open_revision, revisions_in
 from vidlabel_data.interchange.parsing.documents import read_document
 from vidlabel_data.interchange.reading import Reading
-from vidlabel_data.interchange.rows import Objects, Shape, track_numbers
+from vidlabel_data.interchange.rows import Shape, track_numbers
 from vidlabel_data.spec.keypoints import Skeleton
 from vidlabel_data.spec.table import EXTRA_KEY
 
@@ -59,7 +59,7 @@ def read(reading: Reading) -> None:
             )
             for item, frame, order in items
         ]
-        reading.add_objects(video_id, Objects.of(shapes), document.bbox_policy)
+        reading.add_shapes(video_id, shapes, document.bbox_policy)
 
 
 def _sets_in(folder: Path) -> list[Path]:

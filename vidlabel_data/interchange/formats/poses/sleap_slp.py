@@ -140,7 +140,7 @@ class _Project:
             self.reading.leave_out(target.reason, len(rows) - sum(map(len, found.values())))
         for video_id, (chosen, frames) in by_video.items():
             self._enter(video_id, target)
-            self.reading.add_objects(video_id, replace(_taken(objects, chosen), frames=frames), from_pixel_centre=True)
+            self.reading.add_objects(video_id, replace(objects.part(chosen), frames=frames), from_pixel_centre=True)
 
     def _enter(self, video_id: str, target: Target) -> None:
         """Several of the file's videos may be crops of one."""
@@ -194,15 +194,6 @@ class _Project:
                 is_labelled = self.tables.counts[row] or (self.tables.videos[row], frame) in negatives
                 if negatives and is_labelled and not target.backend.get("crop"):
                     self.reading.mark_inspected(place[0], [place[1]])
-
-
-def _taken(objects: Objects, rows: Ints) -> Objects:
-    columns: dict[str, Any] = {
-        name: column[rows] if isinstance(column, np.ndarray) else [column[at] for at in rows.tolist()]
-        for name, column in vars(objects).items()
-        if column is not None
-    }
-    return Objects(**columns)
 
 
 def _video_positions(videos: Sequence[Any], ids: Ints) -> Ints:

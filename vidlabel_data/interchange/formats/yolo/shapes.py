@@ -10,7 +10,7 @@ from vidlabel_data.interchange.formats.yolo.lines import Layout, Line
 from vidlabel_data.interchange.geometry.masks import encoded_mask
 from vidlabel_data.interchange.parsing.class_names import unnamed_class
 from vidlabel_data.interchange.reading import Reading
-from vidlabel_data.interchange.rows import NO_TRACK, Objects, Shape, mask_row
+from vidlabel_data.interchange.rows import NO_TRACK, Shape
 from vidlabel_data.intervals import Floats
 
 
@@ -46,8 +46,7 @@ def add_lines(
     *,
     is_prediction: bool,
 ) -> None:
-    size, shapes, masks = reading.whole_picture(video_id), [], []
-    # A box and a mask are one object only if they share a track, so each polygon needs one.
+    size, shapes = reading.whole_picture(video_id), []
     free_tracks = count(1 + max((x.track or 0 for lines in lines_by_frame.values() for x in lines), default=0))
     for frame, lines in lines_by_frame.items():
         distinct = {(line.number, line.shape.tobytes(), line.track): line for line in lines}
@@ -55,24 +54,21 @@ def add_lines(
         for line in distinct.values():
             shape = Shape(frame, label_of[line.number], line.track or NO_TRACK, confidence=line.score)
             shape.origin = "model" if is_prediction or layout.has_score else None
-            shapes.append(shape)
             if layout.has_polygons and len(line.shape) > 4:
                 corners = line.shape.reshape(-1, 2) * size
                 shape.box = [*corners.min(axis=0), *corners.max(axis=0)]
-                if mask := encoded_mask([corners.ravel().tolist()], size):
+                shape.mask = encoded_mask([corners.ravel().tolist()], size)
+                if shape.mask:
                     shape.track = line.track or next(free_tracks)
-                    masks.append(mask_row(shape, mask))
                 else:
                     reading.leave_out("mask of a polygon that covers no pixel")
-                continue
-            centre, sides = line.shape[:2] * size, line.shape[2:4] * size
-            shape.box = [*(centre - sides / 2), *(centre + sides / 2)]
-            if layout.pose:
-                _set_keypoints(shape, line.shape[4:].reshape(layout.pose), size)
-    if shapes:
-        reading.add_objects(video_id, Objects.of(shapes))
-    if masks:
-        reading.add_rows(video_id, masks)
+            else:
+                centre, sides = line.shape[:2] * size, line.shape[2:4] * size
+                shape.box = [*(centre - sides / 2), *(centre + sides / 2)]
+                if layout.pose:
+                    _set_keypoints(shape, line.shape[4:].reshape(layout.pose), size)
+            shapes.append(shape)
+    reading.add_shapes(video_id, shapes)
 
 
 def _set_keypoints(shape: Shape, points: Floats, size: tuple[int, int]) -> None:

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from vidlabel_data.interchange.formats.editors.cvat.figures import Figure
 from vidlabel_data.interchange.geometry.inset import Size
-from vidlabel_data.interchange.geometry.masks import draw_mask
+from vidlabel_data.interchange.geometry.masks import encoded_mask, pixels_of_runs
 from vidlabel_data.interchange.geometry.turning import rotation_matrix
 from vidlabel_data.intervals import Floats, Ints
 from vidlabel_data.spec.masks import check_mask_frame, encode_mask
@@ -24,15 +24,13 @@ def mask_of(figure: Figure, size: Size) -> bytes | None:
     if min(width, height) <= 0:
         return None
     if figure.kind == "polygon":
-        # As in CVAT's COCO export. The rounding depends on the place, so the canvas starts where the picture does.
-        drawn = draw_mask([figure.values.ravel().tolist()], (int(corner[0]) + width, int(corner[1]) + height))
-        pixels = None if drawn is None else drawn[corner[1] :, corner[0] :]
-    elif figure.kind == "ellipse":
+        return encoded_mask([figure.values.ravel().tolist()], size)  # as in CVAT's COCO export
+    if figure.kind == "ellipse":
         pixels = _ellipse(figure, corner, width, height)
     else:
         left, top = (corner - low).astype(np.int64)
         pixels = _painted(figure)[top : top + height, left : left + width]
-    if pixels is None or not pixels.any():
+    if not pixels.any():
         return None
     return encode_mask(pixels, origin=(int(corner[0]), int(corner[1])), frame_size=size)
 
@@ -62,4 +60,4 @@ def _painted(figure: Figure) -> NDArray[np.uint8]:
     runs = [int(run) for run in figure.element.attrib["rle"].split(",")]
     if min(runs) < 0 or sum(runs) != width * height:
         raise ValueError(f"its runs cover {sum(runs):,} pixels, not its {width}x{height}")
-    return np.repeat((np.arange(len(runs)) % 2).astype(np.uint8), runs).reshape(height, width)
+    return pixels_of_runs(runs).reshape(height, width)

@@ -13,7 +13,7 @@ from vidlabel_data.interchange.formats.editors.cvat.figures import Figure, attri
 from vidlabel_data.interchange.formats.editors.cvat.groups import Drawn, track_keys
 from vidlabel_data.interchange.geometry.turning import upright
 from vidlabel_data.interchange.reading import Reading
-from vidlabel_data.interchange.rows import NO_TRACK, Objects, Shape, marker, mask_row, track_numbers
+from vidlabel_data.interchange.rows import NO_TRACK, Shape, marker, mask_row, track_numbers
 from vidlabel_data.spec.keypoints import Skeleton
 
 
@@ -52,9 +52,8 @@ def add_drawn(reading: Reading, video_id: str, drawn: Sequence[Drawn], size: tup
                 reading.lose(video_id, [figure.frame], f"{figure.kind} that covers no pixel")
                 continue
             shapes.append(shape)
-    reading.add_objects(video_id, Objects.of(shapes))
-    if mask_rows:
-        reading.add_rows(video_id, mask_rows)
+    reading.add_shapes(video_id, shapes)
+    reading.add_rows(video_id, mask_rows)
 
 
 def add_tags(reading: Reading, video_id: str, tags: Sequence[tuple[int, Element]], step: int) -> None:
@@ -71,8 +70,7 @@ def add_tags(reading: Reading, video_id: str, tags: Sequence[tuple[int, Element]
         for (label, origin, attributes), own in runs.items()
         for first, last in own
     ]
-    if rows:
-        reading.add_rows(video_id, rows)
+    reading.add_rows(video_id, rows)
 
 
 def _origin(element: Element) -> str | None:

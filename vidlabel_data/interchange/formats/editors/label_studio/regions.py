@@ -15,7 +15,7 @@ from vidlabel_data.interchange.geometry.turning import rotation_matrix, turned_t
 from vidlabel_data.interchange.parsing.documents import validated
 from vidlabel_data.interchange.parsing.fields import extra_names
 from vidlabel_data.interchange.reading import Reading
-from vidlabel_data.interchange.rows import Objects, Shape, marker
+from vidlabel_data.interchange.rows import Shape, marker
 
 _PLACED = ("videorectangle", "timelinelabels", "labels")
 _ORIGINS = {"prediction": "model", "prediction-changed": "human", "manual": "human"}
@@ -95,7 +95,7 @@ def add_boxes(reading: Reading, video_id: str, regions: Sequence[Region], clock:
                 box = [round(float(side), 6) for side in box]  # else one at the picture's edge overhangs it by 1e-15
                 shapes.append(Shape(frame, label, track, box, confidence=score, origin=region.origin, details=details))
         reading.leave_out("key frame outside the video", sum(not frames for *_, frames in own))
-    reading.add_objects(video_id, Objects.of(shapes))
+    reading.add_shapes(video_id, shapes)
 
 
 def _stretches(value: Value, clock: Clock) -> Iterator[tuple[Key, int, Key, int, range]]:
@@ -123,8 +123,7 @@ def add_markers(reading: Reading, video_id: str, regions: Sequence[Region], cloc
                 | {"origin": region.origin, "confidence": region.score}
                 for name in region.labels
             ]
-    if rows:
-        reading.add_rows(video_id, rows)
+    reading.add_rows(video_id, rows)
 
 
 def _spans(value: Value, clock: Clock) -> Iterator[range]:
