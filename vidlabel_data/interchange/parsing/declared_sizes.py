@@ -2,11 +2,10 @@
 
 import math
 from collections.abc import Sequence
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 import pyarrow.parquet as pq
-from numpy.lib import format as npy
 
 from vidlabel_data.errors import LabelFileError
 from vidlabel_data.limits import LABELLED_FRAMES, check_fits_in_memory
@@ -17,17 +16,6 @@ _BYTES_PER_FRAME = 200  # as a member of the few sets that hold it
 def array_bytes(shape: Sequence[int], dtype: np.dtype[Any]) -> int:
     """Numbers become float64. An empty axis counts as one: reducing over it gives an array of all the others."""
     return math.prod(max(1, abs(side)) for side in shape) * max(8, dtype.itemsize)
-
-
-def npy_bytes(file: IO[bytes]) -> int:
-    """The size of the array in an `.npy` file, which is closed afterwards. Other files hold none."""
-    with file:
-        magic = file.read(npy.MAGIC_LEN)
-        if not magic.startswith(npy.MAGIC_PREFIX):
-            return 0
-        read_header = npy.read_array_header_1_0 if magic[-2] == 1 else npy.read_array_header_2_0
-        shape, _, dtype = read_header(file)
-    return array_bytes(shape, dtype)
 
 
 def parquet_bytes(metadata: pq.FileMetaData) -> int:

@@ -8,12 +8,11 @@ import numpy as np
 from vidlabel_data.errors import some
 from vidlabel_data.interchange.format import Format, LabelFile
 from vidlabel_data.interchange.mosaic.track_tables import add_tracks, track_table
-from vidlabel_data.interchange.parsing.declared_sizes import npy_bytes
 from vidlabel_data.interchange.parsing.documents import read_json
 from vidlabel_data.interchange.parsing.fields import Fields
+from vidlabel_data.interchange.parsing.numpy_files import check_npy_size
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.rows import marker
-from vidlabel_data.limits import check_unpacked
 from vidlabel_data.spec.keypoints import Skeleton
 
 # True of the published data, but not in its files.
@@ -35,7 +34,7 @@ def read(reading: Reading) -> None:
         groups = read_json(reading.path, "CalMS21 file")
     else:
         reading.require_pickle()
-        check_unpacked(npy_bytes(reading.path.open("rb")), reading.path)
+        check_npy_size(reading.path)
         groups = np.load(reading.path, allow_pickle=True).item()
     records = [(name, record) for sequences in groups.values() for name, record in sequences.items()]
     video_ids = reading.several_videos([[name.replace("/", "__"), name] for name, _ in records])

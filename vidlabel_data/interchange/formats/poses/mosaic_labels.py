@@ -1,12 +1,9 @@
 """mosaic's label files (`individual_pair_v1`): one element for each frame of each event."""
 
-import zipfile
 from pathlib import Path
-from typing import Any
 from urllib.parse import unquote
 
 import numpy as np
-from numpy.lib import format as npy
 
 from vidlabel_data.errors import some
 from vidlabel_data.interchange.format import Format, LabelFile
@@ -18,12 +15,10 @@ from vidlabel_data.interchange.formats.poses.mosaic_index import (
     read_index,
     root_in,
 )
-from vidlabel_data.interchange.parsing.declared_sizes import npy_bytes
 from vidlabel_data.interchange.parsing.fields import Fields
-from vidlabel_data.interchange.parsing.plain_pickle import load_plain
+from vidlabel_data.interchange.parsing.numpy_files import check_npz_size, holds_array, read_texts
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.rows import marker
-from vidlabel_data.limits import check_unpacked
 
 LAYOUT = "individual_pair_v1"
 _KEYS = Fields(
@@ -46,8 +41,7 @@ def _indexes_in(folder: Path) -> list[Path]:
 
 def recognises(file: LabelFile) -> bool:
     if file.has_suffix(".npz"):
-        with zipfile.ZipFile(file.path) as archive:
-            return "individual_ids.npy" in archive.namelist()
+        return holds_array(file.path, "individual_ids")
     return _is_index(file)
 
 
@@ -77,15 +71,9 @@ def read(reading: Reading) -> None:
 
 
 def _observation(entry: Entry) -> str:
+    check_npz_size(entry.path)
     with np.load(entry.path) as file:
-        _check_size(entry.path)
         return str(file["source_observation"]) if "source_observation" in file else ""
-
-
-def _check_size(path: Path) -> None:
-    with zipfile.ZipFile(path) as archive:
-        declared = sum(npy_bytes(archive.open(name)) for name in archive.namelist())
-        check_unpacked(max(declared, sum(member.file_size for member in archive.infolist())), path)
 
 
 def _add(reading: Reading, video_id: str) -> None:
@@ -96,7 +84,7 @@ def _add(reading: Reading, video_id: str) -> None:
         reading.cover(video_id, fps=float(file.get("fps", 0)))
         events = np.column_stack([file["labels"], file["individual_ids"].reshape(-1, 2), file["frames"]])
         numbers, subject = file["label_ids"].tolist(), str(file.get("source_subject", ""))
-    label_of = dict(zip(numbers, map(reading.label, _label_names(reading.path)), strict=True))
+    label_of = dict(zip(numbers, map(reading.label, read_texts(reading.path, "label_names")), strict=True))
     events = np.unique(events.astype(np.int64), axis=0)  # by label, pair and frame
     if unnamed := sorted(set(events[:, 0].tolist()) - set(label_of)):
         raise reading.error(f"it uses the classes {some(unnamed)}, which label_ids does not list.")
@@ -112,17 +100,6 @@ def _add(reading: Reading, video_id: str) -> None:
 
 def _partner(individual: int) -> str:
     return "" if individual < 0 else str(individual)
-
-
-def _label_names(path: Path) -> list[str]:
-    """mosaic saves them as an array of objects, which NumPy would unpickle."""
-    with zipfile.ZipFile(path) as archive, archive.open("label_names.npy") as member:
-        read_header = npy.read_array_header_1_0 if npy.read_magic(member)[0] == 1 else npy.read_array_header_2_0
-        dtype, data = read_header(member)[2], member.read()
-    names: Any = load_plain(data).state[-1] if dtype.hasobject else np.frombuffer(data, dtype).astype(str).tolist()
-    if not all(isinstance(name, str) for name in names):
-        raise ValueError("its label_names are not all text")
-    return list(names)
 
 
 def _files(path: Path) -> list[Path]:

@@ -1,7 +1,6 @@
 """TRex: one `.npz` per individual, with the body's centre in centimetres and keypoints in pixels."""
 
 import re
-import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -16,8 +15,8 @@ from vidlabel_data.interchange.mosaic.track_tables import (
     schema_named,
     track_table,
 )
-from vidlabel_data.interchange.parsing.declared_sizes import npy_bytes
 from vidlabel_data.interchange.parsing.fields import Fields
+from vidlabel_data.interchange.parsing.numpy_files import check_npz_size, holds_array
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.limits import check_unpacked
 from vidlabel_data.spec.keypoints import Skeleton
@@ -51,13 +50,8 @@ def sequence_in_name(stem: str) -> str:
     return ((name := _FILE_NAME.fullmatch(stem)) and name["sequence"]) or ""
 
 
-def _holds(path: Path, array: str) -> bool:
-    with zipfile.ZipFile(path) as archive:
-        return f"{array}.npy" in archive.namelist()
-
-
 def _is_other_export(path: Path) -> bool:
-    return bool(_OTHER_EXPORT.search(path.stem)) and not _holds(path, _CENTRE[0])
+    return bool(_OTHER_EXPORT.search(path.stem)) and not holds_array(path, _CENTRE[0])
 
 
 def _individuals(path: Path) -> list[Path]:
@@ -68,7 +62,7 @@ def _individuals(path: Path) -> list[Path]:
 
 def _recognises(file: LabelFile) -> bool:
     if file.has_suffix(".npz"):
-        return not _holds(file.path, "individual_ids")  # one of mosaic's label files
+        return not holds_array(file.path, "individual_ids")  # one of mosaic's label files
     return file.path.is_dir() and any(_FILE_NAME.fullmatch(path.stem) for path in file.path.glob("*.npz"))
 
 
@@ -93,8 +87,7 @@ def read(reading: Reading) -> None:
 
 def _load(reading: Reading) -> tuple[int, Columns, Columns]:
     """The number of frames, the arrays that have a value for each, and those about the whole file."""
-    with zipfile.ZipFile(reading.path) as archive:
-        check_unpacked(sum(npy_bytes(archive.open(name)) for name in archive.namelist()), reading.path)
+    check_npz_size(reading.path)
     with np.load(reading.path) as file:
         if not all(name in file for name in _CENTRE):
             raise reading.error("it lacks X#wcentroid and Y#wcentroid, so it is not a TRex track file.")
