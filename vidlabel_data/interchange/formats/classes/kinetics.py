@@ -5,8 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
-import numpy as np
-
+from vidlabel_data.interchange.footage.clock import Clock
 from vidlabel_data.interchange.format import Format, LabelFile
 from vidlabel_data.interchange.formats.classes.kinetics_files import Found, find_videos
 from vidlabel_data.interchange.formats.classes.kinetics_lists import Row, is_list, lists_in, read_rows
@@ -14,7 +13,6 @@ from vidlabel_data.interchange.formats.classes.labelling import Clip, add_clips,
 from vidlabel_data.interchange.reading import Reading
 
 _SLACK_S = 1.0  # the times are whole seconds, and cuts fall on frames
-_ROUNDING_S = 1e-3
 
 Kind = Literal["clip", "whole"]  # a file holds the listed part only, or all of the YouTube video
 
@@ -78,13 +76,13 @@ def _kinds(reading: Reading, row: Row, video: Found) -> set[Kind]:
 
 def _frames(reading: Reading, video_id: str, row: Row) -> tuple[int, int]:
     """Those shown from the start until the end."""
-    edges, offset = reading.videos.frame_edges_s(video_id), reading.options.time_offset or 0.0
-    first = max(int(np.searchsorted(edges[:-1], row.start + offset + _ROUNDING_S)) - 1, 0)
-    last = int(np.searchsorted(edges[:-1], row.end + offset - _ROUNDING_S)) - 1
-    if row.end + offset > edges[-1] + _SLACK_S:
-        reading.doubt("clips past the end", f"{row.name} was cut at its video's end, {edges[-1]:.1f} s.")
+    clock = Clock(reading, video_id, -(reading.options.time_offset or 0.0))
+    if row.end > clock.end_s + _SLACK_S:
+        length = clock.end_s - clock.start_s
+        reading.doubt("clips past the end", f"{row.name!r} was cut at its video's end, {length:.1f} s.")
     reading.summary.note("Untrimmed videos are marked only from time_start to time_end: load with `anchor: marker`.")
-    return first, max(first, last)
+    first = clock.shown_at(row.start)
+    return first, max(first, clock.shown_until(row.end))
 
 
 def _refuse(reading: Reading, row: Row, video_id: str, *, is_ambiguous: bool) -> None:

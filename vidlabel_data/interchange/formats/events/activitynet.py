@@ -7,6 +7,7 @@ from typing import Any
 
 from vidlabel_data.errors import some
 from vidlabel_data.interchange.footage import facts
+from vidlabel_data.interchange.footage.clock import Clock
 from vidlabel_data.interchange.format import Format, LabelFile
 from vidlabel_data.interchange.formats.classes import kinetics_lists
 from vidlabel_data.interchange.formats.events.activitynet_file import (
@@ -19,7 +20,6 @@ from vidlabel_data.interchange.formats.events.activitynet_file import (
     Node,
     Segment,
 )
-from vidlabel_data.interchange.formats.events.clock import Clock
 from vidlabel_data.interchange.formats.events.named_videos import OPTIONS, find_named, registered
 from vidlabel_data.interchange.formats.events.unusable import set_aside
 from vidlabel_data.interchange.parsing.documents import read_document

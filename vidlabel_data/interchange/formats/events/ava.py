@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from vidlabel_data.interchange.footage.clock import Clock
 from vidlabel_data.interchange.format import Format, LabelFile
 from vidlabel_data.interchange.formats.events.ava_lists import (
     AVA_CSV_NAME,
@@ -16,7 +17,6 @@ from vidlabel_data.interchange.formats.events.ava_lists import (
     included_times,
 )
 from vidlabel_data.interchange.formats.events.ava_rows import ACTION, BOX, LAST, SECOND, read_rows, recognises
-from vidlabel_data.interchange.formats.events.clock import Clock
 from vidlabel_data.interchange.formats.events.named_videos import OPTIONS, clip_start_s, find_named
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.rows import Shape, marker

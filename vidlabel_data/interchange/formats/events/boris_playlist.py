@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from vidlabel_data.errors import VideoError
+from vidlabel_data.interchange.footage.clock import Clock
 from vidlabel_data.interchange.formats.events.boris_events import LENGTH, RATE, Event
 from vidlabel_data.interchange.formats.events.boris_media import LENGTH_TOLERANCE_S
-from vidlabel_data.interchange.formats.events.clock import Clock
 from vidlabel_data.interchange.parsing.text import plain
 from vidlabel_data.interchange.reading import Reading
 

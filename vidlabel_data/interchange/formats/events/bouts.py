@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import pyarrow.compute as pc
 
 from vidlabel_data.errors import LabelFileError, some, suggest
+from vidlabel_data.interchange.footage.clock import Clock
 from vidlabel_data.interchange.format import Format, LabelFile
 from vidlabel_data.interchange.formats.events.bout_columns import COLUMNS
-from vidlabel_data.interchange.formats.events.clock import Clock
 from vidlabel_data.interchange.formats.events.spreadsheet_text import unescaped
 from vidlabel_data.interchange.parsing.fields import Fields
 from vidlabel_data.interchange.parsing.text import TEXT_SUFFIXES, TextTable, plain
