@@ -1,7 +1,7 @@
 """What a format is, and a file as far as is needed to recognise its format."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,15 +12,18 @@ if TYPE_CHECKING:
     from vidlabel_data.interchange.reading import Reading
 
 
+_NO_OPTIONS = ImportOptions()
+
+
 @dataclass
 class LabelFile:
     """A file or folder that the user named."""
 
     path: Path
-    options: ImportOptions = field(default_factory=ImportOptions)
+    options: ImportOptions = _NO_OPTIONS
 
     def has_suffix(self, *suffixes: str) -> bool:
-        return self.path.is_file() and self.path.suffix.lower() in suffixes
+        return self.path.suffix.lower() in suffixes and self.path.is_file()
 
     @cached_property
     def head(self) -> str:

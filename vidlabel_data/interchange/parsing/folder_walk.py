@@ -31,12 +31,17 @@ def files_in(root: Path) -> Iterator[Path]:
     return (folder / name for folder, names in walk(root) for name in names)
 
 
-def children(folder: Path) -> list[Path]:
-    """The files and folders directly inside, sorted. A folder that cannot be listed has none."""
+def names_in(folder: Path) -> list[str]:
+    """Of the files and folders directly inside, sorted. A folder that cannot be listed has none."""
     try:
-        return sorted((path for path in folder.iterdir() if not is_hidden(path.name)), key=lambda path: path.name)
+        return sorted(name for name in os.listdir(folder) if not is_hidden(name))  # noqa: PTH208
     except OSError:
         return []
+
+
+def children(folder: Path, *suffixes: str) -> list[Path]:
+    """All, or those with one of these suffixes. In a large folder, making the paths is what takes the time."""
+    return [folder / name for name in names_in(folder) if not suffixes or name.lower().endswith(suffixes)]
 
 
 def subfolders(folder: Path) -> list[Path]:

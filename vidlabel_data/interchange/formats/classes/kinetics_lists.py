@@ -21,6 +21,7 @@ from vidlabel_data.interchange.splits import split_named, split_of
 _NEEDED = ("youtube id", "time start", "time end")
 _COLUMNS = Fields("columns", read="|".join((*_NEEDED, "label", "split")), harmless="is cc")
 _FIELDS = Fields("videos", read="annotations|subset", harmless="duration|url")
+_MOST_OPENED = 200  # a folder with more text files than that has one for each picture or video
 # ActivityNet's `annotations` are a list.
 _ONE_SEGMENT = re.compile(r'"annotations"\s*:\s*\{[^{}]{0,1000}"segment"\s*:\s*\[')
 
@@ -66,8 +67,10 @@ def lists_in(path: Path) -> list[Path]:
     """Of a folder, the train list is first: it has all classes, to order them. A JSON file repeats its table."""
     if not path.is_dir():
         return [path]
-    files = (LabelFile(x) for folder in (path, path / "annotations") for x in children(folder))
-    lists = [file.path for file in files if is_list(file)]
+    files = [x for folder in (path, path / "annotations") for x in children(folder, ".json", *TEXT_SUFFIXES)]
+    if len(files) > _MOST_OPENED:
+        files = [file for file in files if split_named(file.name)][:_MOST_OPENED]
+    lists = [file for file in files if is_list(LabelFile(file))]
     tables = {each.stem for each in lists if not _is_json(each)}
     lists = [each for each in lists if not (_is_json(each) and each.stem in tables)]
     return sorted(lists, key=lambda each: split_named(each.name) != "train")

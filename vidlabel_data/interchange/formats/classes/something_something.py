@@ -17,6 +17,7 @@ from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.splits import split_named, split_of
 
 FIELDS = Fields("videos", read="id|template|label|placeholders", harmless="label_id")
+_SUFFIXES = (".json", ".csv")
 _FIRST_VIDEO = re.compile(r'\s*\[\s*\{\s*"id"\s*:\s*("\d+"\s*\}|"?\d+"?\s*,\s*"template")')
 _LINE = re.compile(r'"?\d+"?([;\t] *"?[a-z][^;\t]*|, *("[a-z][^"]*"|[a-z][^,]*))')
 _VIDEO_FOLDER = re.compile(r"(?i)20bn-.*|videos|rawframes|frames")
@@ -55,7 +56,7 @@ def _lists(path: Path) -> list[Path]:
     """In a folder of labels, the answers take the place of the test list."""
     if not path.is_dir():
         return [path]
-    inside = [x for folder in (path, path / "labels") for x in children(folder) if x.suffix in (".json", ".csv")]
+    inside = [x for folder in (path, path / "labels") for x in children(folder, *_SUFFIXES)]
     named = {x: split for x in inside if (split := split_named(x.name))}
     has_answers = any("answers" in x.name for x in named)
     return [x for x, split in named.items() if split != "test" or not has_answers or "answers" in x.name]
@@ -70,7 +71,7 @@ def recognises(file: LabelFile) -> bool:
 
 
 def resembles(file: LabelFile) -> bool:
-    return file.has_suffix(".json", ".csv") and _is_other_list(file) and not _is_class_file(file.path)
+    return file.has_suffix(*_SUFFIXES) and _is_other_list(file) and not _is_class_file(file.path)
 
 
 def _is_class_file(path: Path) -> bool:
@@ -81,8 +82,8 @@ def _class_file(path: Path) -> Path | None:
     """`labels.json` beside `train.json`, or `jester-v1-labels.csv` beside `jester-v1-train.csv`."""
     fitting = [
         other
-        for other in children(path.parent)
-        if other.suffix in (".json", ".csv") and _is_class_file(other) and path.name.startswith(other.stem[:-6])
+        for other in children(path.parent, *_SUFFIXES)
+        if _is_class_file(other) and path.name.startswith(other.stem[:-6])
     ]
     return max(fitting, key=lambda other: (len(other.stem), other.suffix == path.suffix), default=None)
 

@@ -9,7 +9,7 @@ from vidlabel_data.interchange.formats.classes.labelling import Clip, add_clips,
 from vidlabel_data.interchange.formats.classes.list_lines import Line, read_lines
 from vidlabel_data.interchange.formats.classes.media import register_named
 from vidlabel_data.interchange.parsing.class_names import class_number, read_classes
-from vidlabel_data.interchange.parsing.folder_walk import children, full_path
+from vidlabel_data.interchange.parsing.folder_walk import children, full_path, names_in
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.splits import split_of
 
@@ -20,7 +20,8 @@ _CLIP = re.compile(r"\w[/\\]v_\w+_g\d+_c\d+")  # UCF101-24 leaves out the suffix
 def _lists(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
-    return [x for folder in (path, path / "ucfTrainTestlist") for x in children(folder) if _LIST.match(x.name)]
+    folders = (path, path / "ucfTrainTestlist")
+    return [folder / name for folder in folders for name in names_in(folder) if _LIST.match(name)]
 
 
 def recognises(file: LabelFile) -> bool:

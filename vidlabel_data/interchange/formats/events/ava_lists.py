@@ -8,6 +8,7 @@ from pathlib import Path
 from vidlabel_data.errors import some
 from vidlabel_data.interchange.format import Format, LabelFile
 from vidlabel_data.interchange.parsing.class_names import read_classes
+from vidlabel_data.interchange.parsing.folder_walk import children
 from vidlabel_data.interchange.parsing.text import TEXT_SUFFIXES, TextTable, read_text
 from vidlabel_data.interchange.reading import Reading
 
@@ -33,7 +34,7 @@ def _version(path: Path) -> list[str]:
 def _companions(reading: Reading, is_of_kind: Callable[[Path], bool]) -> list[Path]:
     """Those given among the files, else those beside this one; of its own version, if there are any."""
     given = [Path(path) for path, format in reading.summary.formats.items() if format == AVA_LISTS.name]
-    beside = (path for path in sorted(reading.path.parent.iterdir()) if not path.name.startswith("."))
+    beside = children(reading.path.parent, ".pbtxt", *TEXT_SUFFIXES)
     paths = [path for path in given if is_of_kind(path)] or [x for x in beside if is_of_kind(x) and x.is_file()]
     return [path for path in paths if _version(path) == _version(reading.path)] or paths
 

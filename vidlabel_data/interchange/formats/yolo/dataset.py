@@ -20,7 +20,7 @@ from vidlabel_data.interchange.formats.yolo.description import (
 from vidlabel_data.interchange.formats.yolo.lines import Line, checked_lines, has_lines, layout_of, read_numbers
 from vidlabel_data.interchange.formats.yolo.pictures import Picture, described_pictures, found_pictures, is_label_file
 from vidlabel_data.interchange.formats.yolo.shapes import add_lines, declare_labels
-from vidlabel_data.interchange.parsing.folder_walk import children, files_in, full_path
+from vidlabel_data.interchange.parsing.folder_walk import children, files_in, full_path, names_in, subfolders
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.splits import note_split, set_split, split_named
 from vidlabel_data.intervals import Floats
@@ -36,7 +36,7 @@ def _is_description(path: Path) -> bool:
 
 
 def _descriptions_in(folder: Path) -> list[Path]:
-    found = list(filter(_is_description, children(folder)))
+    found = list(filter(_is_description, children(folder, *YAML_SUFFIXES)))
     return [path for path in found if path.stem == "data"] or found
 
 
@@ -56,13 +56,13 @@ def recognises(file: LabelFile) -> bool:
     path = file.path
     if not path.is_dir():
         return _is_description(path) or (path.name in ("obj.data", "obj.names") and _has_labels(path.parent))
-    return any(map(_is_description, children(path))) or (_has_labels(path) and not predictions.recognises(file))
+    return bool(_descriptions_in(path)) or (_has_labels(path) and not predictions.recognises(file))
 
 
 def _has_labels(folder: Path) -> bool:
     """Only where a dataset keeps them, so that a large folder of another kind is not searched."""
-    inside = children(folder)
-    named = [x for x in inside if x.name.lower() in ("labels", "annotations", "obj") or split_named(x.name)]
+    named = [x for x in subfolders(folder) if x.name.lower() in ("labels", "annotations", "obj") or split_named(x.name)]
+    inside = (folder / name for name in names_in(folder) if name.endswith(".txt"))
     places = [inside, *(islice(files_in(x / "labels" if (x / "labels").is_dir() else x), 1000) for x in named)]
     return any(any(map(has_lines, islice(filter(is_label_file, files), _FILES_LOOKED_AT))) for files in places)
 

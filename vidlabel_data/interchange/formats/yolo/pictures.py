@@ -13,7 +13,7 @@ from vidlabel_data.interchange.parsing.text import read_text
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.splits import split_named, split_of, usual_split
 
-_SUFFIXES = (*PICTURE_SUFFIXES, ".avif", ".heic", ".heif", ".jp2", ".mpo", ".dng")  # all that Ultralytics takes
+SUFFIXES = (*PICTURE_SUFFIXES, ".avif", ".heic", ".heif", ".jp2", ".mpo", ".dng")  # all that Ultralytics takes
 
 
 class Picture(NamedTuple):
@@ -23,7 +23,7 @@ class Picture(NamedTuple):
 
 
 def is_picture(path: Path) -> bool:
-    return path.suffix.lower() in _SUFFIXES
+    return path.suffix.lower() in SUFFIXES
 
 
 def is_label_file(path: Path) -> bool:
@@ -125,7 +125,7 @@ def _label_file(picture: Path) -> Path | None:
 
 
 def _names_in(path: Path) -> list[str]:
-    return [name for name in map(str.strip, read_text(path).splitlines()) if name.lower().endswith(_SUFFIXES)]
+    return [name for name in map(str.strip, read_text(path).splitlines()) if name.lower().endswith(SUFFIXES)]
 
 
 def _pictures_at(reading: Reading, place: Path, bases: Sequence[Path]) -> list[Path]:

@@ -6,15 +6,14 @@ For a camera or a stream it counts from 0, and the frames are those of the video
 import re
 from collections import defaultdict
 from collections.abc import Collection
-from itertools import islice
 from pathlib import Path
 
 from vidlabel_data.interchange.format import Format, LabelFile
 from vidlabel_data.interchange.formats.yolo.description import Description, class_file
 from vidlabel_data.interchange.formats.yolo.lines import checked_lines, has_lines, layout_of, read_numbers
-from vidlabel_data.interchange.formats.yolo.pictures import is_picture
+from vidlabel_data.interchange.formats.yolo.pictures import SUFFIXES
 from vidlabel_data.interchange.formats.yolo.shapes import add_lines, declare_labels
-from vidlabel_data.interchange.parsing.folder_walk import children, full_path
+from vidlabel_data.interchange.parsing.folder_walk import children, full_path, names_in
 from vidlabel_data.interchange.reading import Reading
 
 _NAME = re.compile(r"(.+)_(\d{1,10})\.txt")
@@ -36,20 +35,20 @@ def recognises(file: LabelFile) -> bool:
     is_run = bool(_RUN.fullmatch(folder.parent.name))
     if is_run and has_lines(folder / _ALL_FRAMES):
         return True
-    named = {x: found for x in children(folder) if (found := _NAME.fullmatch(x.name))}
-    if not any(map(has_lines, islice(named, 20))):
+    named = list(filter(None, map(_NAME.fullmatch, names_in(folder))))
+    if not any(has_lines(folder / found[0]) for found in named[:20]):
         return False
-    for name, number in (found.groups() for found in named.values()):
+    for name, number in (found.groups() for found in named):
         is_streams_first = number == "0" and (is_run or _CAMERA.fullmatch(name))
         if name in _OF_PICTURES or (number[0] == "0" and not is_streams_first):
             return False
-    return not _is_of_dataset(folder, {path.stem for path in named})
+    return not _is_of_dataset(folder, {found[0].removesuffix(".txt") for found in named})
 
 
 def _is_of_dataset(folder: Path, stems: Collection[str]) -> bool:
     around = [folder, folder.parent] if folder.name == "labels" else [folder]
-    beside = [path for each in around for path in children(each)]
-    has_pictures = any(path.name == "images" or (is_picture(path) and path.stem in stems) for path in beside)
+    pictures = (path for each in around for path in children(each, *SUFFIXES))
+    has_pictures = any((each / "images").exists() for each in around) or any(x.stem in stems for x in pictures)
     return has_pictures or any(class_file(each) or (each / "data.yaml").is_file() for each in around)
 
 
