@@ -4,7 +4,9 @@ Each row records `source`: its file's name, `#`, and a digest of that file's row
 The digest tells rows that are already there, under any name. The name tells which rows `replace` removes.
 """
 
+from collections import defaultdict
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +14,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from vidlabel_data.interchange.geometry.pixel_centres import HALF_PIXEL
-from vidlabel_data.interchange.merging.same_rows import Geometry, count_present, is_old, is_same_digest
+from vidlabel_data.interchange.merging.same_rows import (
+    COMPARED_COLUMNS,
+    Geometry,
+    count_present,
+    is_old,
+    is_same_digest,
+)
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.intervals import Ints
 from vidlabel_data.spec.keypoints import read_field
@@ -29,27 +37,57 @@ class Source(NamedTuple):
         return f"{self.name}#{self.digest}"
 
 
+class _OldFiles:
+    """Those that an old version read, whose digests may be others today. Each index is made once, if it is needed."""
+
+    def __init__(self, geometries: dict[Source, Geometry]) -> None:
+        self._geometries, self._gone = geometries, set[Source]()
+
+    def __bool__(self) -> bool:
+        return len(self._gone) < len(self._geometries)
+
+    def equal_to(self, draft: Geometry) -> set[Source]:
+        near = (source for key in draft.near_keys for source in self._by_key.get(key, ())) if self else ()
+        return {source for source in near if source not in self._gone and self._geometries[source].equals(draft)}
+
+    def count_at_their_places(self, draft: Geometry) -> int:
+        """How many shapes lie where an old version put one, whatever it called them."""
+        if not self or not len(known := self._places[0]):
+            return 0
+        at = np.searchsorted(known, places := draft.places()).clip(max=len(known) - 1)
+        return int(((known[at] == places) & (self._places[1][at] > 0)).sum())
+
+    def remove(self, sources: set[Source]) -> None:
+        for source in sources & self._geometries.keys():
+            known, counts = self._places
+            np.subtract.at(counts, np.searchsorted(known, self._places_of(source)), 1)
+            self._gone.add(source)
+
+    @cached_property
+    def _by_key(self) -> dict[tuple[int, int], list[Source]]:
+        found = defaultdict(list)
+        for source, geometry in self._geometries.items():
+            found[geometry.key].append(source)
+        return found
+
+    @cached_property
+    def _places(self) -> tuple[Ints, Ints]:
+        """Sorted, and how many shapes are at each."""
+        return np.unique(np.concatenate(list(map(self._places_of, self._geometries))), return_counts=True)
+
+    def _places_of(self, source: Source) -> Ints:
+        return np.concatenate([self._geometries[source].places(shift) for shift in (0, HALF_PIXEL)])
+
+
 @dataclass
 class _Imported:
     """The files of one tool that gave a video rows."""
 
     ids: dict[Source, pa.Array | None]  # None for a file of this import, whose ids are drawn later
-    old: dict[Source, Geometry]  # the files that an old version read, whose digests may be others today
-    _old_places: Ints | None = None  # sorted, once needed
-
-    def count_at_old_places(self, draft: Geometry) -> int:
-        """How many shapes lie where an old version put one, whatever it called them."""
-        if self.old and self._old_places is None:
-            each = [geometry.places(shift) for geometry in self.old.values() for shift in (0, HALF_PIXEL)]
-            self._old_places = np.unique(np.concatenate(each))
-        if self._old_places is None or not len(known := self._old_places):
-            return 0
-        return int((known.take(np.searchsorted(known, places := draft.places()), mode="clip") == places).sum())
+    old: _OldFiles
 
     def pop_ids(self, sources: set[Source]) -> pa.Array:
-        for source in sources & self.old.keys():
-            del self.old[source]
-            self._old_places = None
+        self.old.remove(sources)
         return pa.concat_arrays([self.ids.pop(source) for source in sources])
 
 
@@ -78,7 +116,7 @@ class EarlierImports:
             return Verdict()
         imported, geometry = self._of(video_id, reading.format.tool, span, stored), Geometry(draft)
         same = {x for x in imported.ids if is_same_digest(x.digest, source.digest)}
-        reread = set() if same else {x for x, old in imported.old.items() if old.equals(geometry)}
+        reread = set() if same else imported.old.equal_to(geometry)
         ours = same | reread | {x for x in imported.ids if x.name == source.name}
         if replace:
             self.other_names.update(x.name for x in imported.ids.keys() - ours)
@@ -87,7 +125,7 @@ class EarlierImports:
             if any(imported.ids[x] is None for x in ours):
                 imported.ids |= _imported(stored, reading.format.tool).ids
             replaced = imported.pop_ids(ours)
-            stored = stored.filter(pc.invert(pc.is_in(stored["annotation_id"], replaced)))
+            stored = stored.select(COMPARED_COLUMNS).filter(pc.invert(pc.is_in(stored["annotation_id"], replaced)))
         elif same or reread:
             if reread:
                 reading.doubt(
@@ -99,7 +137,7 @@ class EarlierImports:
         elif ours:
             raise reading.error(_conflict(video_id, span, ours, is_repeat))
         if len(draft):
-            if doubled := max(count_present(draft, stored), imported.count_at_old_places(geometry)):
+            if doubled := max(count_present(draft, stored), imported.old.count_at_their_places(geometry)):
                 reading.doubt(
                     "rows that are there twice",
                     f"{doubled:,} rows equal ones that the video {video_id!r} already has, and are added again. "
@@ -124,18 +162,17 @@ class EarlierImports:
 
 def _imported(stored: pa.Table, tool: str) -> _Imported:
     is_ours = pc.and_(stored["view_id"].is_null(), pc.equal(stored["tool"], tool)).fill_null(False)
-    imported = _Imported({}, {})
     if not len(rows := np.flatnonzero(np.asarray(is_ours))):
-        return imported
+        return _Imported({}, _OldFiles({}))
     tags = read_field(stored["extra"].filter(is_ours), "source", pa.string()).dictionary_encode(null_encoding="encode")
-    ids = stored["annotation_id"].combine_chunks()
+    ids, by_source, old = stored["annotation_id"].combine_chunks(), {}, {}
     for tag, at in zip(tags.dictionary.to_pylist(), group_positions(tags.indices.to_numpy()), strict=True):
         if tag is not None:
             source = Source(*tag.rpartition("#")[::2])
-            imported.ids[source] = ids.take(rows[at])
+            by_source[source] = ids.take(rows[at])
             if is_old(source.digest):
-                imported.old[source] = Geometry(stored, rows[at])
-    return imported
+                old[source] = Geometry(stored, rows[at])
+    return _Imported(by_source, _OldFiles(old))
 
 
 def _conflict(video_id: str, span: _Span, namesakes: set[Source], is_repeat: bool) -> str:

@@ -40,6 +40,8 @@ class Merger:
         self._earlier = EarlierImports()
         self._views = LabelledViews(change)
         self._replaced: dict[str, list[int]] = {}  # ids of the rows to delete, by video
+        # The last video's rows, until they change: an unchanged file for each animal would read them each time.
+        self._unchanged: dict[str, pa.Table] = {}
 
     def merge(self, reading: Reading) -> None:
         labels = NewLabels(reading, self._change, self._kept)
@@ -62,6 +64,7 @@ class Merger:
                 f"{some(sorted(self._earlier.other_names))}. Give the corrected file the name of the one that it "
                 "replaces, or leave out --replace to add it."
             )
+        self._unchanged = {}
         self._views.write()
 
     def _delete_replaced(self) -> int:
@@ -70,14 +73,19 @@ class Merger:
         # With `kind`, another tool's mask on the same track is not taken along.
         return self._change.delete_annotations(video_id=list(replaced), annotation_id=ids, kind=KINDS) if ids else 0
 
+    def _take_rows(self, video_id: str) -> pa.Table:
+        held, self._unchanged = self._unchanged.get(video_id), {}
+        return self._change.rows(video_id) if held is None else held
+
     def _new_rows(self, reading: Reading, video_id: str, with_rows: dict[str, Ints]) -> Iterator[pa.Table]:
         """The rows to add to one video, in parts, noting those that they replace."""
-        draft, stored = _checked(reading, video_id), self._change.rows(video_id)
+        draft, stored = _checked(reading, video_id), self._take_rows(video_id)
         if video_id in reading.inspected:
             with_rows[video_id] = np.unique(draft["start_frame"].to_numpy())
         source = Source(reading.source, digest_of(draft))
         is_present, replaced = self._earlier.judge(reading, video_id, source, draft, stored)
         if is_present:
+            self._unchanged = {video_id: stored}
             reading.leave_out("already imported", len(draft))
             return
         if replaced is not None:
@@ -97,7 +105,8 @@ def _beside_stored_tracks(
     """The draft with track ids that are free, or that markers know from the rows with the ids `replaced`."""
     if replaced is not None:
         is_replaced = pc.is_in(stored["annotation_id"], replaced)
-        stored, old = stored.filter(pc.invert(is_replaced)), stored.filter(is_replaced)
+        old = stored.filter(is_replaced)
+        stored = stored.select(["kind", "track_id", "view_id"]).filter(pc.invert(is_replaced))
         if renumbered := with_marked_tracks_kept(draft, old, stored):
             draft, gone = renumbered
             reading.summary.note(f"The tracks of {reading.source} that have markers keep their ids.")

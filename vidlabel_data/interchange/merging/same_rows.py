@@ -20,6 +20,7 @@ from vidlabel_data.spec.table import BOX_COLUMNS
 # The versions that read some files otherwise wrote only the first ten digits.
 _DIGITS, _OLD_DIGITS = 12, 10
 _ROWS_AT_ONCE = 1 << 15
+COMPARED_COLUMNS = ["start_frame", "end_frame", "label", *BOX_COLUMNS]  # by `count_present`
 _ORDER = ["start_frame", "end_frame", "kind", "track_id", "label", *BOX_COLUMNS]
 _NEAR = HALF_PIXEL + 0.01  # float32 rounds
 
@@ -48,7 +49,7 @@ def is_same_digest(stored: str, digest: str) -> bool:
 
 def count_present(draft: pa.Table, stored: pa.Table) -> int:
     """How many draft rows have the frames and box of a stored row, or are markers with its frames and label."""
-    keys = ["start_frame", "end_frame", "label", *BOX_COLUMNS]
+    keys = COMPARED_COLUMNS
     schema = pa.schema([DRAFT_SCHEMA.field(name) for name in keys])
 
     def comparable(rows: pa.Table) -> pa.Table:  # in a join, a marker's null box would equal nothing
@@ -98,9 +99,20 @@ class Geometry:
         )
         return _Outline(at[order], frames, tracks, np.column_stack(box))
 
+    @property
+    def key(self) -> tuple[int, int]:
+        """The number of rows, and the first one's left edge. That of an equal geometry is among `near_keys`."""
+        boxes = self._outline.boxes
+        return len(boxes), int(np.floor(boxes[0, 0])) if len(boxes) else 0
+
+    @property
+    def near_keys(self) -> list[tuple[int, int]]:
+        count, left = self.key
+        return [(count, left + step) for step in (-1, 0, 1)]
+
     def equals(self, other: "Geometry") -> bool:
         ours, theirs = self._outline, other._outline
-        # The first box alone rules out nearly all of a thousand animals' files.
+        # The first box alone rules out nearly all others.
         if not len(ours.boxes) or not all(_are_near(ours.boxes[:end], theirs.boxes[:end]) for end in (1, None)):
             return False
         # Ids that were in use have moved, but all alike.
