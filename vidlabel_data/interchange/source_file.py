@@ -47,8 +47,7 @@ class SourceFile:
     def check_fields(self, fields: Fields, names: Iterable[str]) -> None:
         """Given all names that the file's records of one kind have, list those not kept, and warn of unknown ones."""
         seen = self.summary.fields_left_out
-        new = [name for name in fields.dropped(names) if name not in seen.get(fields.of, ())]
-        if new:
+        if new := set(fields.dropped(names)).difference(seen.get(fields.of, ())):
             seen[fields.of] = sorted([*seen.get(fields.of, ()), *new])
         if unknown := fields.unknown(new):
             self.doubt(

@@ -95,6 +95,7 @@ def read(reading: Reading) -> None:
     folders = [next((x / v.folder for x in bases if (x / v.folder / _names(v)[0]).is_file()), None) for v in videos]
     video_ids = videos_of(reading, [video.folder for video in videos], folders, bases[:3], list(map(_names, videos)))
     split = split_of(reading) or split_named(reading.path.absolute().parent.name)
+    has_scores = any(track.score is not None for track in tracks)
     for video, video_id in zip(videos, video_ids, strict=True):
         own = tracks_of.pop(str(video.id), [])
         if video_id is None:
@@ -111,7 +112,7 @@ def read(reading: Reading) -> None:
             label, canvas = labels[str(track.category_id)], size or reading.picture_size(video_id)
             shapes += _shapes(reading, track, label, number_of[key], frames, canvas)
         reading.add_shapes(video_id, shapes)
-        is_predicted = any(track.score is not None for track in own or tracks)
+        is_predicted = any(track.score is not None for track in own) if own else has_scores
         if tracks and not is_predicted and not document.video_np_pairs:
             reading.mark_inspected(video_id, frames)
     if not tracks:
@@ -184,7 +185,7 @@ def _track_keys(tracks: Sequence[Track]) -> list[object]:
 def _shapes(
     reading: Reading, track: Track, label: str, number: int, frames: Sequence[int], size: tuple[int, int]
 ) -> Iterator[Shape]:
-    for at, frame in enumerate(frames):
+    for at, frame in enumerate(frames if track.segmentations or track.bboxes else ()):
         drawn = track.segmentations[at] if track.segmentations else None
         box = track.bboxes[at] if track.bboxes else None
         try:

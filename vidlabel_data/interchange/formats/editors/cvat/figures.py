@@ -1,6 +1,7 @@
 """One shape on one frame, and how CVAT moves it towards the next key shape."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 from xml.etree.ElementTree import Element
@@ -37,7 +38,7 @@ class Figure:
     is_outside: bool
 
     @classmethod
-    def of(cls, element: Element, frame: int, keypoints: tuple[str, ...]) -> Self:
+    def of(cls, element: Element, frame: int, keypoints: Mapping[str, int]) -> Self:
         values, is_outside = _values(element, keypoints), is_set(element, "outside")
         if element.tag == "skeleton":
             is_outside = is_outside or not (values[:, 2] > 0).any()
@@ -82,7 +83,7 @@ def attributes_of(element: Element) -> dict[str, str]:
     return {item.get("name", ""): item.text or "" for item in element.iterfind("attribute")}
 
 
-def _values(element: Element, keypoints: tuple[str, ...]) -> Floats:
+def _values(element: Element, keypoints: Mapping[str, int]) -> Floats:
     if element.tag in _NUMBERS:
         return np.array([element.attrib[name] for name in _NUMBERS[element.tag]], float)
     if element.tag == "polygon":
@@ -90,11 +91,11 @@ def _values(element: Element, keypoints: tuple[str, ...]) -> Floats:
     values = np.full((len(keypoints), 3), np.nan)
     if element.tag == "points":
         for at, point in enumerate(_points(element)):
-            values[keypoints.index(str(at + 1))] = *point, _visibility(element)
+            values[keypoints[str(at + 1)]] = *point, _visibility(element)
     elif element.tag == "skeleton":
         for part in element.iterfind("points"):
             visibility = 0 if is_set(part, "outside") else _visibility(part)
-            values[keypoints.index(part.attrib["label"].strip())] = *_points(part)[0], visibility
+            values[keypoints[part.attrib["label"].strip()]] = *_points(part)[0], visibility
     return values
 
 

@@ -8,11 +8,15 @@ from xml.etree.ElementTree import Element
 
 from vidlabel_data.interchange.formats.editors.cvat.document import text_of
 from vidlabel_data.interchange.reading import Reading
+from vidlabel_data.limits import check_unpacked
 from vidlabel_data.spec.keypoints import Skeleton
 
+Keypoints = dict[str, dict[str, int]]  # by label, the place of each name
+_BYTES_PER_POINT = 24
 
-def declare_labels(reading: Reading, root: Element) -> dict[str, tuple[str, ...]]:
-    """Returns the names of each label's keypoints: a skeleton's parts, else 1, 2, ... for its longest `<points>`."""
+
+def declare_labels(reading: Reading, root: Element) -> Keypoints:
+    """A label's keypoints are a skeleton's parts, else 1, 2, ... for its longest `<points>`."""
     drawings: dict[str, str] = {}
     parts: dict[str, dict[str, None]] = defaultdict(dict)
     for label in root.iterfind("meta//labels/label"):
@@ -26,7 +30,8 @@ def declare_labels(reading: Reading, root: Element) -> dict[str, tuple[str, ...]
             parts[name] |= dict.fromkeys(point.attrib["label"].strip() for point in shape.iterfind("points"))
         elif shape.tag == "points":
             parts[name] |= dict.fromkeys(str(at + 1) for at in range(shape.attrib["points"].count(",")))
-    names = {name: tuple(parts[name]) for name in drawings}
+    names = {name: {part: at for at, part in enumerate(parts[name])} for name in drawings}
+    check_unpacked(sum(_BYTES_PER_POINT * len(names[name]) for name, _ in _shapes(root)), reading.path)  # each has all
     drawings.pop("", None)  # Datumaro writes shapes without a label
     for name, svg in drawings.items():
         reading.label(name, Skeleton.named(names[name], _edges(svg, names[name])) if names[name] else None)
@@ -39,10 +44,10 @@ def _shapes(root: Element) -> Iterator[tuple[str, Element]]:
     yield from ((shape.attrib["label"].strip(), shape) for shape in root.iterfind("image/*[@label]"))
 
 
-def _edges(svg: str, names: tuple[str, ...]) -> list[tuple[int, int]]:
+def _edges(svg: str, names: dict[str, int]) -> list[tuple[int, int]]:
     """From the drawing of a skeleton. CVAT pastes names into it unescaped, so it need not be valid XML."""
     items = [dict(re.findall(r'data-([a-z-]+)="([^"]*)"', item)) for item in svg.split("<")]
     named = {item.get("node-id"): html.unescape(item["label-name"]).strip() for item in items if "label-name" in item}
-    index = {node: names.index(name) for node, name in named.items() if name in names}
+    index = {node: names[name] for node, name in named.items() if name in names}
     ends = [(item["node-from"], item.get("node-to")) for item in items if "node-from" in item]
     return [(index[a], index[b]) for a, b in ends if a in index and b in index]

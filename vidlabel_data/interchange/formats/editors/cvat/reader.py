@@ -11,7 +11,7 @@ from vidlabel_data.interchange.formats.editors.cvat import figures
 from vidlabel_data.interchange.formats.editors.cvat.document import parse, text_of
 from vidlabel_data.interchange.formats.editors.cvat.figures import Figure
 from vidlabel_data.interchange.formats.editors.cvat.groups import Drawn
-from vidlabel_data.interchange.formats.editors.cvat.labels import declare_labels
+from vidlabel_data.interchange.formats.editors.cvat.labels import Keypoints, declare_labels
 from vidlabel_data.interchange.formats.editors.cvat.objects import add_drawn, add_tags
 from vidlabel_data.interchange.formats.editors.cvat.tasks import Task, tasks_by_video, tasks_of
 from vidlabel_data.interchange.formats.editors.cvat.tracks import fill_tracks
@@ -23,8 +23,6 @@ from vidlabel_data.interchange.splits import set_split, split_of
 PARTS = Fields("parts", read="version|meta|track|image")
 TRACKS = Fields("tracks", read="id|label|source|task_id|subset|group_id")
 IMAGES = Fields("images", read="id|name|width|height|task_id|subset", harmless="job_id")
-
-Keypoints = dict[str, tuple[str, ...]]  # their names, by label
 
 
 def read(reading: Reading) -> None:
@@ -97,7 +95,7 @@ def _read_tracks(
     keys = ids if all(ids) and len(set(ids)) == len(ids) else list(map(str, range(len(ids))))
     listed = []
     for track in tracks:
-        names, shapes = keypoints.get(track.attrib["label"].strip(), ()), [x for x in track if x.tag != "attribute"]
+        names, shapes = keypoints.get(track.attrib["label"].strip(), {}), [x for x in track if x.tag != "attribute"]
         listed.append([Figure.of(shape, task.frame(reading, shape.attrib["frame"]), names) for shape in shapes])
     filled = fill_tracks(reading, video_id, task, listed, is_dumped)
     if task.last is not None:
@@ -138,7 +136,7 @@ def _read_images(
         reading.cover(video_id, size)
     tags = [(frame, tag) for frame, image in frames for tag in image.iterfind("tag")]
     shapes = [
-        Figure.of(shape, frame, keypoints.get(shape.attrib["label"].strip(), ()))
+        Figure.of(shape, frame, keypoints.get(shape.attrib["label"].strip(), {}))
         for frame, image in frames
         for shape in image
         if shape.tag not in ("tag", "attribute")

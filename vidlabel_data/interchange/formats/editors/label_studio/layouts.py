@@ -62,7 +62,8 @@ def _answers(record: Json) -> Json:
     names = list(record)
     is_in_order = "id" in names and "annotator" in names[names.index("id") :]
     names = names[names.index("id") :] if is_in_order else names
-    return {name: record[name] for name in names if name not in _BOOKKEEPING and name not in video_fields(record)}
+    no_answers = _BOOKKEEPING | video_fields(record).keys()
+    return {name: record[name] for name in names if name not in no_answers}
 
 
 def _choice_fields(records: list[Json]) -> set[str]:

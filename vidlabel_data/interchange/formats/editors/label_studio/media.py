@@ -4,9 +4,8 @@ import base64
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Any, cast
 from urllib.parse import parse_qs, unquote, urlsplit
 
 from vidlabel_data.errors import some
@@ -55,8 +54,14 @@ class _Folder:
         self._reading = reading
         self.path = reading.options.root or reading.path.absolute().parent
 
-    @cached_property
+    @property
     def _by_name(self) -> dict[str, list[Path]]:
+        """Listed once in an import: cloud storage has a label file for each task."""
+        if (key := ("label studio's media", self.path)) not in self._reading.shared:
+            self._reading.shared[key] = self._listed()
+        return cast(dict[str, list[Path]], self._reading.shared[key])
+
+    def _listed(self) -> dict[str, list[Path]]:
         found = defaultdict(list)
         for path in sorted(self.path.glob("**/*" if self._reading.options.root else "*")):
             found[_as_uploaded(path.name)].append(path)
