@@ -5,10 +5,12 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, model_validator
 
+from vidlabel_data.errors import LabelFileError
 from vidlabel_data.interchange.parsing.class_names import classes_in, read_classes, unnamed_class
 from vidlabel_data.interchange.parsing.documents import read_yaml, validated
 from vidlabel_data.interchange.parsing.fields import Fields
 from vidlabel_data.interchange.reading import Reading
+from vidlabel_data.limits import Limit
 from vidlabel_data.spec.keypoints import Skeleton
 
 YAML_SUFFIXES = (".yaml", ".yml")
@@ -19,6 +21,7 @@ FIELDS = Fields(
     read="|".join((*SPLITS, "path", "nc", "names", "kpt_shape", "flip_idx", "kpt_names")),
     harmless="download|roboflow|channels|task|kpt_oks_sigmas|yaml_file|license|description|version|url|skeleton",
 )
+MADE_UP_NAMES = Limit("The classes or keypoints that a YOLO dataset counts without listing them", 100_000, "names")
 _Places = str | list[str] | None
 
 
@@ -62,7 +65,10 @@ class Description(BaseModel):
     def classes(self, path: Path) -> dict[int, str] | None:
         if self.names:
             return classes_in(self.names, path)
-        return {number: unnamed_class(number) for number in range(self.nc)} if self.nc else None
+        if not self.nc:
+            return None
+        MADE_UP_NAMES.check(self.nc, f"{path} counts {self.nc:,} classes", "Check nc, or name them.", LabelFileError)
+        return {number: unnamed_class(number) for number in range(self.nc)}
 
     def skeleton(self, reading: Reading, number: int, name: str, count: int) -> Skeleton:
         names = self.kpt_names

@@ -5,7 +5,8 @@ from itertools import count
 
 import numpy as np
 
-from vidlabel_data.interchange.formats.yolo.description import Description
+from vidlabel_data.errors import LabelFileError
+from vidlabel_data.interchange.formats.yolo.description import MADE_UP_NAMES, Description
 from vidlabel_data.interchange.formats.yolo.lines import Layout, Line
 from vidlabel_data.interchange.geometry.masks import encoded_mask
 from vidlabel_data.interchange.parsing.class_names import unnamed_class
@@ -30,6 +31,9 @@ def declare_labels(
             reading.summary.note("Nothing names the classes. --classes FILE gives their names, and keeps their order.")
     elif reading.options.classes is None:
         reading.declare_classes(classes.values())
+    if layout.pose:
+        finding = f"{reading.path} has {len(classes):,} classes of {layout.pose[0]:,} keypoints each"
+        MADE_UP_NAMES.check(len(classes) * layout.pose[0], finding, "Check kpt_shape.", LabelFileError)
     described = description or Description()
     return {
         number: reading.label(name, layout.pose and described.skeleton(reading, number, name, layout.pose[0]))

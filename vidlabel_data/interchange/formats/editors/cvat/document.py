@@ -9,9 +9,10 @@ from vidlabel_data.errors import LabelFileError, require
 from vidlabel_data.interchange.format import LabelFile
 from vidlabel_data.interchange.parsing.text import check_document_size, check_not_utf16
 from vidlabel_data.interchange.reading import Reading
-from vidlabel_data.limits import DOCUMENT_BYTES
+from vidlabel_data.limits import DOCUMENT_BYTES, check_fits_in_memory
 
 _MEMBER = "annotations.xml"
+_TREE_RATIO = 4  # parsed XML takes at least that many times its size
 _DOWNLOAD = re.compile(r"(job|task|project)_.*cvat.for.(video|images).1\.1.*\.zip", re.IGNORECASE)
 _START = re.compile(r"<annotations(\s[^<>]*)?>\s*(<!--[^>]*>\s*)*<(version|meta|track|image)[\s/>]")
 
@@ -42,6 +43,7 @@ def parse(reading: Reading) -> Element:
     with zipfile.ZipFile(reading.path) as archive:
         size = archive.getinfo(_MEMBER).file_size
         DOCUMENT_BYTES.check(size, f"{reading.path} unpacks to {size:,} bytes", "Export each job.", LabelFileError)
+        check_fits_in_memory(_TREE_RATIO * size, f"{reading.path}: its XML", "Export each job.", LabelFileError)
         with archive.open(_MEMBER) as member:
             return _parsed(reading, member)
 

@@ -7,9 +7,11 @@ from collections.abc import Iterator
 from itertools import zip_longest
 from typing import NamedTuple
 
+from vidlabel_data.errors import LabelFileError
 from vidlabel_data.interchange.formats.editors.cvat.figures import Figure
 from vidlabel_data.interchange.formats.editors.cvat.tasks import Task
 from vidlabel_data.interchange.reading import Reading
+from vidlabel_data.limits import check_fits_in_memory
 
 
 class Stretch(NamedTuple):
@@ -30,6 +32,8 @@ def fill_tracks(
     reading.leave_out("outside (the object is not in view)", sum(map(len, tracks)) - len(every))
     reading.check_frames(video_id, listed := [stretch.figure.frame for stretch in every])
     reading.check_rows(sum(1 + len(stretch.between) for stretch in every))
+    size = sum(stretch.figure.values.nbytes * len(stretch.between) for stretch in every)
+    check_fits_in_memory(size, f"{reading.path}: its interpolated shapes", "Export each job.", LabelFileError)
     lists_all = any(not x.figure.is_key or (is_dumped and x.target and not x.between) for x in every)
     # Programs copy CVAT's <meta>. But where CVAT skips a frame, it does so in every track.
     lists_all = lists_all and set(listed).isdisjoint(frame for x in every if x.target for frame in x.between)

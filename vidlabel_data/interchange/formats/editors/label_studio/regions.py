@@ -56,7 +56,8 @@ def regions_of(reading: Reading, video_id: str, annotation: Annotation, is_predi
             regions.append(region := Region(value, result.from_name, origin, _first(scores)))
             if result.id is not None and is_placed:
                 by_id[result.id] = region
-        region.labels += [name for name in names if name not in region.labels]
+        known = set(region.labels)
+        region.labels += [name for name in names if name not in known]
     return regions
 
 
@@ -112,6 +113,7 @@ def _stretches(value: Value, clock: Clock) -> Iterator[tuple[Key, int, Key, int,
 
 
 def add_markers(reading: Reading, video_id: str, regions: Sequence[Region], clock: Clock) -> None:
+    reading.check_rows(sum(len(region.labels) * len(region.value.ranges) for region in regions))
     rows = []
     for region in regions:
         for frames in _spans(region.value, clock):
