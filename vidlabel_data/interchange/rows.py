@@ -115,7 +115,7 @@ class Objects:
         confidence = np.full(len(boxes), np.nan) if self.confidence is None else self.confidence
         parts = [pa.array(self.details or [None] * len(boxes), pa.string())]
         if self.is_ignored is not None and self.is_ignored.any():
-            parts.append(pc.if_else(self.is_ignored, members({IGNORE: True}), None))
+            parts.append(pa.array([members({IGNORE: True})] * len(boxes), mask=~self.is_ignored))
         if is_shifted:
             parts.append(pa.repeat(members({SHIFTED: HALF_PIXEL}), len(boxes)))
         if self.keypoints is not None:
@@ -208,9 +208,10 @@ def _list_member(key: str, values: Floats, counts: Ints) -> pa.Array:
     texts = pa.array(items.ravel()).cast(pa.string())
     if items.ndim == 2:
         texts = concatenated("[", _joined(texts, np.full(len(items), items.shape[1])), "]")
-    return pc.if_else(counts > 0, concatenated(f'"{key}":[', _joined(texts, counts), "]"), None)
+    return concatenated(f'"{key}":[', _joined(texts, counts), "]")
 
 
 def _joined(texts: pa.Array, counts: Ints) -> pa.Array:
+    """Each row's texts with commas between them, and null for a row without any."""
     offsets = np.concatenate([[0], np.cumsum(counts)]).astype(np.int32)
-    return pc.binary_join(pa.ListArray.from_arrays(offsets, texts), ",")
+    return pc.binary_join(pa.ListArray.from_arrays(offsets, texts, mask=pa.array(counts == 0)), ",")

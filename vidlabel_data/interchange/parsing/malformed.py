@@ -14,7 +14,7 @@ from vidlabel_data.errors import LabelFileError, VidlabelError
 
 # What the formats' libraries, and a reader's look-ups, raise for a file that is damaged or of another kind.
 MALFORMED = (
-    *(ValueError, TypeError, LookupError, AttributeError, OverflowError, EOFError, OSError, RuntimeError),
+    *(ValueError, TypeError, LookupError, AttributeError, ArithmeticError, EOFError, OSError, RuntimeError),
     *(csv.Error, configparser.Error, pickle.PickleError, zipfile.BadZipFile, zlib.error, ParseError),
 )
 

@@ -115,7 +115,7 @@ def _people(rows: Floats, frame_of: dict[float, int], has_scores: bool) -> dict[
 
 def _tracks(reading: Reading, video_id: str, people: list[_Person]) -> Iterator[int]:
     """Only a track ties actions to a box, so one without an id of its own in that frame gets a new one."""
-    new, seen = count(int(max((number for _, number, _ in people), default=-1)) + 1), set()
+    new, seen = count(int(max([-1, *(number for _, number, _ in people)])) + 1), set()
     for frame, number, _ in people:
         if is_repeat := number >= 0 and (frame, number) in seen:
             reading.doubt(
@@ -123,7 +123,7 @@ def _tracks(reading: Reading, video_id: str, people: list[_Person]) -> Iterator[
                 f"person {number:g} has two boxes at frame {frame} of {video_id!r}. The second got a track of its own.",
             )
         seen.add((frame, number))
-        yield max(next(new), 0) if number < 0 or is_repeat else int(number)
+        yield next(new) if number < 0 or is_repeat else int(number)
 
 
 def _add_people(

@@ -8,7 +8,7 @@ from pathlib import Path
 from vidlabel_data.errors import some
 from vidlabel_data.files.picture_names import PICTURE_SUFFIXES
 from vidlabel_data.files.urls import shown
-from vidlabel_data.interchange.footage.picture_folders import register_pictures
+from vidlabel_data.interchange.footage.picture_folders import register_available_pictures
 from vidlabel_data.interchange.footage.video_names import name_parts
 from vidlabel_data.interchange.parsing.folder_walk import walk
 from vidlabel_data.interchange.reading import Reading
@@ -66,7 +66,7 @@ def find_named(reading: Reading, names: Collection[str], *, clips: bool = False)
     video_of = dict(
         zip(files, reading.register_available([str(x.relative_to(folder)) for x in files], [folder]), strict=True)
     )
-    video_of |= zip(folders, register_pictures(reading, folders), strict=True)
+    video_of |= zip(folders, register_available_pictures(reading, folders), strict=True)
     found |= {name: [video_id for x in of_name if (video_id := video_of[x])] for name, of_name in paths.items()}
 
     name_of: dict[str, str] = {}
