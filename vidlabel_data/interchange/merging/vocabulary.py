@@ -1,6 +1,7 @@
 """Putting a file's labels into the dataset's vocabulary."""
 
 import re
+import shlex
 import unicodedata
 from collections.abc import Iterable
 
@@ -33,7 +34,7 @@ class NewLabels:
                 self._reading.doubt(
                     "labels that were renamed",
                     f"its label {name!r} was renamed to {new!r} in this dataset, and now comes back. "
-                    f"To follow the renaming, pass --rename {name}={new}.",
+                    f"To follow the renaming, pass --rename {shlex.quote(f'{name}={new}')}.",
                 )
 
     @property
@@ -49,7 +50,8 @@ class NewLabels:
         elif present.names != skeleton.names:
             raise self._reading.error(
                 f"its {label.name!r} has the keypoints {some(skeleton.names, 30)}, but the dataset's has "
-                f"{some(present.names, 30)}. Give it a label of its own with --rename {label.name}=NEW."
+                f"{some(present.names, 30)}. Give it a label of its own with "
+                f"--rename {shlex.quote(f'{label.name}=NEW')}."
             )
 
     def _add(self, labels: Iterable[Label]) -> None:

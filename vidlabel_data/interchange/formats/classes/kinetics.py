@@ -88,7 +88,7 @@ def _frames(reading: Reading, video_id: str, row: Row) -> tuple[int, int]:
 def _refuse(reading: Reading, row: Row, video_id: str, *, is_ambiguous: bool) -> None:
     lasts = f"the video {video_id!r} lasts {_duration(reading, video_id):.1f} s"
     times = f"{row.start:g} to {row.end:g} s"
-    fix = f"If it is whole, pass --time-offset 0. If it is the clip, name its file {row.name}, with its suffix."
+    fix = f"If it is whole, pass --time-offset 0. If it is the clip, name its file {row.name!r}, with its suffix."
     if is_ambiguous:
         raise reading.ambiguous(f"{lasts} and is the clip from {times}", "it is whole, and only that part counts", fix)
     problem = f"{lasts}, which does not fit its name and its clip from {times}."

@@ -87,7 +87,7 @@ def _only_file(reading: Reading, paths: list[Path], row: Row) -> Path:
         paths = [x for x in paths if row.split in map(split_named, x.parts[-3:-1])] or paths
         paths = list({x.resolve(): x for x in paths}.values())  # class folders are often links
     if len(paths) > 1:
-        raise reading.ambiguous(f"{row.name} is {paths[0]}", f"it is {paths[1]}", "Choose a folder with --root.")
+        raise reading.ambiguous(f"{row.name!r} is {paths[0]}", f"it is {paths[1]}", "Choose a folder with --root.")
     return paths[0]
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from vidlabel_data.errors import brief
 from vidlabel_data.interchange.formats.objects.coco_annotations import Columns
 from vidlabel_data.interchange.formats.objects.coco_categories import Category
 from vidlabel_data.interchange.geometry.boxes import has_area
@@ -70,7 +71,7 @@ class RowMaker:
         return ",".join(filter(None, (details, members({"vidlabel_id": row_id}))))
 
     def _image_of(self, row: int) -> str:
-        return f"the image {self._image_ids[self._columns.images[row]]:.80}"
+        return f"the image {brief(self._image_ids[self._columns.images[row]])}"
 
     def _mask(self, row: int, size: tuple[int, int]) -> bytes | None:
         if (drawn := self._columns.drawn.pop(row, None)) is None:

@@ -8,6 +8,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from vidlabel_data.errors import brief
 from vidlabel_data.interchange.format import Format, LabelFile
 from vidlabel_data.interchange.formats.objects.coco_annotations import Key
 from vidlabel_data.interchange.formats.objects.coco_categories import Category, declare_categories
@@ -155,7 +156,7 @@ def _labels(reading: Reading, categories: Sequence[Category] | None, tracks: Seq
         if labels:
             reading.summary.note("The file has no categories. To name its classes, pass --classes.")
     if unknown := [key for key in used if key not in labels]:
-        raise reading.error(f"an annotation refers to the category {unknown[0]:.80}, which is not listed.")
+        raise reading.error(f"an annotation refers to the category {brief(unknown[0])}, which is not listed.")
     return labels
 
 

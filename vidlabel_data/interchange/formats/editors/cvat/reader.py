@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from xml.etree.ElementTree import Element
 
-from vidlabel_data.errors import some
+from vidlabel_data.errors import brief, some
 from vidlabel_data.interchange.footage.pictures import LabelledImage, place_pictures
 from vidlabel_data.interchange.formats.editors.cvat import figures
 from vidlabel_data.interchange.formats.editors.cvat.document import parse, text_of
@@ -68,7 +68,8 @@ def _by_task(reading: Reading, tasks: Sequence[Task], parts: Sequence[Element]) 
     found: dict[str, list[Element]] = {task.id: [] for task in tasks}
     for part in parts:
         if (task_id := tasks[0].id if len(tasks) == 1 else part.get("task_id")) not in found:
-            raise reading.error(f"its {part.tag} {part.get('id')} is of no task that it lists. Export each task.")
+            number = brief(part.get("id"))
+            raise reading.error(f"its {part.tag} {number} is of no task that it lists. Export each task.")
         found[task_id].append(part)
     return found
 

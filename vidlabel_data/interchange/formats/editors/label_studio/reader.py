@@ -1,11 +1,12 @@
 """Which of a video's annotations and predictions is imported."""
 
 import re
+import shlex
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from vidlabel_data.errors import some
+from vidlabel_data.errors import brief, some
 from vidlabel_data.interchange.formats.editors.label_studio.clock import Clock
 from vidlabel_data.interchange.formats.editors.label_studio.layouts import read_tasks
 from vidlabel_data.interchange.formats.editors.label_studio.media import find_videos, video_fields
@@ -64,11 +65,13 @@ def _path_of(reading: Reading, task: Task) -> str:
         answers = [x for x in (*task.annotations, *task.predictions) if isinstance(x, Annotation)]
         targets = {result.to_name for answer in answers for result in answer.result or ()} - {""} or {"video"}
         if len(targets) > 1 or (target := targets.pop()) not in fields:
-            raise reading.error(f"its task {task.id} has several videos ({some(fields)}), and no row can span them.")
+            raise reading.error(
+                f"its task {brief(task.id)} has several videos ({some(fields)}), and no row can span them."
+            )
         return fields[target]
     if task.data and not fields and not reading.options.video:
         raise reading.error(
-            f"its task {task.id} names no video among {some(task.data)}. "
+            f"its task {brief(task.id)} names no video among {some(task.data)}. "
             "Export a project of pictures as COCO, or name the video with --video ID."
         )
     return next(iter(fields.values()), "")
@@ -95,8 +98,9 @@ def _chosen(reading: Reading, path: str, tasks: Sequence[Task]) -> Answer | None
     answers = [answer for answer in answers if answer.annotation.ground_truth] or answers
     if len(rivals := list(dict.fromkeys(answer.annotation.annotator for answer in answers))) > 1:
         raise reading.ambiguous(
-            f"{path!r} as annotator {rivals[0]} labelled it",
-            f"as annotator {rivals[1]} did",
-            f"Pass --annotators {','.join(rivals)} or another order: each video takes the first who labelled it.",
+            f"{path!r} as annotator {brief(rivals[0])} labelled it",
+            f"as annotator {brief(rivals[1])} did",
+            f"Pass --annotators {shlex.quote(','.join(rivals))} or another order: "
+            "each video takes the first who labelled it.",
         )
     return max(reversed(answers), key=lambda answer: str(answer.annotation.updated_at or ""))
