@@ -1,6 +1,6 @@
 """The object through which a format's reader hands over what it finds."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, cast
 
@@ -125,12 +125,20 @@ class Reading(Finding):
 
     def add_rows(self, video_id: str, rows: list[dict[str, Any]]) -> None:
         """Add what `marker` and `mask_row` made."""
-        if not rows:
-            return
         if (inset := self.inset(video_id)) != Inset():
-            size = self.videos.metadata(video_id).display_size
-            rows = [with_mask(row, inset.mask(row["mask"], size)) if row.get("mask") else row for row in rows]
-        self.drafts[video_id].append(hold(pa.Table.from_pylist(rows, DRAFT_SCHEMA)))
+            rows = list(self._with_masks_placed(video_id, rows, inset))
+        if rows:
+            self.drafts[video_id].append(hold(pa.Table.from_pylist(rows, DRAFT_SCHEMA)))
+
+    def _with_masks_placed(self, video_id: str, rows: list[dict[str, Any]], inset: Inset) -> Iterator[dict[str, Any]]:
+        size = self.videos.metadata(video_id).display_size
+        for row in rows:
+            if not row.get("mask"):
+                yield row
+            elif (placed := with_mask(row, inset.mask(row["mask"], size)))["x1"] > placed["x0"]:
+                yield placed
+            else:
+                self.lose(video_id, [row["start_frame"]], "mask that covers no pixel of the video")
 
     def add_shapes(self, video_id: str, shapes: Sequence[Shape], policy: BoxPolicy | None = None) -> None:
         """`add_objects`, and a second row for each mask. A shape without a box gets its mask's bounds."""

@@ -204,6 +204,8 @@ def as_extra(*parts: pa.Array | pa.ChunkedArray | str) -> Any:
 
 def _list_member(key: str, values: Floats, counts: Ints) -> pa.Array:
     """`"key":[...]` of each row's first `counts` items, or null. Arrow writes the numbers, for speed."""
+    if (lacking := counts.max(initial=0) - values.shape[1]) > 0:  # no row here has points for the longest skeleton
+        values = np.pad(values, [(0, 0), (0, lacking), (0, 0)][: values.ndim])
     items = values[np.arange(values.shape[1]) < counts[:, None]].astype(np.float32)
     texts = pa.array(items.ravel()).cast(pa.string())
     if items.ndim == 2:
