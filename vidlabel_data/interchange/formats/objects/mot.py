@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from vidlabel_data.errors import some
 from vidlabel_data.interchange.footage.picture_folders import picture_names, register_available_pictures
 from vidlabel_data.interchange.footage.videos import frame_in_name
 from vidlabel_data.interchange.format import Format, LabelFile
-from vidlabel_data.interchange.formats.objects.mot_dialects import Kind, objects_of
+from vidlabel_data.interchange.formats.objects.mot_dialects import LABELS_FILE, Kind, objects_of
 from vidlabel_data.interchange.formats.objects.mot_layout import (
     MotSequence,
     sequence_folders,
@@ -20,6 +21,7 @@ from vidlabel_data.interchange.formats.objects.mot_layout import (
 )
 from vidlabel_data.interchange.formats.objects.mot_table import WHOLE_NUMBER, read_rows
 from vidlabel_data.interchange.formats.objects.sequences import pictures_of
+from vidlabel_data.interchange.parsing.folder_walk import children, subfolders
 from vidlabel_data.interchange.parsing.text import TEXT_SUFFIXES
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.splits import set_split
@@ -28,13 +30,25 @@ from vidlabel_data.spec.picture_folders import is_picture_folder
 
 _ROW = re.compile(rf'(?m)(^|\r)[ "]*({WHOLE_NUMBER})[ ",;\t]+-?({WHOLE_NUMBER})([ ",;\t]+[-+]?\.?\d[-+\de.]*){{4}}')
 _TRUTH = "gt.txt"
+_FILES_LOOKED_AT = 20
 
 
 def recognises(file: LabelFile) -> bool:
     return file.path.is_dir() and any(sequence_folders(file.path))
 
 
+def files(path: Path) -> list[Path]:
+    """A tracker's results are a folder with nothing below it, and a file for each sequence."""
+    if not path.is_dir() or subfolders(path) or (path / "seqinfo.ini").is_file():
+        return [path]
+    return [file for file in children(path, ".txt") if file.name != LABELS_FILE] or [path]
+
+
 def resembles(file: LabelFile) -> bool:
+    if file.path.is_dir():  # a tracker that found nothing writes an empty file
+        first = [LabelFile(path) for path in files(file.path)[:_FILES_LOOKED_AT] if path.is_file()]
+        filled = [each for each in first if each.head.strip()]
+        return bool(filled) and all(map(resembles, filled))
     return file.has_suffix(*TEXT_SUFFIXES) and bool(_ROW.search(file.head))
 
 
@@ -162,5 +176,6 @@ MOT = Format(
     recognises,
     read,
     ("label", "classes", "fps", "split", "skip_unreadable"),
+    files=files,
     resembles=resembles,
 )

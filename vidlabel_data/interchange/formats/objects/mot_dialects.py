@@ -22,7 +22,7 @@ _VISDRONE_CLASSES = (
     *("bus", "motor", "others"),
 )
 _NO_CLASS = "unlabelled"
-_LABELS = "labels.txt"  # CVAT writes one beside gt.txt
+LABELS_FILE = "labels.txt"  # CVAT writes one beside gt.txt
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ def _classes(rows: Rows, kind: Kind) -> Floats | None:
 
 def _is_trackers(reading: Reading, rows: Rows, classes: Floats | None) -> bool:
     """A tracker may write 1 in the place of the flag, but MOTChallenge has no class 0, and a score is never 1."""
-    if classes is None or reading.path.with_name(_LABELS).is_file():
+    if classes is None or reading.path.with_name(LABELS_FILE).is_file():
         return False
     has_scores = (rows.values[:, NINTH] % 1 > 0).all() and (classes != 1).any()
     return bool(rows.values[:, SCORE].all() and (has_scores or (classes == 0).any()))
@@ -102,8 +102,8 @@ def _names(reading: Reading, rows: Rows, classes: Floats | None, kind: Kind, is_
         return dict(enumerate(rows.class_names))
     used = {int(number) for number in np.unique(classes[classes >= 0])}
     given: Path | int | None = reading.options.classes
-    listed = reading.path.with_name(_LABELS)
-    if isinstance(given, Path) and given.name == _LABELS and is_truth and 0 not in used:
+    listed = reading.path.with_name(LABELS_FILE)
+    if isinstance(given, Path) and given.name == LABELS_FILE and is_truth and 0 not in used:
         listed, given = given, None
     if given is not None:
         names = reading.classes or {}
@@ -118,7 +118,9 @@ def _names(reading: Reading, rows: Rows, classes: Floats | None, kind: Kind, is_
         names = dict(enumerate(CLASSES, start=1))
         if others := sorted(set(classes[(rows.values[:, SCORE] != 0) & (classes > 1)].astype(int).tolist())):
             problem = f"its classes {some(others)} get MOTChallenge's names, though that scores only pedestrians"
-            _doubt(reading, f"{problem}. If they are others, list them in a {_LABELS} beside it, or pass --classes.")
+            _doubt(
+                reading, f"{problem}. If they are others, list them in a {LABELS_FILE} beside it, or pass --classes."
+            )
         return names
     else:
         reading.summary.note("The file has numbers for its classes. To name them, pass --classes.")

@@ -10,6 +10,7 @@ from vidlabel_data.errors import some
 from vidlabel_data.interchange.format import LabelFile
 from vidlabel_data.interchange.formats.poses import deeplabcut, trex
 from vidlabel_data.interchange.parsing.documents import read_yaml
+from vidlabel_data.interchange.parsing.folder_walk import full_path
 from vidlabel_data.interchange.parsing.text import TextTable, plain
 from vidlabel_data.interchange.reading import Reading
 
@@ -63,21 +64,19 @@ def read_index(index: Path) -> list[Entry]:
     return entries
 
 
-def listed_entry(reading: Reading) -> Entry | None:
-    """What the index above a single table or label file says of it."""
-    path = reading.path.resolve()
-    for index in (folder / INDEX_FILE for folder in path.parents[:2]):
-        if (key := ("mosaic index", index)) not in reading.shared:
-            is_index = index.is_file() and "abs_path" in LabelFile(index, reading.options).head
-            reading.shared[key] = {x.path.resolve(): x for x in reversed(read_index(index) if is_index else [])}
-        if path in reading.shared[key]:
-            return cast(Entry, reading.shared[key][path])
-    return None
+def index_of_run(folder: Path) -> Path | None:
+    """The index that lists this folder as one of its runs."""
+    run = full_path(folder)
+    index = run.parent / INDEX_FILE
+    return index if run.is_dir() and _is_index(index) and run.name in _runs(read_index(index)) else None
 
 
-def one_per_sequence(reading: Reading, entries: list[Entry]) -> list[Entry]:
-    runs = list(dict.fromkeys(filter(None, (entry.cell("run_id") for entry in entries))))
-    if (wanted := reading.options.run) is not None and wanted not in runs:
+def entries_at(reading: Reading, index: Path) -> list[Entry]:
+    """One for each sequence: of the run whose folder was named, else that of `--run`, else its only one."""
+    entries, wanted = read_index(index), reading.options.run
+    if index_of_run(reading.path) == index:
+        entries = [entry for entry in entries if entry.cell("run_id") == full_path(reading.path).name]
+    if wanted is not None and wanted not in (runs := _runs(entries)):
         raise reading.error(f"it has no run {wanted!r}. Its runs are {some(runs)}.")
     chosen: dict[tuple[str, str], Entry] = {}
     for entry in entries:
@@ -88,6 +87,25 @@ def one_per_sequence(reading: Reading, entries: list[Entry]) -> list[Entry]:
             if run:
                 chosen[entry.group, entry.sequence] = entry
     return list(chosen.values())
+
+
+def listed_entry(reading: Reading) -> Entry | None:
+    """What the index above a single table or label file says of it."""
+    path = reading.path.resolve()
+    for index in (folder / INDEX_FILE for folder in path.parents[:2]):
+        if (key := ("mosaic index", index)) not in reading.shared:
+            reading.shared[key] = {x.path.resolve(): x for x in reversed(read_index(index) if _is_index(index) else [])}
+        if path in reading.shared[key]:
+            return cast(Entry, reading.shared[key][path])
+    return None
+
+
+def _runs(entries: list[Entry]) -> list[str]:
+    return list(dict.fromkeys(filter(None, (entry.cell("run_id") for entry in entries))))
+
+
+def _is_index(path: Path) -> bool:
+    return path.is_file() and "abs_path" in LabelFile(path).head
 
 
 def _manifest_in(folder: Path) -> Path | None:

@@ -10,9 +10,9 @@ from vidlabel_data.interchange.format import Format, LabelFile
 from vidlabel_data.interchange.formats.poses.mosaic_index import (
     INDEX_FILE,
     Entry,
+    entries_at,
+    index_of_run,
     listed_entry,
-    one_per_sequence,
-    read_index,
     root_in,
 )
 from vidlabel_data.interchange.parsing.fields import Fields
@@ -42,7 +42,7 @@ def _indexes_in(folder: Path) -> list[Path]:
 def recognises(file: LabelFile) -> bool:
     if file.has_suffix(".npz"):
         return holds_array(file.path, "individual_ids")
-    return _is_index(file)
+    return _is_index(LabelFile(index_of_run(file.path) or file.path))
 
 
 def resembles(file: LabelFile) -> bool:
@@ -54,8 +54,9 @@ def read(reading: Reading) -> None:
     if reading.path.suffix.lower() == ".npz":
         entries = [listed_entry(reading) or Entry(reading.path, unquote(reading.path.stem))]
     else:
-        reading.source = f"labels/{reading.path.absolute().parent.name}"  # not that of the tracks' index
-        listed = one_per_sequence(reading, read_index(reading.path))
+        index = index_of_run(reading.path) or reading.path
+        reading.source = f"labels/{index.absolute().parent.name}"  # not that of the tracks' index
+        listed = entries_at(reading, index)
         entries = [entry for entry in listed if entry.cell("label_format") in (LAYOUT, "")]
         reading.leave_out("label file of another layout", len(listed) - len(entries))
     # BORIS gives a file for each subject, so several may be about one video.
@@ -103,7 +104,7 @@ def _partner(individual: int) -> str:
 
 
 def _files(path: Path) -> list[Path]:
-    return _indexes_in(path) if path.is_dir() else [path]
+    return _indexes_in(path) if path.is_dir() and not index_of_run(path) else [path]
 
 
 MOSAIC_LABELS = Format("mosaic_labels", "mosaic", recognises, read, ("run",), files=_files, resembles=resembles)

@@ -10,9 +10,9 @@ from vidlabel_data.interchange.formats.poses import trex
 from vidlabel_data.interchange.formats.poses.mosaic_index import (
     INDEX_FILE,
     Entry,
+    entries_at,
+    index_of_run,
     listed_entry,
-    one_per_sequence,
-    read_index,
     root_in,
 )
 from vidlabel_data.interchange.formats.poses.parquet_tracks import USED, ParquetTracks
@@ -26,11 +26,17 @@ _COLUMNS = Fields("columns", read="group|sequence", harmless=f"label|tracklet_st
 def recognises(file: LabelFile) -> bool:
     if file.path.is_dir():
         return track_index_in(file.path) is not None
+    return _is_index(file)
+
+
+def _is_index(file: LabelFile) -> bool:
     return file.has_suffix(".csv") and "abs_path" in file.head and "label_format" not in file.head
 
 
 def track_index_in(folder: Path) -> Path | None:
-    """Of a mosaic dataset, or of its tracks folder."""
+    """Of a mosaic dataset, of its tracks folder, or of a run in that."""
+    if (above := index_of_run(folder)) and _is_index(LabelFile(above)):
+        return above
     indexes = [root_in(folder, "tracks") / INDEX_FILE] + [folder / INDEX_FILE] * (folder.absolute().name == "tracks")
     return next((index for index in indexes if index.is_file()), None)
 
@@ -40,7 +46,7 @@ def read(reading: Reading) -> None:
         entries = [_entry_of_table(reading)]
     elif index := track_index_in(reading.path) if reading.path.is_dir() else reading.path:
         reading.source = index.name
-        entries = one_per_sequence(reading, read_index(index))
+        entries = entries_at(reading, index)
         for labels in sorted(root_in(reading.path, "labels").glob(f"*/{INDEX_FILE}")):
             reading.summary.note(f"The dataset has labels too. To add them, import {labels.parent} next.")
     else:

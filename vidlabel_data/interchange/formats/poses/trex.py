@@ -16,6 +16,7 @@ from vidlabel_data.interchange.mosaic.track_tables import (
     track_table,
 )
 from vidlabel_data.interchange.parsing.fields import Fields
+from vidlabel_data.interchange.parsing.folder_walk import children
 from vidlabel_data.interchange.parsing.numpy_files import check_npz_size, holds_array
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.limits import check_unpacked
@@ -56,14 +57,16 @@ def _is_other_export(path: Path) -> bool:
 
 def _individuals(path: Path) -> list[Path]:
     """The file itself, or the track files of a folder, which also holds others such as `*_posture_id0.npz`."""
-    named = sorted(file for file in path.glob("*.npz") if _FILE_NAME.fullmatch(file.stem)) if path.is_dir() else [path]
-    return [file for file in named if not _is_other_export(file)]
+    return [file for file in (_named_files(path) if path.is_dir() else [path]) if not _is_other_export(file)]
+
+
+def _named_files(folder: Path) -> list[Path]:
+    return [file for file in children(folder, ".npz") if _FILE_NAME.fullmatch(file.stem)]
 
 
 def _recognises(file: LabelFile) -> bool:
-    if file.has_suffix(".npz"):
-        return not holds_array(file.path, "individual_ids")  # one of mosaic's label files
-    return file.path.is_dir() and any(_FILE_NAME.fullmatch(path.stem) for path in file.path.glob("*.npz"))
+    files = [file.path] if file.has_suffix(".npz") else _named_files(file.path)
+    return bool(files) and not holds_array(files[0], "individual_ids")  # as mosaic's label files do
 
 
 def read(reading: Reading) -> None:

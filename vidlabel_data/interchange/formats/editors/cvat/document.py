@@ -2,11 +2,13 @@
 
 import re
 import zipfile
+from pathlib import Path
 from typing import IO
 from xml.etree.ElementTree import Element, ParseError
 
 from vidlabel_data.errors import LabelFileError, require
 from vidlabel_data.interchange.format import LabelFile
+from vidlabel_data.interchange.parsing.folder_walk import children
 from vidlabel_data.interchange.parsing.text import check_document_size, check_not_utf16
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.limits import DOCUMENT_BYTES, check_fits_in_memory
@@ -17,7 +19,14 @@ _DOWNLOAD = re.compile(r"(job|task|project)_.*cvat.for.(video|images).1\.1.*\.zi
 _START = re.compile(r"<annotations(\s[^<>]*)?>\s*(<!--[^>]*>\s*)*<(version|meta|track|image)[\s/>]")
 
 
+def documents_in(path: Path) -> list[Path]:
+    """An export of several videos is a folder with a file for each, beside the list of labels."""
+    return children(path, ".xml") if (path / "labels.json").is_file() else [path]
+
+
 def layout_of(file: LabelFile) -> str | None:
+    if file.path.is_dir() and (inside := documents_in(file.path)):
+        file = LabelFile(inside[0])
     if file.has_suffix(".xml"):
         head = file.head
     elif file.has_suffix(".zip") and zipfile.is_zipfile(file.path):
