@@ -48,6 +48,11 @@ def read_text(path: Path) -> str:
         return file.read()
 
 
+def inert(text: str, most: int = 80) -> str:
+    """The start of a file's id or key, for a message that does not quote it. Control characters are spelt out."""
+    return repr(text[:most])[1:-1]
+
+
 def plain(name: str) -> str:
     """A header cell, without regard to letter case and spacing."""
     return " ".join(name.replace("_", " ").split()).casefold()

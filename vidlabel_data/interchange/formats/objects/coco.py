@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 
-from vidlabel_data.errors import brief
 from vidlabel_data.interchange.format import Format, LabelFile
 from vidlabel_data.interchange.formats.objects import youtube_vis
 from vidlabel_data.interchange.formats.objects.coco_annotations import ATTRIBUTES, FIELDS, Annotation, Columns
@@ -15,6 +14,7 @@ from vidlabel_data.interchange.formats.objects.coco_categories import declare_ca
 from vidlabel_data.interchange.formats.objects.coco_file import Coco, read_coco
 from vidlabel_data.interchange.formats.objects.coco_frames import place_images
 from vidlabel_data.interchange.formats.objects.coco_rows import RowMaker
+from vidlabel_data.interchange.parsing.text import inert
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.splits import set_split, split_named, usual_split
 from vidlabel_data.intervals import Ints
@@ -108,7 +108,7 @@ def _settle_traits(reading: Reading, coco: Coco, columns: Columns, labels: Mappi
             traits = traits._replace(category=next(iter(labels)), is_ignored=True)
         elif traits.category not in labels:
             raise reading.error(
-                f"an annotation refers to the category {brief(traits.category)}, which it does not list."
+                f"an annotation refers to the category {inert(traits.category)}, which it does not list."
             )
         if traits.is_cvats_mask and coco.is_ours:
             traits = traits._replace(is_ignored=True)
@@ -122,13 +122,13 @@ def _images_of(reading: Reading, coco: Coco, columns: Columns, rows: Ints) -> In
     place_of = {str(image.id): at for at, image in enumerate(coco.images)}
     if len(place_of) < len(coco.images):
         ((key, _),) = Counter(str(image.id) for image in coco.images).most_common(1)
-        raise reading.error(f"two of its images have the same id, {brief(key)}.")
+        raise reading.error(f"two of its images have the same id, {inert(key)}.")
     keys = list(columns.image_numbers)
     numbers = np.asarray(columns.images)[rows]
     places: Ints = np.array([place_of.get(key, -1) for key in keys], np.int64)[numbers]
     if (places < 0).any():
         key = keys[numbers[places.argmin()]]
-        raise reading.error(f"an annotation refers to the image {brief(key)}, which it does not list.")
+        raise reading.error(f"an annotation refers to the image {inert(key)}, which it does not list.")
     return places
 
 

@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from vidlabel_data.errors import brief
 from vidlabel_data.interchange.formats.objects.coco_annotations import Columns
 from vidlabel_data.interchange.formats.objects.coco_categories import Category
 from vidlabel_data.interchange.geometry.boxes import has_area
 from vidlabel_data.interchange.geometry.masks import encoded_mask
+from vidlabel_data.interchange.parsing.text import inert
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.rows import Objects, Shape, mask_row, members, track_numbers
 from vidlabel_data.intervals import Floats, Ints, slices
@@ -71,7 +71,7 @@ class RowMaker:
         return ",".join(filter(None, (details, members({"vidlabel_id": row_id}))))
 
     def _image_of(self, row: int) -> str:
-        return f"the image {brief(self._image_ids[self._columns.images[row]])}"
+        return f"the image {inert(self._image_ids[self._columns.images[row]])}"
 
     def _mask(self, row: int, size: tuple[int, int]) -> bytes | None:
         if (drawn := self._columns.drawn.pop(row, None)) is None:

@@ -8,7 +8,6 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from vidlabel_data.errors import brief
 from vidlabel_data.interchange.format import Format, LabelFile
 from vidlabel_data.interchange.formats.objects.coco_annotations import Key
 from vidlabel_data.interchange.formats.objects.coco_categories import Category, declare_categories
@@ -20,6 +19,7 @@ from vidlabel_data.interchange.parsing.class_names import unnamed_class
 from vidlabel_data.interchange.parsing.documents import validated
 from vidlabel_data.interchange.parsing.fields import Fields, extra_names
 from vidlabel_data.interchange.parsing.folder_walk import folders_in
+from vidlabel_data.interchange.parsing.text import inert
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.rows import Shape, track_numbers
 from vidlabel_data.interchange.splits import set_split, split_named, split_of
@@ -156,7 +156,7 @@ def _labels(reading: Reading, categories: Sequence[Category] | None, tracks: Seq
         if labels:
             reading.summary.note("The file has no categories. To name its classes, pass --classes.")
     if unknown := [key for key in used if key not in labels]:
-        raise reading.error(f"an annotation refers to the category {brief(unknown[0])}, which is not listed.")
+        raise reading.error(f"an annotation refers to the category {inert(unknown[0])}, which is not listed.")
     return labels
 
 

@@ -14,6 +14,7 @@ from vidlabel_data.interchange.formats.editors.label_studio.records import Annot
 from vidlabel_data.interchange.geometry.turning import rotation_matrix, turned_towards, upright
 from vidlabel_data.interchange.parsing.documents import validated
 from vidlabel_data.interchange.parsing.fields import extra_names
+from vidlabel_data.interchange.parsing.text import inert
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.rows import Shape, marker
 
@@ -42,7 +43,7 @@ def regions_of(reading: Reading, video_id: str, annotation: Annotation, is_predi
     for result in sorted(results, key=lambda result: result.type not in _PLACED):
         kind, is_placed = result.type, not result.value.keys().isdisjoint(("sequence", "ranges", "start"))
         if kind != "choices" and not (kind in _PLACED and is_placed):
-            reading.leave_out(f"{repr(kind)[1:-1]:.40} (no row can hold one)")
+            reading.leave_out(f"{inert(kind, 40)} (no row can hold one)")
             continue
         value = _value(reading, video_id, result.value)
         names = value.choices if kind == "choices" else value.timelinelabels or value.labels or []
