@@ -1,7 +1,7 @@
 """From the names in a label file to the dataset's videos."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path, PureWindowsPath
 
 from vidlabel_data.errors import LabelFileError, VideoError, some
@@ -69,38 +69,45 @@ class Finding(SourceFile):
 
     def _register(self, names: Sequence[str], folders: Sequence[Path], *, may_skip: bool) -> list[str | None]:
         folders = self.root_or(*folders)
-        skips = may_skip and self.options.skip_unreadable
         paths = {name: _located(name, folders) for name in dict.fromkeys(names)}
         files = {name: path for name, path in paths.items() if path}
-        known = {name: self.videos.find_file(name) for name in paths if name not in files}
-        if skips and files:  # the list's own videos are here, so one of the same name from elsewhere is another
-            known = {name: x and self._registered_at(name, folders) for name, x in known.items()}
-        missing = [name for name in names if name in known and known[name] is None]
+        video_of = {name: self.videos.find_file(name) for name in paths if name not in files}
+        # If the list's own videos are here, one of the same name from elsewhere may be another.
+        elsewhere = [x for x in video_of if files and may_skip and video_of[x] and not self._registered_at(x, folders)]
+        if may_skip and self.options.skip_unreadable and files:
+            video_of = {name: video_id and self._registered_at(name, folders) for name, video_id in video_of.items()}
+        self._check_absent(names, video_of, folders, may_skip=may_skip)
+        for name in filter(video_of.get, elsewhere):
+            self.doubt("files taken by name", f"{name!r} is not with the others, and was taken for {video_of[name]!r}.")
+        found = self._register_readable(names, files) if may_skip else self.videos.register(list(files.values()))
+        video_of |= zip(files, found, strict=True)
+        for video_id in dict.fromkeys(filter(None, map(video_of.get, names))):
+            self.cover(video_id)
+        return [video_of[name] for name in names]
+
+    def _check_absent(
+        self, names: Sequence[str], video_of: Mapping[str, str | None], folders: Sequence[Path], *, may_skip: bool
+    ) -> None:
+        """`video_of` has the names that lead to no file. Each must be that of another of the dataset's videos."""
+        missing = [name for name in names if name in video_of and video_of[name] is None]
         if may_skip:
             self.skip_missing(missing, folders)
         elif missing:
             raise self._not_found(missing, folders, "")
-        matched = [video_id for video_id in known.values() if video_id]
+        matched = list(filter(None, video_of.values()))
         if len(set(matched)) < len(matched):
             raise self.error("several of its files are missing and share a name. Give their folder with --root.")
-        for name, video_id in known.items() if files and may_skip else ():
-            if video_id and not self._registered_at(name, folders):
-                self.doubt("files taken by name", f"{name!r} is not with the others, and was taken for {video_id!r}.")
-        if skips:
-            found, problems = self.videos.register_readable(list(files.values()))
-            damaged = {name for name, video_id in zip(files, found, strict=True) if video_id is None}
-            self.skip([name for name in names if name in damaged], "damaged", problems)
-        else:
+
+    def _register_readable(self, names: Sequence[str], files: Mapping[str, Path]) -> Sequence[str | None]:
+        if not self.options.skip_unreadable:
             try:
-                found = list(self.videos.register(list(files.values())))
+                return self.videos.register(list(files.values()))
             except VideoError as error:
-                if not may_skip:
-                    raise
-                raise type(error)(f"{error}\nTo import the rest, pass --skip-unreadable.") from None
-        video_of = known | dict(zip(files, found, strict=True))
-        for video_id in dict.fromkeys(filter(None, map(video_of.get, names))):
-            self.cover(video_id)
-        return [video_of[name] for name in names]
+                raise with_advice_to_skip(error) from None
+        found, problems = self.videos.register_readable(list(files.values()))
+        damaged = {name for name, video_id in zip(files, found, strict=True) if video_id is None}
+        self.skip([name for name in names if name in damaged], "damaged", problems)
+        return found
 
     def _registered_at(self, name: str, folders: Sequence[Path]) -> str | None:
         return next(filter(None, map(self.videos.at, _places(name, folders))), None)
@@ -126,6 +133,10 @@ class Finding(SourceFile):
             f"no video of the dataset matches {some(names)}. {advice}, or register it with add-video. "
             f"The dataset has {some(self.videos.ids)}."
         )
+
+
+def with_advice_to_skip(error: VideoError) -> VideoError:
+    return type(error)(f"{error}\nTo import the rest, pass --skip-unreadable.")
 
 
 def _places(name: str, folders: Sequence[Path]) -> list[Path]:

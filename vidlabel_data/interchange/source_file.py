@@ -1,7 +1,9 @@
 """One file of an import: its options, its errors, and what it says of its videos."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from vidlabel_data.errors import LabelFileError, some, warn
@@ -27,6 +29,15 @@ class SourceFile:
         self.drafts: dict[str, list[Held]] = {}  # for each video that the file is about
         self.spans: dict[str, tuple[int, int]] = {}  # see `speak_for`
         self._insets: dict[str, Inset] = {}
+
+    @contextmanager
+    def within(self, path: Path) -> Iterator[None]:
+        """While one file of a folder is read, errors and warnings name that file."""
+        named, self.path = self.path, path
+        try:
+            yield
+        finally:
+            self.path = named
 
     def error(self, problem: str) -> LabelFileError:
         return LabelFileError(f"{self.path}: {problem}")

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from vidlabel_data.errors import LabelFileError, VideoError, some, warn
 from vidlabel_data.files.locations import picture_stamps
+from vidlabel_data.interchange.finding import with_advice_to_skip
 from vidlabel_data.interchange.footage.facts import rate_problem
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.store import verify_video
@@ -76,7 +77,7 @@ def register_available_pictures(
         return list(register_pictures(reading, folders, fps=fps, listed=listed))
     except VideoError as error:
         if not reading.options.skip_unreadable:
-            raise type(error)(f"{error}\nTo import the rest, pass --skip-unreadable.") from None
+            raise with_advice_to_skip(error) from None
         if len(folders) == 1:
             reading.skip([str(folders[0])], "damaged", [str(error)])
             return [None]

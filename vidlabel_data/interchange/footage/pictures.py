@@ -10,6 +10,7 @@ from vidlabel_data.interchange.footage.videos import frame_in_name
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.splits import usual_split
 
+FRAMES_FROM_NAMES = "Frames were taken from the images' names. If those count from 1: --frame-offset -1."
 _ROBOFLOW_HASH = re.compile(r"\.rf\.[0-9a-f]+\.\w+$")
 _EXPORTED = re.compile(r"(?:^|[/\\])([^/\\]+?)(?:-[0-9a-f]{8})?[/\\]frame_(\d{6,9})\.\w+$")
 
@@ -23,6 +24,9 @@ class LabelledImage(NamedTuple):
     video: str | None = None  # the recording's id, if the reader has found it
 
 
+_Places = dict[LabelledImage, tuple[str, int] | None]
+
+
 def place_pictures(
     reading: Reading, pictures: Sequence[LabelledImage], folders: Sequence[Path]
 ) -> list[tuple[str, int] | None]:
@@ -32,30 +36,14 @@ def place_pictures(
     """
     if reading.options.corrects:
         pictures = [_as_exported(reading, picture) for picture in pictures]
-    sequences = list(dict.fromkeys(picture.sequence or "" for picture in pictures))
-    places: dict[LabelledImage, tuple[str, int] | None] = {}
-    if reading.options.video and pictures:
-        video_of = dict(zip(sequences, reading.several_videos([[name] for name in sequences]), strict=True))
-        for picture in pictures:
-            video_id = video_of[picture.sequence or ""]
-            places[picture] = (video_id, _frame_of(reading, picture, video_id)) if video_id else None
-        _check_one_series(reading, {picture: place[1] for picture, place in places.items() if place})
-    else:
-        unplaced = {picture.sequence or "" for picture in pictures if not picture.video}
-        found = {name: reading.videos.find(name) for name in sequences if name in unplaced}
-        for picture in pictures:
-            if picture.frame is not None and (video_id := picture.video or found[picture.sequence or ""]):
-                places[picture] = (video_id, picture.frame)
-        if reading.options.corrects and places:
-            gone = [x for x in pictures if x not in places and x.sequence and _EXPORTED.search(x.file)]
-            places |= dict.fromkeys(gone)
-            if gone:
-                reading.pass_over(list(dict.fromkeys(x.sequence or "" for x in gone)))
-        stills = [picture for picture in pictures if picture not in places]
-        video_ids = reading.register([picture.file for picture in stills], folders)
-        if long := [name for name in video_ids if reading.videos.metadata(name).frame_count > 1]:
-            raise reading.error(f"its images match {some(long)}, which have many frames. Pass --video or --root.")
-        places |= {picture: (video_id, 0) for picture, video_id in zip(stills, video_ids, strict=True)}
+    places = (
+        _in_chosen_video(reading, pictures) if reading.options.video and pictures else _in_recordings(reading, pictures)
+    )
+    stills = [picture for picture in pictures if picture not in places]
+    video_ids = reading.register([picture.file for picture in stills], folders)
+    if long := [name for name in video_ids if reading.videos.metadata(name).frame_count > 1]:
+        raise reading.error(f"its images match {some(long)}, which have many frames. Pass --video or --root.")
+    places |= {picture: (video_id, 0) for picture, video_id in zip(stills, video_ids, strict=True)}
     for video_id, size in dict.fromkeys((place[0], picture.size) for picture, place in places.items() if place):
         reading.cover(video_id, size)
         _doubt_orientation(reading, video_id, size)
@@ -65,6 +53,32 @@ def place_pictures(
         elif place:
             reading.listed.setdefault(place[0], set()).add(place[1])
     return [places[picture] for picture in pictures]
+
+
+def _in_chosen_video(reading: Reading, pictures: Sequence[LabelledImage]) -> _Places:
+    sequences = list(dict.fromkeys(picture.sequence or "" for picture in pictures))
+    video_of = dict(zip(sequences, reading.several_videos([[name] for name in sequences]), strict=True))
+    places: _Places = {}
+    for picture in pictures:
+        video_id = video_of[picture.sequence or ""]
+        places[picture] = (video_id, _frame_of(reading, picture, video_id)) if video_id else None
+    _check_one_series(reading, {picture: place[1] for picture, place in places.items() if place})
+    return places
+
+
+def _in_recordings(reading: Reading, pictures: Sequence[LabelledImage]) -> _Places:
+    """Only the pictures that are no stills."""
+    sequences = dict.fromkeys(picture.sequence or "" for picture in pictures if not picture.video)
+    found = {name: reading.videos.find(name) for name in sequences}
+    places: _Places = {}
+    for picture in pictures:
+        if picture.frame is not None and (video_id := picture.video or found[picture.sequence or ""]):
+            places[picture] = (video_id, picture.frame)
+    gone = [x for x in pictures if x not in places and x.sequence and _EXPORTED.search(x.file)]
+    if reading.options.corrects and places and gone:
+        places |= dict.fromkeys(gone)
+        reading.pass_over(list(dict.fromkeys(x.sequence or "" for x in gone)))
+    return places
 
 
 def _as_exported(reading: Reading, picture: LabelledImage) -> LabelledImage:
@@ -91,7 +105,7 @@ def _frame_of(reading: Reading, picture: LabelledImage, video_id: str) -> int:
         raise _not_one_series(reading, [picture.file])
     if (number := frame_in_name(picture.file)) is None:
         raise reading.error(f"it gives no frame for {picture.file!r}, whose name does not end in a number either.")
-    reading.summary.note("Frames were taken from the images' names. If those count from 1: --frame-offset -1.")
+    reading.summary.note(FRAMES_FROM_NAMES)
     return number
 
 

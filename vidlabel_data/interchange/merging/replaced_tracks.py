@@ -72,10 +72,8 @@ def _in_the_same_places(old: pa.Table, new: pa.Table) -> list[tuple[int, int]]:
     before, after = places(old, "old"), places(new, "new")
     # Every two objects of a frame are compared, so a sample of each old track's frames must do.
     tracks = before["old track"].to_numpy()
-    order, (_, begin, count) = (
-        np.argsort(tracks, kind="stable"),
-        np.unique(np.sort(tracks), return_index=True, return_counts=True),
-    )
+    order = np.argsort(tracks, kind="stable")
+    _, begin, count = np.unique(tracks[order], return_index=True, return_counts=True)
     sample = np.unique(begin[:, None] + count[:, None] * np.arange(_FRAMES_COMPARED) // _FRAMES_COMPARED)
     pairs = before.take(order[sample]).join(after, "frame", join_type="inner", use_threads=False)
     apart = np.hypot(*(pairs[f"old {x}"].to_numpy() - pairs[f"new {x}"].to_numpy() for x in "xy"))

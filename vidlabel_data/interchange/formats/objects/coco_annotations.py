@@ -154,9 +154,9 @@ def _corners(item: Annotation) -> tuple[float, ...]:
 def _origin(stated: Any) -> str | None:
     if not isinstance(stated, str):
         return None
-    return (
-        stated if re.match(ORIGIN_PATTERN, stated) else next((x for name, x in ORIGINS.items() if name == stated), None)
-    )
+    if re.match(ORIGIN_PATTERN, stated):
+        return stated
+    return next((origin for name, origin in ORIGINS.items() if name == stated), None)
 
 
 def _traits(item: Annotation) -> Traits:

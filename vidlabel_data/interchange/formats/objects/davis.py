@@ -101,11 +101,9 @@ def _label(reading: Reading, listed: ListedObject | None) -> str:
 
 def _masks_in(reading: Reading, video_id: str, path: Path) -> dict[int, bytes]:
     """The encoded mask of each value but 0."""
-    named, reading.path = reading.path, path  # so that an error names this file
-    pixels = _read_numbers(reading, video_id)
-    numbers = np.unique(pixels[pixels > 0]).tolist()
-    reading.path = named
-    return {number: encode_mask(pixels == number) for number in numbers}
+    with reading.within(path):
+        pixels = _read_numbers(reading, video_id)
+    return {number: encode_mask(pixels == number) for number in np.unique(pixels[pixels > 0]).tolist()}
 
 
 def _read_numbers(reading: Reading, video_id: str) -> NDArray[np.integer]:

@@ -126,8 +126,9 @@ def _names(reading: Reading, rows: Rows, classes: Floats | None, kind: Kind, is_
         reading.summary.note("The file has numbers for its classes. To name them, pass --classes.")
         return {}
     if unknown := sorted(used - names.keys()):
-        _doubt(reading, f"it has the classes {some(unknown)}, but their list runs from {min(names, default=1)} to "
-            f"{max(names, default=0)}. Check that it is this file's list, and that both count alike.")  # fmt: skip
+        listed_numbers = f"{min(names, default=1)} to {max(names, default=0)}"
+        problem = f"it has the classes {some(unknown)}, but their list runs from {listed_numbers}"
+        _doubt(reading, f"{problem}. Check that it is this file's list, and that both count alike.")
     return names
 
 

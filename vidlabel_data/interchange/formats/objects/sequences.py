@@ -5,6 +5,7 @@ from pathlib import Path, PureWindowsPath
 
 from vidlabel_data.errors import some
 from vidlabel_data.interchange.footage.picture_folders import picture_names, register_available_pictures
+from vidlabel_data.interchange.footage.pictures import FRAMES_FROM_NAMES
 from vidlabel_data.interchange.footage.videos import frame_in_name
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.spec.picture_folders import is_picture_folder
@@ -49,7 +50,7 @@ def frames_named(reading: Reading, video_id: str, files: Sequence[str], all_file
         frames = [frame_of.get(PureWindowsPath(file).stem) for file in files]
     else:
         frames = [frame_in_name(file) for file in files]
-        reading.summary.note("Frames were taken from the images' names. If those count from 1: --frame-offset -1.")
+        reading.summary.note(FRAMES_FROM_NAMES)
     if lost := [file for file, frame in zip(files, frames, strict=True) if frame is None]:
         raise reading.error(f"the video {video_id!r} has no picture for {some(lost, 3)}. Unpack the pictures again.")
     return [frame for frame in frames if frame is not None]

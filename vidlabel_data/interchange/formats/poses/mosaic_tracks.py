@@ -18,6 +18,7 @@ from vidlabel_data.interchange.formats.poses.mosaic_index import (
 from vidlabel_data.interchange.formats.poses.parquet_tracks import USED, ParquetTracks
 from vidlabel_data.interchange.mosaic.track_tables import SCHEMAS, use_schema
 from vidlabel_data.interchange.parsing.fields import Fields
+from vidlabel_data.interchange.parsing.text import inert
 from vidlabel_data.interchange.reading import Reading
 
 _COLUMNS = Fields("columns", read="group|sequence", harmless=f"label|tracklet_start|__index_level|{trex.MEASURES}")
@@ -57,9 +58,8 @@ def read(reading: Reading) -> None:
             reading.leave_out("whole table of another video")
             continue
         reading.path = entry.path
-        if (source := PureWindowsPath(entry.cell("source_abs_path")).name).startswith(
-            ("CollectedData", "machinelabels")
-        ):
+        source = inert(PureWindowsPath(entry.cell("source_abs_path")).name, 255)
+        if source.startswith(("CollectedData", "machinelabels")):
             raise reading.error(
                 f"mosaic made it from {source}, and numbered that file's rows 0, 1, 2 whichever frames they label. "
                 f"Import {source} itself."

@@ -74,8 +74,8 @@ class ParquetTracks:
     def add(self, video_id: str, schema: TrackSchema, producer: str | None = None) -> None:
         """What only the whole table can tell is settled first, so that all pieces are read alike."""
         reading, used = self._reading, list(filter(USED.fullmatch, self.names))
-        if missing := [name for name in ("frame", "id" if "id" in used else "source_track_id") if name not in used]:
-            name = "frame" if "frame" in missing else "id"
+        if "frame" not in used or not ("id" in used or "source_track_id" in used):
+            name = "id" if "frame" in used else "frame"
             raise reading.error(f"the column {name!r} is missing. It has {some(self.names, 10)}.")
         poses = [name for name in used if name.startswith("pose")]
         if not self._own.labels and self._has_made_up_point(poses):

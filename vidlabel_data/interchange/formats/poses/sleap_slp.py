@@ -121,7 +121,15 @@ class _Project:
                     self.reading.leave_out("centroid of a pose")
         frames = self.tables.numbers[poses.frames]
         return Objects(
-            frames, labels, tracks, boxes, None, poses.keypoints, poses.scores, poses.confidence, origins, named
+            frames,
+            labels,
+            tracks,
+            boxes,
+            keypoints=poses.keypoints,
+            scores=poses.scores,
+            confidence=poses.confidence,
+            origins=origins,
+            details=named,
         )
 
     def _details(self, track: int) -> dict[str, str]:
@@ -183,9 +191,7 @@ class _Project:
     def _mark_frames(self) -> None:
         """Only a project that marks negative frames says that its other frames are complete."""
         table = read_rows(self.file["negative_frames"]) if "negative_frames" in self.file else {}
-        negatives = (
-            set(zip(*(table[name].tolist() for name in ("video_id", "frame_idx")), strict=True)) if table else set()
-        )
+        negatives = set(zip(table["video_id"].tolist(), table["frame_idx"].tolist(), strict=True)) if table else set()
         if not (negatives or self.is_export or self.reading.options.corrects):
             return
         for row, (video, frame) in enumerate(zip(self.videos.tolist(), self.tables.numbers.tolist(), strict=True)):

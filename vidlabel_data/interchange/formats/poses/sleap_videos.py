@@ -48,9 +48,8 @@ def find_targets(reading: Reading, videos: Sequence[Any], frames: Mapping[int, I
     for listed, video_id in zip(movies.values(), reading.several_videos([[name] for name in movies]), strict=True):
         targets |= {at: Target(video_id, _remembered(videos[at])) for at in listed}
     places: dict[int, dict[int, Place]] = {}
-    for (at, number), video_id in zip(
-        stills, reading.register(list(stills.values()), [reading.path.parent]), strict=True
-    ):
+    video_ids = reading.register(list(stills.values()), [reading.path.parent])
+    for (at, number), video_id in zip(stills, video_ids, strict=True):
         places.setdefault(at, {})[number] = (video_id, 0)
     for at, pictures in places.items():
         targets[at] = Target(pictures=pictures, backend=_crop_of(videos[at]))
