@@ -9,9 +9,10 @@ import pytest
 
 from tests.growth import summed
 from tests.interchange.helpers import dataset_of, pick, rows_of, write
-from vidlabel_data.errors import LabelFileError
+from vidlabel_data.errors import LabelFileError, VidlabelWarning
 from vidlabel_data.interchange import import_labels
 from vidlabel_data.interchange.format import LabelFile
+from vidlabel_data.interchange.formats.editors.label_studio import media
 from vidlabel_data.interchange.merging.same_rows import Geometry
 from vidlabel_data.interchange.registry import format_of
 from vidlabel_data.spec.masks import decode_mask_crop
@@ -110,3 +111,29 @@ def test_an_id_is_quoted_in_a_message(tmp_path, key):
     with pytest.raises(LabelFileError) as caught:
         import_labels(dataset_of(tmp_path, "v"), coco(tmp_path / "v.json", [{key: "\x1b[2J\nok"}]), video="v")
     assert str(caught.value).isprintable()
+
+
+def test_a_file_for_each_task_lists_the_media_once(tmp_path, monkeypatch):
+    choice = {"type": "choices", "from_name": "c", "to_name": "video", "value": {"choices": ["a"]}}
+    tasks = [{"result": [choice], "task": {"data": {"video": f"{at}.mp4"}}} for at in range(3)]
+    files = [write(tmp_path / f"tasks/{at}.json", task) for at, task in enumerate(tasks)]
+    dataset, root = dataset_of(tmp_path, "0", "1", "2"), tmp_path / "tasks"
+    assert summed(monkeypatch, media._Folder, "_listed")(lambda: import_labels(dataset, files, root=root)) == 1
+    assert pick(rows_of(dataset), "video_id", "label") == [("0", "a"), ("1", "a"), ("2", "a")]
+
+
+def test_kinetics_and_activitynet_agree_on_a_time_that_is_a_millisecond_early(tmp_path):
+    kinetics = write(tmp_path / "k.csv", "label,youtube_id,time_start,time_end\na,abcdefghijk,1,2\n")
+    segments = {"abcdefghijk": {"annotations": [{"segment": [1, 2], "label": "a"}]}}
+    for path in (kinetics, write(tmp_path / "a.json", {"database": segments})):
+        import_labels(dataset := dataset_of(tmp_path / path.stem, "abcdefghijk"), path, time_offset=-0.001)
+        assert pick(rows_of(dataset), "start_frame", "end_frame") == [(25, 49)]
+
+
+def test_a_damaged_folder_of_a_named_video_is_skipped(tmp_path):
+    damaged = write(tmp_path / "frames/w/1.png", "no picture").parent
+    segments = {name: {"annotations": [{"segment": [1, 2], "label": "a"}]} for name in "vw"}
+    path = write(tmp_path / "a.json", {"database": segments})
+    with pytest.warns(VidlabelWarning, match="left out"):
+        summary = import_labels(dataset_of(tmp_path, "v"), path, fps=25, skip_unreadable=True)
+    assert (summary.rows_added, summary.skipped_videos) == (1, {str(damaged): "damaged"})
