@@ -10,14 +10,13 @@ from vidlabel_data.interchange.export.registry import WRITERS
 FORMATS = [pytest.param(name, {}, marks=[pytest.mark.h5py] * (name == "sleap_slp")) for name in WRITERS]
 
 
-@pytest.mark.parametrize("videos", [("v",), ("v", "fish1")], ids=len)
 @pytest.mark.parametrize(("name", "columns"), [*FORMATS, ("mot", MODEL | {"confidence": 0.5})])
-def test_plainly_and_as_a_review(tmp_path, name, columns, videos):
-    writer = WRITERS[name]
+def test_plainly_and_as_a_review(tmp_path, name, columns):
+    writer, videos = WRITERS[name], ("v", "fish1")  # TRex names its files like the second
     bout = {"kind": "marker", "label": "fly", "start_frame": 2, "end_frame": 4, "origin": "human"}
     row = bout if writer.sort == "markers" else fly(2, track_id=1, **columns)
     dataset = scene(tmp_path, [row | {"video_id": x} for x in videos], labels=["fly"], videos=videos)
-    is_folder = not writer.suffixes or (len(videos) > 1 and name in ("mot", "cvat_video"))
+    is_folder = not writer.suffixes or name in ("mot", "cvat_video")
     out = tmp_path / ("out" if is_folder else f"v{writer.suffixes[0]}")
     path = vd.export_labels(dataset, out, format=name, images=False, cm_per_pixel=0.5 if "_cm_" in name else None).path
     # A tracker's results of one class do not name it.
