@@ -26,6 +26,13 @@ def test_check_counts_samples_by_label_only_where_there_are_markers(run, tmp_pat
     assert "samples with this label" not in boxes and "samples with this label" in both
 
 
+@pytest.mark.parametrize("model", ["approved", "unreviewed"])
+@pytest.mark.parametrize("human", ["approved", "unreviewed"])
+def test_a_corrected_frame_is_not_taken_for_one_labelled_twice(run, tmp_path, model, human):
+    make_dataset(tmp_path, {"a": [box(1, origin="model", status=model), box(1, status=human)]}, frames=4)
+    assert ("label the same" in run("check", "run.yaml")) == ("unreviewed" in (model, human))
+
+
 def test_an_untrimmed_video_is_pointed_to_its_marker(run, tmp_path):
     make_dataset(tmp_path, {"a": [marker(10, 19)]}, frames=40)
     config = "clip: {length: 4}\nanchor: "

@@ -58,15 +58,22 @@ def footage_used(dataset: VideoDataset) -> Intervals[VideoKeys]:
 
 
 def labelled_twice(choice: Choice, options: DatasetOptions) -> int:
-    """Frames with both human and model objects, plus those with both human and model markers."""
+    """Frames with both human and model objects, plus those with both human and model markers.
+
+    Where all of them are approved, a review has kept some predictions and replaced others, which doubles nothing.
+    """
     if options.origins is not None and not {"human", "model"} <= set(options.origins):
         return 0
-    spans = []
-    for origin in ("model", "human"):
-        rows = read_rows(choice, options.model_copy(update={"origins": [origin]})).rows
+
+    def spans(**filters: object) -> list[Intervals[VideoKeys]]:
+        rows = read_rows(choice, options.model_copy(update=filters)).rows
         parts = [rows.take(rows.kind == MARKER), rows.take(rows.kind != MARKER)]
-        spans.append([Intervals.union(part.key, part.key + part.length - 1) for part in parts])
-    return sum(int(model.intersection(human).sizes.sum()) for model, human in zip(*spans, strict=True))
+        return [Intervals.union(part.key, part.key + part.length - 1) for part in parts]
+
+    if not (statuses := [status for status in options.statuses if status != "approved"]):
+        return 0
+    found = spans(origins=["model"]), spans(origins=["human"]), spans(origins=["model", "human"], statuses=statuses)
+    return sum(int(x.intersection(y).intersection(z).sizes.sum()) for x, y, z in zip(*found, strict=True))
 
 
 class DamageSearch:
