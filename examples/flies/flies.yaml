@@ -24,7 +24,3 @@ splits:
     loader: {shuffle: uniform, samples_per_epoch: 2000}    # 250 steps, however many frames are labelled
 
   test: {views: [held-out], reviewed: true}
-
-  # To predict on: every fifth frame, labelled or not.
-  walk-1: {views: [walk-1], frames: all, step: 5}
-  walk-2: {views: [walk-2], frames: all, step: 5}

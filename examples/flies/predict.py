@@ -1,4 +1,4 @@
-"""Store a model's poses for the frames of one split, as unreviewed rows of the dataset.
+"""Store a model's poses for the frames of one split of predict.yaml, as unreviewed rows of the dataset.
 
 python predict.py MODEL.pt SPLIT
 """
@@ -14,7 +14,7 @@ path, split = sys.argv[1:]
 model = PoseNet().eval()
 model.load_state_dict(torch.load(path, weights_only=True))
 
-config = vd.load_config("flies.yaml")
+config = vd.load_config("predict.yaml")
 loader, results = config.loader(split), []
 for batch in loader:
     results += vd.to_source(batch, [model.predict(image) for image in batch["image"]])

@@ -28,7 +28,7 @@ def run(shared, tmp_path, monkeypatch, capsys):
     monkeypatch.syspath_prepend(tmp_path)
 
     def command(line):
-        program, *arguments = shlex.split(line)
+        program, *arguments = shlex.split(line, comments=True)
         if program == "python":
             monkeypatch.setattr(sys, "argv", arguments)
             runpy.run_path(arguments[0], run_name="__main__")
@@ -52,7 +52,7 @@ def frames_of(split):
 def test_each_round_gives_a_better_model(run):
     printed = "".join(map(run, "".join(re.findall(r"^```bash\n(.*?)^```", PAGE, re.M | re.S)).splitlines()))
     steps, flies, errors = zip(*re.findall(r"(\d+) steps on (\d+) flies; held-out error (\S+)", printed), strict=True)
-    assert steps == ("250",) * 3
+    assert steps == ("250",) * 3 and "Passed: 0 errors, 0 warnings." in printed
     assert list(flies) == re.findall(r"^\| `model-\d.pt` \| (\d+) \|", PAGE, re.M)
 
     # Over five seeds, the third model's error is 0.44 to 0.61 of the first's, and each round lowers it.
