@@ -11,10 +11,14 @@ from tests.videos import write_video
 
 
 def kinetics():
+    """The last video is untrimmed."""
     for number, split in enumerate(("train", "val")):
         write_video(Path(f"k400/{split}/{split}_000010_000020.mp4"), frames=10, rate=1, first=100 * number)
         rows = f"zumba,{split},10,20,{split},0\n"
         write(Path(f"k400/annotations/{split}.csv"), f"label,youtube_id,time_start,time_end,split,is_cc\n{rows}")
+    write_video(Path("k400/val/whole.mp4"), frames=120, rate=2, first=50)
+    with Path("k400/annotations/val.csv").open("a") as file:
+        file.write("zumba,whole,10,20,val,0\n")
 
 
 def mot_and_yolo():

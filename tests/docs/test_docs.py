@@ -4,6 +4,7 @@
 `vidlabel-data` lines of `bash` blocks run, outside the reference. `py` and `console` blocks do not.
 """
 
+import ast
 import contextlib
 import io
 import re
@@ -16,7 +17,7 @@ import pytest
 
 import vidlabel_data as vd
 from tests.docs.downloads import RECIPES
-from tests.docs.pages import DOCS, PAGES, README, ROOT, blocks
+from tests.docs.pages import DOCS, PAGES, README, ROOT, blocks, text_of
 from vidlabel_data.cli import main
 
 ON_FLIES = {"README", "pose"}
@@ -74,6 +75,12 @@ def test_a_recipe_goes_from_the_download_to_labelled_batches(name, tmp_path, mon
                 batch = next(iter(config.loader(split, num_workers=0)))
                 assert all(len(batch[key]) for key in keys)
                 assert "label" not in keys or batch["label"].min() >= 0
+
+
+def test_the_first_batchs_boxes_lie_on_the_demos_balls(beside_demo):
+    boxes = ast.literal_eval(re.search(r"^boxes = (.*)", text_of(DOCS / "start/first-batch.md"), re.MULTILINE)[1])
+    balls = vd.Dataset.open("vidlabel-demo/dataset").annotations(label="ball", kind="box", frames=(0, 0)).to_pylist()
+    assert boxes and boxes.items() <= {(x["video_id"], (x["x0"], x["y0"], x["x1"], x["y1"])) for x in balls}
 
 
 def test_the_readme_goes_from_a_label_file_to_a_printed_batch():
