@@ -7,7 +7,7 @@ from tests.interchange.export.scenes import MODEL, empty, fly, scene
 from tests.interchange.helpers import pick, rows_of
 from vidlabel_data.interchange.export.registry import WRITERS
 
-FORMATS = [pytest.param(name, {}, marks=[pytest.mark.h5py] * (name == "sleap_slp")) for name in WRITERS]
+FORMATS = [pytest.param(name, {}, marks=[pytest.mark.h5py] * name.endswith("slp")) for name in WRITERS]
 
 
 @pytest.mark.parametrize(("name", "columns"), [*FORMATS, ("mot", MODEL | {"confidence": 0.5})])
