@@ -266,7 +266,7 @@ def _appended(stored: pa.Table, new: pa.Table) -> pa.Table:
     kept = stored.to_batches()
     tail = new.to_batches()
     length = len(new)
-    while kept and len(kept[-1]) <= 2 * length and length < ROW_GROUP_SIZE:
+    while kept and len(kept[-1]) <= 2 * length and length < ROW_GROUP_SIZE // 4:
         length += len(kept[-1])
         tail.insert(0, kept.pop())
     joined = pa.Table.from_batches(tail, ANNOTATION_SCHEMA).combine_chunks()
