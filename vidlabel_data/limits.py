@@ -51,6 +51,8 @@ DOCUMENT_BYTES = Limit("A label file in JSON, XML or MOT text", 2 * 2**30, "byte
 UNPACKED_RATIO = Limit("A label file's arrays at 8 bytes a number, past 64 MiB", 5_000, "times the file's size")
 LABELLED_FRAMES = Limit("The labelled frames of one video, in an import or export", 50_000_000, "frames")
 OUTLINE_PIXELS = Limit("The outline of an imported polygon mask", 4_000_000, "pixels")
+MADE_UP_NAMES = Limit("The classes or keypoints that a YOLO dataset counts without listing them", 100_000, "names")
+MASK_OBJECTS = Limit("The objects in one picture of numbered masks", 1000, "objects")
 HEADER_ROW = Limit("How far down a label table's header may be", 30, "rows")
 
 _CHARACTERS_PER_VALUE = 100  # a long text counts as several values

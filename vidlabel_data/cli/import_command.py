@@ -1,5 +1,6 @@
 """`import`."""
 
+import os
 from collections.abc import Callable
 from dataclasses import fields
 from pathlib import Path
@@ -67,6 +68,8 @@ def import_(
     revision: Annotated[int | None, _particular("Pose annotations: the revision. Default: newest.")] = None,
 ) -> None:
     """Bring in labels from trackers, labelling tools and the standard datasets."""
+    # Arrow's allocator reads this as it loads. Giving freed memory back at once saves a tenth of a large import's.
+    os.environ.setdefault("MIMALLOC_PURGE_DELAY", "0")
     from vidlabel_data.interchange import import_labels
 
     options: dict[str, Any] = {

@@ -194,3 +194,15 @@ def test_a_sequence_with_a_damaged_picture_may_be_left_out(tmp_path):
     with pytest.warns(VidlabelWarning, match="left out"):
         import_labels(data := dataset_of(tmp_path), tmp_path / "DAVIS", fps=24, skip_unreadable=True)
     assert (list(data.video_ids), masks_of(data)) == (["bear"], [(1, 1, ONE.tolist())])
+
+
+def test_a_depth_map_is_not_taken_for_thousands_of_objects(tmp_path):
+    root, depth = tmp_path / "DAVIS", np.arange(40 * 40, dtype=np.uint16).reshape(40, 40)
+    for name, pixels in {
+        "JPEGImages/a/00000.jpg": np.zeros((40, 40), np.uint8),
+        "Annotations/a/00000.png": depth,
+    }.items():
+        (root / name).parent.mkdir(parents=True)
+        Image.fromarray(pixels).save(root / name)
+    with pytest.raises(LabelFileError, match=r"1,599 values.*depth map"):
+        import_labels(dataset_of(tmp_path), root, fps=24)

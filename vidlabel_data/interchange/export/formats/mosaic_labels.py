@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from vidlabel_data.interchange.export.formats.mosaic_runs import root_of, save_run
+from vidlabel_data.interchange.export.formats.mosaic_runs import save_run
 from vidlabel_data.interchange.export.items import VideoItems
 from vidlabel_data.interchange.export.writer import Export, Writer, Written, refuse_ignored
+from vidlabel_data.interchange.formats.poses.mosaic_index import root_in
 from vidlabel_data.interchange.parsing.declared_sizes import check_frame_count
 
 _KIND, _LAYOUT, _BACKGROUND, _NOBODY = "behavior", "individual_pair_v1", "none", -1
@@ -20,7 +21,7 @@ def write(export: Export) -> Written:
     export.videos = [video for video in export.videos if video.items] or export.videos
     export.note(sum(map(_joined, export.videos)), "Bouts that touch an earlier one, and became one with it: {}.")
     export.note(sum("," in name for name in names), "Behaviours with a comma, which the index has as ';': {}.")
-    folder = root_of(export.target, "labels") / _KIND
+    folder = root_in(export.target, "labels") / _KIND
     return save_run(export, folder, ".npz", partial(_save, names), {"label", "track"})
 
 

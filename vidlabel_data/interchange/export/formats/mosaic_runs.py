@@ -8,26 +8,13 @@ from typing import Any
 
 from filelock import FileLock
 
-from vidlabel_data.errors import LabelFileError
-from vidlabel_data.files.bounded_yaml import load_yaml
 from vidlabel_data.interchange.export.items import VideoItems
 from vidlabel_data.interchange.export.new_files import staged
 from vidlabel_data.interchange.export.record import Part
 from vidlabel_data.interchange.export.writer import Export, Written
 from vidlabel_data.interchange.mosaic.indexes import read_index, write_index
-from vidlabel_data.interchange.parsing.text import read_text
 
 PRODUCER = "vidlabel_data"
-
-
-def root_of(dataset: Path, name: str) -> Path:
-    """The folder of `tracks` or `labels`, which the dataset's manifest may have moved."""
-    for manifest in (dataset / f"dataset.{suffix}" for suffix in ("yaml", "yml", "json")):
-        if manifest.is_file():
-            document = load_yaml(read_text(manifest), manifest, LabelFileError)[0]
-            roots = document.get("roots") if isinstance(document, dict) else None
-            return dataset / str((roots.get(name) if isinstance(roots, dict) else None) or name)
-    return dataset / name
 
 
 def save_run(

@@ -9,12 +9,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from vidlabel_data.interchange.export.formats.mosaic_runs import root_of, save_run
+from vidlabel_data.interchange.export.formats.mosaic_runs import save_run
 from vidlabel_data.interchange.export.items import VideoItems
 from vidlabel_data.interchange.export.record import Part
 from vidlabel_data.interchange.export.tracks import give_all_a_track
 from vidlabel_data.interchange.export.writer import Export, Writer, Written, refuse_ignored
 from vidlabel_data.interchange.footage.frame_times import frame_edges_s
+from vidlabel_data.interchange.formats.poses.mosaic_index import root_in
 from vidlabel_data.interchange.mosaic.track_tables import BOX, track_table
 from vidlabel_data.spec.keypoints import Skeleton
 from vidlabel_data.spec.table import EXTRA_KEY
@@ -24,7 +25,7 @@ _HOLDS: set[Part] = {"box", "keypoints", "scores", "label", "track", "name", "co
 
 def write(export: Export) -> Written:
     export.note_made_up_tracks(sum(give_all_a_track(video.items) for video in export.videos))
-    return save_run(export, root_of(export.target, "tracks"), ".parquet", partial(_save, export), _HOLDS)
+    return save_run(export, root_in(export.target, "tracks"), ".parquet", partial(_save, export), _HOLDS)
 
 
 def _save(export: Export, video: VideoItems, path: Path) -> dict[str, Any]:

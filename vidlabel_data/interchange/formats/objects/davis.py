@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from vidlabel_data.errors import some
+from vidlabel_data.errors import LabelFileError, some
 from vidlabel_data.interchange.footage.picture_folders import picture_names
 from vidlabel_data.interchange.format import Format, LabelFile
 from vidlabel_data.interchange.formats.objects import youtube_vis
@@ -17,6 +17,7 @@ from vidlabel_data.interchange.formats.objects.sequences import frames_named, vi
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.rows import Shape
 from vidlabel_data.interchange.splits import set_split, split_named
+from vidlabel_data.limits import MASK_OBJECTS
 from vidlabel_data.spec.masks import check_mask_frame, encode_mask
 
 _VOID = 255
@@ -103,7 +104,10 @@ def _masks_in(reading: Reading, video_id: str, path: Path) -> dict[int, bytes]:
     """The encoded mask of each value but 0."""
     with reading.within(path):
         pixels = _read_numbers(reading, video_id)
-    return {number: encode_mask(pixels == number) for number in np.unique(pixels[pixels > 0]).tolist()}
+    numbers = np.unique(pixels[pixels > 0]).tolist()
+    finding, fix = f"{path} has {len(numbers):,} values", "If it is a depth map, move it out of the masks' folder."
+    MASK_OBJECTS.check(len(numbers), finding, fix, LabelFileError)
+    return {number: encode_mask(pixels == number) for number in numbers}
 
 
 def _read_numbers(reading: Reading, video_id: str) -> NDArray[np.integer]:

@@ -43,7 +43,7 @@ def root_in(folder: Path, name: str) -> Path:
     manifest = _manifest_in(folder)
     document = read_yaml(manifest) if manifest else None
     roots = document.get("roots") if isinstance(document, dict) else None
-    return folder / str((roots or {}).get(name) or name)
+    return folder / str((roots.get(name) if isinstance(roots, dict) else None) or name)
 
 
 def read_index(index: Path) -> list[Entry]:

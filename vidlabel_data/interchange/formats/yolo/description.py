@@ -10,7 +10,7 @@ from vidlabel_data.interchange.parsing.class_names import classes_in, read_class
 from vidlabel_data.interchange.parsing.documents import read_yaml, validated
 from vidlabel_data.interchange.parsing.fields import Fields
 from vidlabel_data.interchange.reading import Reading
-from vidlabel_data.limits import Limit
+from vidlabel_data.limits import MADE_UP_NAMES
 from vidlabel_data.spec.keypoints import Skeleton
 
 YAML_SUFFIXES = (".yaml", ".yml")
@@ -21,7 +21,6 @@ FIELDS = Fields(
     read="|".join((*SPLITS, "path", "nc", "names", "kpt_shape", "flip_idx", "kpt_names")),
     harmless="download|roboflow|channels|task|kpt_oks_sigmas|yaml_file|license|description|version|url|skeleton",
 )
-MADE_UP_NAMES = Limit("The classes or keypoints that a YOLO dataset counts without listing them", 100_000, "names")
 _Places = str | list[str] | None
 
 

@@ -6,13 +6,14 @@ from itertools import count
 import numpy as np
 
 from vidlabel_data.errors import LabelFileError
-from vidlabel_data.interchange.formats.yolo.description import MADE_UP_NAMES, Description
+from vidlabel_data.interchange.formats.yolo.description import Description
 from vidlabel_data.interchange.formats.yolo.lines import Layout, Line
 from vidlabel_data.interchange.geometry.masks import encoded_mask
 from vidlabel_data.interchange.parsing.class_names import unnamed_class
 from vidlabel_data.interchange.reading import Reading
 from vidlabel_data.interchange.rows import NO_TRACK, Shape
 from vidlabel_data.intervals import Floats
+from vidlabel_data.limits import MADE_UP_NAMES
 
 
 def declare_labels(
