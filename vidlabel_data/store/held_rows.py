@@ -2,7 +2,10 @@
 
 from typing import TypeAlias
 
+import numpy as np
 import pyarrow as pa
+
+from vidlabel_data.intervals import Ints
 
 Held: TypeAlias = pa.Table | pa.Buffer
 _FEW_ROWS = 64
@@ -21,6 +24,17 @@ def in_long_chunks(table: pa.Table) -> pa.Table:
     """Every operation pays for each chunk. But to join chunks that are long already would only double the memory."""
     chunks = max(column.num_chunks for column in table.columns)
     return table if len(table) >= _LONG_CHUNK * chunks else table.combine_chunks()
+
+
+def taken(table: pa.Table, positions: Ints) -> pa.Table:
+    """`take` would first join all of a table's chunks, and so double it."""
+    order, parts, start = np.argsort(positions), [], 0
+    ascending = positions[order]
+    for batch in table.to_batches():
+        first, stop = np.searchsorted(ascending, [start, start + len(batch)])
+        parts += [batch.take(ascending[first:stop] - start)] if first < stop else []
+        start += len(batch)
+    return pa.Table.from_batches(parts, table.schema).take(np.argsort(order))
 
 
 def give_back_memory() -> None:

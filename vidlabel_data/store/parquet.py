@@ -14,6 +14,7 @@ from vidlabel_data.files.locations import is_url, open_binary
 from vidlabel_data.intervals import slices
 from vidlabel_data.limits import ROWS
 from vidlabel_data.spec.table import ANNOTATION_COLUMNS, ANNOTATION_SCHEMA, ROW_GROUP_SIZE
+from vidlabel_data.store.held_rows import taken
 
 _FRAME_ORDER = [("start_frame", "ascending"), ("annotation_id", "ascending")]
 # Rows are checked in this schema, since a cast to the real one would stop at the first null.
@@ -131,11 +132,6 @@ def write_live_table(table: pa.Table, file: BinaryIO) -> None:
         if len(table) <= ROW_GROUP_SIZE:
             writer.write_table(in_frame_order(table))
             return
-        order, batches = pc.sort_indices(table, _FRAME_ORDER).to_numpy(), table.to_batches()
-        starts = np.cumsum([0, *map(len, batches)])
+        order = np.asarray(pc.sort_indices(table, _FRAME_ORDER), np.int64)
         for part in slices(len(order), ROW_GROUP_SIZE):
-            # A table's own `take` would first join all its chunks.
-            rows = np.sort(order[part]).astype(np.int64)
-            shares = zip(batches, starts, np.split(rows, rows.searchsorted(starts[1:-1])), strict=False)
-            group = pa.Table.from_batches([batch.take(own - start) for batch, start, own in shares if len(own)])
-            writer.write_table(in_frame_order(group))
+            writer.write_table(taken(table, order[part]))

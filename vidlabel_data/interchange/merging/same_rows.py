@@ -16,6 +16,7 @@ from vidlabel_data.intervals import Bools, Ints, slices
 from vidlabel_data.spec.ignored import read_ignored
 from vidlabel_data.spec.keypoints import read_field
 from vidlabel_data.spec.table import BOX_COLUMNS
+from vidlabel_data.store.held_rows import taken
 
 # The versions that read some files otherwise wrote only the first ten digits.
 _DIGITS, _OLD_DIGITS = 12, 10
@@ -91,8 +92,8 @@ class Geometry:
     def _outline(self) -> _Outline:
         at = np.arange(len(self._table)) if self._positions is None else self._positions
         parts = (at[part] for part in slices(len(at), _ROWS_AT_ONCE))
-        at = np.concatenate([at[:0], *(x[~read_ignored(_extra(_taken(self._table, x)))] for x in parts)])
-        rows = _taken(self._table.select(_ORDER), at)
+        at = np.concatenate([at[:0], *(x[~read_ignored(_extra(taken(self._table, x)))] for x in parts)])
+        rows = taken(self._table.select(_ORDER), at)
         order = np.asarray(pc.sort_indices(rows, [(name, "ascending") for name in _ORDER]), np.int64)
         frames, tracks, *box = (
             np.asarray(rows[x].fill_null(-1))[order] for x in ("start_frame", "track_id", *BOX_COLUMNS)
@@ -119,7 +120,7 @@ class Geometry:
         if len(np.unique((ours.tracks - theirs.tracks)[ours.is_shape & (ours.tracks >= 0)])) > 1:
             return False
         return all(
-            _have_same_details(_taken(self._table, ours.positions[part]), _taken(other._table, theirs.positions[part]))
+            _have_same_details(taken(self._table, ours.positions[part]), taken(other._table, theirs.positions[part]))
             for part in slices(len(ours.positions), _ROWS_AT_ONCE)
         )
 
@@ -128,17 +129,6 @@ class Geometry:
         outline = self._outline
         numbers = np.column_stack([outline.frames, np.floor((outline.boxes + shift) * 8)]).astype(np.int64)
         return np.asarray(numbers[outline.is_shape] @ 1_000_003 ** np.arange(5))
-
-
-def _taken(table: pa.Table, positions: Ints) -> pa.Table:
-    """`take` would first join all of a table's chunks, and so double it."""
-    order, parts, start = np.argsort(positions), [], 0
-    ascending = positions[order]
-    for batch in table.to_batches():
-        first, stop = np.searchsorted(ascending, [start, start + len(batch)])
-        parts += [batch.take(ascending[first:stop] - start)] if first < stop else []
-        start += len(batch)
-    return pa.Table.from_batches(parts, table.schema).take(np.argsort(order))
 
 
 def _have_same_details(one: pa.Table, other: pa.Table) -> bool:
