@@ -23,7 +23,7 @@ from vidlabel_data.limits import ROWS, check_fits_in_memory
 from vidlabel_data.spec.documents import Label
 from vidlabel_data.spec.keypoints import Skeleton
 from vidlabel_data.spec.masks import read_mask_header
-from vidlabel_data.store.held_rows import give_back_memory, hold
+from vidlabel_data.store.held_rows import as_rows, give_back_memory, hold
 
 DEFAULT_LABEL = "animal"
 _OBJECTS_AT_ONCE = 1 << 13  # writing keypoints as text takes several times their size
@@ -73,6 +73,11 @@ class Reading(Finding):
         """Leave out an object on each of these frames, which are then not offered as complete."""
         self.leave_out(reason, len(frames))
         self.lost_objects.setdefault(video_id, set()).update(frames)
+
+    def take_draft(self, video_id: str) -> pa.Table:
+        """A video's draft rows. They are handed over, so that they are in memory once."""
+        held, self.drafts[video_id] = self.drafts[video_id], []
+        return pa.concat_tables([as_rows(x, DRAFT_SCHEMA) for x in held] or [DRAFT_SCHEMA.empty_table()])
 
     def require_pickle(self) -> None:
         if not self.options.allow_pickle:

@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pyarrow as pa
 
 from vidlabel_data.interchange.corrections.items import Item, Track, file_items
 from vidlabel_data.interchange.corrections.likeness import Likeness
@@ -14,10 +13,8 @@ from vidlabel_data.interchange.export.filters import frame_ranges
 from vidlabel_data.interchange.export.record import ExportRecord, Part
 from vidlabel_data.interchange.formats.objects.mot_dialects import CLASSES
 from vidlabel_data.interchange.reading import Reading
-from vidlabel_data.interchange.rows import DRAFT_SCHEMA
 from vidlabel_data.intervals import Intervals, Ints
 from vidlabel_data.spec.labelled import as_intervals
-from vidlabel_data.store.held_rows import as_rows
 
 _TOOLS_WITHOUT_POSE_BOXES = ("sleap", "deeplabcut", "cvat")
 _CONVERTED_PX = 0.02  # what another format than the export's may round away besides
@@ -37,11 +34,8 @@ class Returned:
 
     @classmethod
     def of(cls, reading: Reading, video_id: str) -> "Returned":
-        offset, held = reading.options.frame_offset, reading.drafts[video_id]
-        items = file_items(
-            pa.concat_tables([as_rows(x, DRAFT_SCHEMA) for x in held] or [DRAFT_SCHEMA.empty_table()]), offset
-        )
-        reading.drafts[video_id] = []
+        offset = reading.options.frame_offset
+        items = file_items(reading.take_draft(video_id), offset)
         if items:
             reading.check_frames(video_id, [min(x.first for x in items), max(x.last for x in items)])
         vouched, named, lost = (

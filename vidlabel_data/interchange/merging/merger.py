@@ -21,11 +21,11 @@ from vidlabel_data.interchange.merging.track_ids import (
 )
 from vidlabel_data.interchange.merging.vocabulary import NewLabels
 from vidlabel_data.interchange.reading import Reading
-from vidlabel_data.interchange.rows import DRAFT_SCHEMA, as_extra, concatenated
+from vidlabel_data.interchange.rows import as_extra, concatenated
 from vidlabel_data.interchange.summary import ImportSummary
 from vidlabel_data.intervals import Ints
 from vidlabel_data.spec.table import KINDS
-from vidlabel_data.store.held_rows import as_rows, give_back_memory, in_long_chunks
+from vidlabel_data.store.held_rows import give_back_memory, in_long_chunks
 from vidlabel_data.store.transaction import Transaction
 from vidlabel_data.store.upkeep.kept import read_kept
 
@@ -141,8 +141,7 @@ def _pooled(parts: Iterator[pa.Table]) -> Iterator[pa.Table]:
 
 def _checked(reading: Reading, video_id: str) -> pa.Table:
     """A video's draft rows on the video's own frames."""
-    held, reading.drafts[video_id] = reading.drafts[video_id], []  # so that the rows are in memory once
-    draft = pa.concat_tables([as_rows(x, DRAFT_SCHEMA) for x in held] or [DRAFT_SCHEMA.empty_table()])
+    draft = reading.take_draft(video_id)
     frames = list(reading.inspected.get(video_id, ()))
     for at, name in enumerate(("start_frame", "end_frame")):
         values = draft[name].to_numpy()
