@@ -2,7 +2,6 @@ import pickle
 import shutil
 import subprocess
 import sys
-import tracemalloc
 from functools import partial
 from pathlib import Path
 
@@ -12,6 +11,7 @@ import torch
 
 import vidlabel_data as vd
 from tests.datasets import make_dataset, marker, shown
+from tests.memory import peak_bytes
 from vidlabel_data.frames import drawing
 from vidlabel_data.frames.cuts import Memory
 from vidlabel_data.frames.reader import FrameReader
@@ -78,13 +78,11 @@ def test_the_lists_of_a_long_run_fit_in_the_budget_too(one_run, tmp_path, length
     clips = partial(vd.ClipDataset, one_run, release="latest", output_size=(32, 32), cache=is_cached and tmp_path)
     next(iter(vd.make_loader(clips(length=1, step=2000))))  # imports do not count
     loader = vd.make_loader(clips(length=length, step=1), shuffle=True, memory=memory)
-    tracemalloc.start()
-    try:
-        batch = next(iter(loader))
-        assert tracemalloc.get_traced_memory()[1] <= memory
-    finally:
-        tracemalloc.stop()
-    assert np.ptp(batch["frame_index"].numpy()) == length - 1
+
+    def first_batch():
+        assert np.ptp(next(iter(loader))["frame_index"].numpy()) == length - 1
+
+    assert peak_bytes(first_batch) <= memory
 
 
 @pytest.mark.parametrize("options", [{}, {"verify": False}])

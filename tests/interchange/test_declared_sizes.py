@@ -1,7 +1,6 @@
 """Small label files that stand for huge ones. Each is refused from its numbers alone, beside a sane twin."""
 
 import inspect
-import tracemalloc
 import zipfile
 
 import numpy as np
@@ -11,6 +10,7 @@ import pytest
 
 import vidlabel_data as vd
 from tests.interchange.helpers import dataset_of, rows_of, write
+from tests.memory import peak_bytes
 from vidlabel_data import limits
 
 BILLIONS = 2 * 10**9
@@ -157,13 +157,12 @@ def test_a_file_is_refused_before_it_is_unpacked(tmp_path, make, sane, absurd, m
     dataset = dataset_of(tmp_path, v=0)  # of unknown length
     vd.import_labels(dataset, make(tmp_path, sane), video="v", cm_per_pixel=1, dry_run=True)
     path = make(tmp_path, absurd)
-    tracemalloc.start()
-    try:
+
+    def refuse():
         with pytest.raises(vd.LabelFileError, match=message):
             vd.import_labels(dataset, path, video="v", cm_per_pixel=1)
-        assert tracemalloc.get_traced_memory()[1] < 20 * 2**20
-    finally:
-        tracemalloc.stop()
+
+    assert peak_bytes(refuse) < 20 * 2**20
 
 
 def test_a_pickled_array_is_measured_too(tmp_path):

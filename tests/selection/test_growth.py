@@ -1,13 +1,13 @@
 """Searches that take linear work give what trying every pair gives."""
 
 import fnmatch
-import tracemalloc
 
 import numpy as np
 import pytest
 
 import vidlabel_data as vd
 from tests.datasets import box, make_dataset, marker
+from tests.memory import peak_bytes
 from vidlabel_data.config import names
 from vidlabel_data.files.hashing import hash_file
 from vidlabel_data.frame_keys import crop_key
@@ -75,9 +75,9 @@ def test_a_view_gets_its_own_rows_and_those_that_it_inherits(plate, monkeypatch,
 
 @pytest.mark.parametrize("options", [{}, {"follow": True, "output_size": (8, 8)}])
 def test_memory_grows_with_the_rows_and_not_with_views_times_rows(plate, options):
-    tracemalloc.start()
-    samples = vd.FrameDataset(plate, release="latest", views=["w*"], anchor="marker", **options)
-    assert len(samples.sample_classes) == 20 * WELLS
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < 5 << 20  # hashing the release takes a block of 4 MiB; pairing each view with each row takes over 8
+    def select():
+        samples = vd.FrameDataset(plate, release="latest", views=["w*"], anchor="marker", **options)
+        assert len(samples.sample_classes) == 20 * WELLS
+
+    # Hashing the release takes a block of 4 MiB. Pairing each view with each row takes over 8.
+    assert peak_bytes(select) < 5 << 20

@@ -1,5 +1,3 @@
-import tracemalloc
-
 import numpy as np
 import pytest
 import zstandard
@@ -7,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
+from tests.memory import peak_bytes
 from vidlabel_data.errors import DatasetError
 from vidlabel_data.spec.masks import HEADER, decode_mask, encode_mask, nearest_indices, read_mask_header
 
@@ -52,13 +51,11 @@ def test_payloads_without_a_size_or_with_a_checksum_are_read():
     ids=["short", "version", "huge frame", "huge crop", "outside", "garbage", "too little", "too much"],
 )
 def test_a_bad_mask_is_refused_without_allocating(data):
-    tracemalloc.start()
-    try:
+    def refuse():
         with pytest.raises(DatasetError, match="mask"):
             decode_mask(data)
-        assert tracemalloc.get_traced_memory()[1] < 1 << 20
-    finally:
-        tracemalloc.stop()
+
+    assert peak_bytes(refuse) < 1 << 20
 
 
 @given(st.integers(1, 200), st.integers(1, 200))

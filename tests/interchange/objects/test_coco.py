@@ -1,7 +1,5 @@
 """COCO as CVAT, Roboflow, PoseTrack and the trackers' converters write it."""
 
-import tracemalloc
-
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -11,6 +9,7 @@ from pycocotools import mask as mask_tools
 
 from tests.interchange.helpers import dataset_of, pick, rows_of, write
 from tests.interchange.objects.made import HEIGHT, WIDTH, labelled_in, patch, save_pictures, splits_of
+from tests.memory import peak_bytes
 from vidlabel_data.errors import LabelFileError, VidlabelWarning
 from vidlabel_data.interchange import import_labels
 from vidlabel_data.interchange.geometry.masks import RunLengths, encoded_mask
@@ -207,11 +206,9 @@ def test_parsing_takes_a_few_times_the_files_size(tmp_path, data):
     """As Python objects, these annotations take over ten times as much."""
     points = [value for n in range(12) for value in (n + 0.25, 7.75, 2)]
     path = coco(tmp_path, [box(keypoints=points, id=n, area=12.5) for n in range(3000)] + [box(9)])
-    tracemalloc.start()
-    try:
+
+    def parse():
         with pytest.raises(LabelFileError, match="the image 9"):  # which is found once all is parsed
             import_labels(data, path, video="clip")
-        peak = tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
-    assert peak < 4 * path.stat().st_size
+
+    assert peak_bytes(parse) < 4 * path.stat().st_size
