@@ -9,7 +9,6 @@ from importlib.metadata import version
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-import pyarrow.parquet as pq
 import torch.utils.data
 
 from vidlabel_data.augment.augment import Augment
@@ -23,7 +22,6 @@ from vidlabel_data.config.fingerprint import selecting_options
 from vidlabel_data.config.names import with_list_files_read
 from vidlabel_data.config.options import Clip, DatasetOptions, signature_with
 from vidlabel_data.errors import ConfigError, VidlabelError, suggest
-from vidlabel_data.files.locations import open_binary
 from vidlabel_data.files.urls import shown
 from vidlabel_data.frames.cache.cache import cache_folder
 from vidlabel_data.intervals import Ints
@@ -39,6 +37,7 @@ from vidlabel_data.selection.choice import choose
 from vidlabel_data.selection.selection import Selection, digest
 from vidlabel_data.spec.keypoints import Skeleton, track_names
 from vidlabel_data.store import Dataset
+from vidlabel_data.store.parquet import open_parquet
 from vidlabel_data.video.sources import SOURCES
 
 Folder = str | os.PathLike[str] | Dataset
@@ -145,8 +144,8 @@ class VideoDataset(torch.utils.data.Dataset[Sample]):
     @cached_property
     def track_names(self) -> dict[str, dict[int, str]]:
         """`{video_id: {track_id: name}}` for the individuals that had a name when they were imported."""
-        with open_binary(self.selection.table_location) as file:
-            names = track_names(pq.read_table(file, columns=["video_id", "track_id", "extra"]))
+        with open_parquet(self.selection.table_location) as file:
+            names = track_names(file.read(["video_id", "track_id", "extra"], use_threads=False))
         return {video_id: names[video_id] for video_id in self.video_ids if video_id in names}
 
     @cached_property

@@ -4,15 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from vidlabel_data.config.options import DatasetOptions
 from vidlabel_data.errors import ConfigError, suggest
-from vidlabel_data.files.locations import open_binary
 from vidlabel_data.intervals import Ints
 from vidlabel_data.spec.keypoints import Skeleton
 from vidlabel_data.spec.labelled import Sort
 from vidlabel_data.store import Compiled
+from vidlabel_data.store.parquet import open_parquet
 
 
 @dataclass(frozen=True)
@@ -74,8 +73,8 @@ def check_labels(names: list[str], known: list[str], option: str) -> None:
 def labels_in_use(release: Compiled) -> dict[Sort, set[str]]:
     """The labels that the whole release has on markers, and on boxes or masks."""
     used: dict[Sort, set[str]] = {"markers": set(), "objects": set()}
-    with open_binary(release.table_location) as file:
-        for batch in pq.ParquetFile(file).iter_batches(columns=["kind", "label"]):
+    with open_parquet(release.table_location) as file:
+        for batch in file.iter_batches(columns=["kind", "label"], use_threads=False):
             is_marker = pc.equal(batch["kind"], "marker")
             used["markers"].update(batch["label"].filter(is_marker).unique().to_pylist())
             used["objects"].update(batch["label"].filter(pc.invert(is_marker)).unique().to_pylist())

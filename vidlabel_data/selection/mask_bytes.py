@@ -7,13 +7,12 @@ folder, uncompressed, where workers map it and share its pages.
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from vidlabel_data.errors import ConfigError, StorageError
 from vidlabel_data.files.atomic import atomic_writer
-from vidlabel_data.files.locations import open_binary
 from vidlabel_data.files.user_cache import CACHE_VARIABLE, user_cache_path
 from vidlabel_data.store import Compiled
+from vidlabel_data.store.parquet import open_parquet
 
 
 class MaskBytes:
@@ -44,16 +43,16 @@ class MaskBytes:
             return pa.ipc.open_file(file).read_all()["mask"]
 
     def _copy(self) -> None:
-        try:
-            with open_binary(self._table_location) as file, atomic_writer(self._path) as out:
-                parquet = pq.ParquetFile(file)
-                with pa.ipc.new_file(out, pa.schema([parquet.schema_arrow.field("mask")])) as writer:
+        with open_parquet(self._table_location) as parquet:
+            schema = pa.schema([parquet.schema_arrow.field("mask")])
+            try:
+                with atomic_writer(self._path) as out, pa.ipc.new_file(out, schema) as writer:
                     for batch in parquet.iter_batches(20_000, columns=["mask"], use_threads=False):
                         writer.write_batch(batch)
-        except StorageError:
-            raise  # the release's store is at fault, not this folder
-        except OSError as error:
-            raise ConfigError(
-                f"masks=True keeps a copy of the release's masks in {str(self._path.parent)!r}, which failed "
-                f"({error}). Set {CACHE_VARIABLE} to a folder with room."
-            ) from error
+            except StorageError:
+                raise  # the release's store is at fault, not this folder
+            except OSError as error:
+                raise ConfigError(
+                    f"masks=True keeps a copy of the release's masks in {str(self._path.parent)!r}, which failed "
+                    f"({error}). Set {CACHE_VARIABLE} to a folder with room."
+                ) from error

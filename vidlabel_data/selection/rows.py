@@ -16,7 +16,6 @@ from numpy.typing import NDArray
 
 from vidlabel_data.config.options import DatasetOptions
 from vidlabel_data.errors import DatasetError, some
-from vidlabel_data.files.locations import open_binary
 from vidlabel_data.frame_keys import VideoKeys, video_key
 from vidlabel_data.intervals import Bools, Ints, narrowed
 from vidlabel_data.selection.choice import Choice
@@ -31,6 +30,7 @@ from vidlabel_data.spec.ignored import read_ignored
 from vidlabel_data.spec.keypoints import read_keypoints
 from vidlabel_data.spec.objects import awaits_review, settled
 from vidlabel_data.spec.table import BOX_COLUMNS
+from vidlabel_data.store.parquet import open_parquet
 
 Narrow = NDArray[np.signedinteger[Any]]  # as few bits as the column needs
 MARKER, BOX, MASK = range(3)
@@ -197,8 +197,7 @@ def row_groups(choice: Choice, with_extra: bool) -> Iterator[tuple[int, pa.Recor
     """An empty batch, then each row group that may hold a chosen video, with the number of its first row."""
     video_ids = choice.video_ids
     may_have_ignored = choice.release.videos is None or choice.release.videos.may_have_ignored
-    with open_binary(choice.release.table_location) as file:
-        parquet = pq.ParquetFile(file, read_dictionary=_NAMES)
+    with open_parquet(choice.release.table_location, read_dictionary=_NAMES) as parquet:
         position = parquet.schema_arrow.get_field_index
         yield 0, pa.RecordBatch.from_pylist([], parquet.schema_arrow)
         first_row = 0
@@ -212,7 +211,8 @@ def row_groups(choice: Choice, with_extra: bool) -> Iterator[tuple[int, pa.Recor
                     continue
             # It may mark an object to ignore, or a copy in a view.
             needs_extra = with_extra or _has_values(group, position("extra" if may_have_ignored else "view_id"))
-            names = _NAMES + _NUMBERS + ["extra"] * needs_extra
+            # In the file's order, since each jump back would be another request to a remote store.
+            names = sorted(_NAMES + _NUMBERS + ["extra"] * needs_extra, key=position)
             for batch in parquet.read_row_group(number, names, use_threads=False).combine_chunks().to_batches():
                 yield first_row - group.num_rows, batch
 

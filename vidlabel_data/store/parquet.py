@@ -24,12 +24,15 @@ NO_ROWS = pa.Table.from_arrays([pa.nulls(0, field.type) for field in ANNOTATION_
 
 
 @contextmanager
-def open_parquet(location: str) -> Iterator[pq.ParquetFile]:
-    """Open a Parquet file. Damage, met now or while reading, becomes an error that names it."""
+def open_parquet(location: str, read_dictionary: list[str] | None = None) -> Iterator[pq.ParquetFile]:
+    """Open a Parquet file. Damage, met now or while reading, becomes an error that names it.
+
+    Read it with `use_threads=False`. With that, and no read-ahead, no Arrow thread calls back into Python.
+    One that does may come after the read has returned, and hang a process at its exit or crash `tracemalloc.stop`.
+    """
     try:
-        # Without read-ahead no Arrow thread calls back into Python, which can hang a process at its exit.
         with open_binary(location) if is_url(location) else pa.OSFile(location) as file:
-            yield pq.ParquetFile(file, pre_buffer=False)
+            yield pq.ParquetFile(file, pre_buffer=False, read_dictionary=read_dictionary)
     except (FileNotFoundError, VidlabelError):
         raise
     except (pa.ArrowException, OSError, ValueError) as error:

@@ -10,16 +10,15 @@ from typing import Any, Literal
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from vidlabel_data.errors import ConfigError, DatasetError, suggest
-from vidlabel_data.files.locations import open_binary
 from vidlabel_data.intervals import Ints
 from vidlabel_data.selection.choice import Choice
 from vidlabel_data.selection.extras.column import MISSING, ColumnMaker, ExtraColumn
 from vidlabel_data.selection.labels import Labels
 from vidlabel_data.selection.rows import Rows
 from vidlabel_data.spec.table import EXTRA_KEY, ROW_GROUP_SIZE
+from vidlabel_data.store.parquet import open_parquet
 
 Source = Literal["marker", "object", "video"]
 _SOURCES: dict[str, Source] = {"object": "object", "video": "video"}  # by prefix; the others are markers'
@@ -119,9 +118,9 @@ def _mention(key: str) -> str:
 def _texts(choice: Choice, source: Source, pattern: str) -> Iterator[tuple[Ints, Ints, pa.Array]]:
     """In parts, the release's markers or objects whose `extra` matches: their row numbers, ids and texts."""
     compare, done = pc.equal if source == "marker" else pc.not_equal, 0
-    with open_binary(choice.release.table_location) as file:
+    with open_parquet(choice.release.table_location) as file:
         columns = ["annotation_id", "kind", "extra"]
-        for batch in pq.ParquetFile(file).iter_batches(ROW_GROUP_SIZE, columns=columns, use_threads=False):
+        for batch in file.iter_batches(ROW_GROUP_SIZE, columns=columns, use_threads=False):
             matches = pc.and_(compare(batch["kind"], "marker"), pc.match_substring_regex(batch["extra"], pattern))
             if len(rows := np.flatnonzero(np.asarray(matches.fill_null(False)))):
                 yield done + rows, batch["annotation_id"].to_numpy()[rows], batch["extra"].take(rows)
