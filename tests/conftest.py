@@ -62,6 +62,16 @@ def pytest_runtest_makereport():
     return report
 
 
+@pytest.fixture
+def sio():
+    """sleap-io, kept from OpenCV, which cannot read PNG files once an earlier test has loaded decord."""
+    import sleap_io
+
+    sleap_io.set_default_image_plugin("imageio")
+    yield sleap_io
+    sleap_io.set_default_image_plugin(None)
+
+
 @pytest.fixture(scope="session")
 def demo_folder(tmp_path_factory, private_user_cache):
     folder = tmp_path_factory.mktemp("demo") / "vidlabel-demo"

@@ -19,13 +19,6 @@ BOTH_KINDS = pytest.mark.parametrize("name", ["p.slp", "p.analysis.h5"])
 
 
 @pytest.fixture
-def sio():
-    import sleap_io
-
-    return sleap_io
-
-
-@pytest.fixture
 def dataset(tmp_path):
     return dataset_of(tmp_path, "trial", "other", size=(128, 64), frames=9)
 
@@ -171,10 +164,12 @@ def test_a_list_of_pictures_gives_stills_or_with_a_rate_one_video(tmp_path, data
     assert import_labels(dataset, path).left_out == {"already imported": 2}
 
 
-def test_a_package_without_its_video_gives_its_own_pictures(tmp_path, dataset, sio):
+def test_a_package_without_its_video_gives_its_own_pictures(tmp_path, dataset, sio, monkeypatch):
     labels = project(sio, sio.Video(pictures(tmp_path / "walk")), frames=(2,))
     sio.save_slp(labels, str(path := tmp_path / "p.pkg.slp"), embed="user", verbose=False)
     (tmp_path / "walk").rename(tmp_path / "gone")
+    sio.set_default_image_plugin("opencv")  # as it chooses where OpenCV is installed, even one that cannot decode
+    monkeypatch.setattr("sleap_io.io.video_reading.cv2", None, raising=False)
     (video_id,) = import_labels(dataset, path).videos_added
     assert pick(rows_of(dataset), "video_id", "start_frame") == [(video_id, 0)]
     (kept,) = (tmp_path / "dataset").rglob("*.png")

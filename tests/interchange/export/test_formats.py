@@ -117,10 +117,7 @@ def test_slp_leaves_out_a_frame_with_an_animal_that_has_no_points(tmp_path):
 
 
 @pytest.mark.h5py
-def test_slp_opens_on_films_folders_and_stills(tmp_path):
-    import sleap_io as sio
-
-    sio.set_default_image_plugin("imageio")  # OpenCV cannot read PNG files once decord is loaded
+def test_slp_opens_on_films_folders_and_stills(tmp_path, sio):
     dataset = make_dataset(tmp_path, {"film": [fly(3)]}, frames=5, labels=[FLY.on("fly")])
     dataset.add_video(write_pictures(tmp_path / "shots", range(8, 12), "{}.png"), fps=10)
     dataset.add_video(write_pictures(tmp_path, [0], "still.png", first=7) / "still.png")

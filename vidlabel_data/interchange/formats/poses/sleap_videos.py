@@ -98,6 +98,7 @@ def _is_absent(reading: Reading, name: str | list[str], numbers: Ints) -> bool:
 
 def _packed(reading: Reading, video: Any, numbers: Ints) -> Target:
     package = require("sleap_io", "import").load_video(video.filename, dataset=video.backend_metadata["dataset"])
+    package.backend.plugin = "imageio"  # sleap-io would take OpenCV, which cannot read PNG once decord is loaded
     name = _original(video).filename
     name = name if isinstance(name, str) else PureWindowsPath(name[0]).parent.name or reading.path.stem
     taken = reading.shared.setdefault(("packed videos", reading.path), set())
