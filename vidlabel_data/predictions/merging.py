@@ -15,8 +15,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vidlabel_data.intervals import Ints
+from vidlabel_data.spec.boxes import Boxes, area, common, shared_area
 
-Boxes = NDArray[np.float64]  # (..., 4)
 _REACH = np.array([-2.0, -2, 2, 2])  # everything grows by this, so that tiles which only touch share a strip
 _NEARLY_ALL = 0.8
 
@@ -50,12 +50,12 @@ def _matches(boxes: Boxes, regions: Boxes, images: Ints, min_iou: float) -> Iter
     """Pairs of boxes that may be one object, each after its negated IoU."""
     for image in np.unique(images):
         own = np.flatnonzero(images == image)
-        near = np.flatnonzero((images > image) & (area(common(boxes, regions[own[0]])) > 0))
-        rows, columns = np.nonzero(area(common(boxes[own, None], boxes[near])))
+        near = np.flatnonzero((images > image) & (shared_area(boxes, regions[own[0]]) > 0))
+        rows, columns = np.nonzero(shared_area(boxes[own, None], boxes[near]))
         one, other = own[rows], near[columns]
         shared = common(regions[one], regions[other])
-        both = area(common(common(boxes[one], boxes[other]), shared))
-        areas = area(common(boxes[one], shared)), area(common(boxes[other], shared))
+        both = shared_area(common(boxes[one], boxes[other]), shared)
+        areas = shared_area(boxes[one], shared), shared_area(boxes[other], shared)
         iou = both / np.maximum(areas[0] + areas[1] - both, 1e-9)
         # The tip of a slanted or round object has a narrower box than the whole. It lies inside it, at a tile's edge.
         is_tip = _is_tip(boxes[one], regions[one], boxes[other]) | _is_tip(boxes[other], regions[other], boxes[one])
@@ -66,12 +66,4 @@ def _matches(boxes: Boxes, regions: Boxes, images: Ints, min_iou: float) -> Iter
 def _is_tip(piece: Boxes, region: Boxes, whole: Boxes) -> NDArray[np.bool_]:
     outwards = np.sign(_REACH)
     is_cut = ((region - piece) * outwards <= abs(_REACH)) & ((whole - region) * outwards > abs(_REACH))
-    return np.asarray(is_cut.any(axis=-1) & (area(common(piece, whole)) >= _NEARLY_ALL * area(piece)))
-
-
-def common(one: Boxes, other: Boxes) -> Boxes:
-    return np.concatenate([np.maximum(one, other)[..., :2], np.minimum(one, other)[..., 2:]], axis=-1)
-
-
-def area(boxes: Boxes) -> NDArray[np.float64]:
-    return np.asarray(np.maximum(boxes[..., 2:] - boxes[..., :2], 0).prod(axis=-1))
+    return np.asarray(is_cut.any(axis=-1) & (shared_area(piece, whole) >= _NEARLY_ALL * area(piece)))

@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from vidlabel_data.errors import ConfigError, some
 from vidlabel_data.loading.datasets import VideoDataset
 from vidlabel_data.predictions.given import one_dataset
-from vidlabel_data.predictions.merging import Boxes, area, common, merged_box, same_objects
+from vidlabel_data.predictions.merging import merged_box, same_objects
+from vidlabel_data.spec.boxes import Boxes, area, common
 from vidlabel_data.spec.masks import decode_mask, encode_mask
 from vidlabel_data.spec.table import EXTRA_KEY
 

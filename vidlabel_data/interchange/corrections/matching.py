@@ -8,6 +8,7 @@ import numpy as np
 from vidlabel_data.interchange.corrections.items import Item
 from vidlabel_data.interchange.corrections.likeness import Likeness
 from vidlabel_data.intervals import expand, slices
+from vidlabel_data.spec.boxes import shared_area
 
 _LEAST_OVERLAP = 0.1
 _PAIRS_AT_ONCE = 1 << 18
@@ -76,7 +77,7 @@ def _overlapping(olds: Sequence[Item], news: Sequence[Item], likeness: Likeness)
     for part in slices(len(news), _PAIRS_AT_ONCE // max(int(counts.max()), 1)):
         new, old = expand(begin[part], counts[part])
         one, other = old_boxes[old], new_boxes[part][new]
-        shared = (np.minimum(one[:, 2:], other[:, 2:]) - np.maximum(one[:, :2], other[:, :2])).clip(min=0).prod(axis=1)
+        shared = shared_area(one, other)
         areas = [(boxes[:, 2:] - boxes[:, :2]).prod(axis=1) for boxes in (one, other)]
         overlap = shared / (areas[0] + areas[1] - shared)
         # One that lies in the other may be the same too: an editor cut it, or the reader made its size up.

@@ -6,14 +6,14 @@ from vidlabel_data.frame_keys import frame_of, pair
 from vidlabel_data.intervals import Floats, Ints, group_starts
 from vidlabel_data.selection.geometry import area
 from vidlabel_data.selection.rows import Rows
+from vidlabel_data.spec.boxes import shared_area
 
 _SAME_OBJECT_IOU = 0.3
 
 
 def overlap(one: Floats, other: Floats) -> Floats:
     """Intersection over union, box by box."""
-    sides = (np.minimum(one[:, 2:], other[:, 2:]) - np.maximum(one[:, :2], other[:, :2])).clip(min=0)
-    shared = sides.prod(axis=1)
+    shared = shared_area(one, other)
     return np.asarray(shared / np.maximum(area(one) + area(other) - shared, 1e-9))
 
 
